@@ -1,0 +1,1 @@
+//! An embedded storage engine whose tables know what changed.

@@ -1,0 +1,23 @@
+//! Firn's file formats: pure functions from values to bytes and back, as `SPEC.md` describes them.
+//!
+//! Nothing here touches a file, a clock or a lock. All bytes are untrusted: a decoder returns an
+//! [`Error`] that names the byte, and never panics.
+//!
+//! This crate serves the `firndb` engine and Firn's own tools. The bytes are a promise; its Rust API is not.
+
+mod error;
+mod ids;
+pub mod inline;
+pub mod key_index;
+pub mod log;
+mod magic;
+pub mod partition;
+pub mod values;
+mod wire;
+
+pub use error::{Error, Result};
+pub use ids::{
+    ColumnId, DatabaseId, LeaseId, ObjectId, PartitionId, RowId, SegmentNumber, Sequence, Timestamp,
+    TransactionId, Version,
+};
+pub use magic::{FORMAT_VERSION, FileKind, PREFIX_BYTES};
