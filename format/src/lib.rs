@@ -12,6 +12,7 @@ pub mod key_index;
 pub mod log;
 mod magic;
 pub mod partition;
+mod sectors;
 pub mod values;
 mod wire;
 
@@ -21,3 +22,4 @@ pub use ids::{
     TransactionId, Version,
 };
 pub use magic::{FORMAT_VERSION, FileKind, PREFIX_BYTES};
+pub use sectors::{RangeReader, Source, repair_checksums};
