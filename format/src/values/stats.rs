@@ -1,0 +1,215 @@
+//! The least and greatest values of some rows, by which a scan skips them unread.
+
+use std::cmp::Ordering;
+
+use arrow_array::Array;
+use arrow_buffer::{ArrowNativeType, NullBuffer};
+use arrow_schema::DataType;
+use bytes::Bytes;
+use half::f16;
+
+use super::bound::{Bound, ordered, with_integers};
+use super::column::{Column, Fixed, Shape, canonical};
+use crate::Result;
+use crate::wire::{Cursor, Wire};
+
+/// The length to which byte bounds are cut.
+const BOUND_BYTES: usize = 32;
+
+/// How much of a string is compared as a number.
+const PREFIX_BYTES: usize = size_of::<u128>();
+
+/// What is known about some rows of one column: `min <= value <= max` for every value that isn't NULL.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stats {
+    /// How many rows there are.
+    pub rows: u32,
+    /// How many of them are NULL.
+    pub nulls: u32,
+    /// No value is less than this. `None` if unknown.
+    pub min: Option<Bound>,
+    /// No value is greater than this. `None` if unknown.
+    pub max: Option<Bound>,
+}
+
+type Bounds = (Bound, Option<Bound>);
+
+impl Stats {
+    /// The statistics of an array. Bounds are exact, except for strings longer than 32 bytes.
+    pub fn of(array: &dyn Array) -> Self {
+        let (rows, nulls) = (array.len(), array.logical_null_count());
+        let column = ordered(array).filter(|_| nulls < rows);
+        let (min, max) = column.and_then(|column| bounds(&column, array.data_type(), rows)).unzip();
+        Self { rows: rows as u32, nulls: nulls as u32, min, max: max.flatten() }
+    }
+
+    /// The statistics of both sets of rows together.
+    pub fn merge(&self, other: &Self) -> Self {
+        let outer = |mine: &Option<Bound>, theirs: &Option<Bound>, outward: Ordering| {
+            // Rows that are all NULL have no bounds, yet leave nothing unknown.
+            if other.nulls == other.rows {
+                return mine.clone();
+            }
+            if self.nulls == self.rows {
+                return theirs.clone();
+            }
+            let (mine, theirs) = (mine.as_ref()?, theirs.as_ref()?);
+            Some(if theirs.compare(mine)? == outward { theirs } else { mine }.clone())
+        };
+        Self {
+            rows: self.rows.saturating_add(other.rows),
+            nulls: self.nulls.saturating_add(other.nulls),
+            min: outer(&self.min, &other.min, Ordering::Less),
+            max: outer(&self.max, &other.max, Ordering::Greater),
+        }
+    }
+}
+
+impl Wire for Stats {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.rows.put(out);
+        self.nulls.put(out);
+        self.min.put(out);
+        self.max.put(out);
+    }
+
+    fn get(input: &mut Cursor<'_>) -> Result<Self> {
+        let stats = Self { rows: input.get()?, nulls: input.get()?, min: input.get()?, max: input.get()? };
+        if stats.nulls > stats.rows {
+            return Err(input.corrupt("statistics count more NULLs than rows"));
+        }
+        Ok(stats)
+    }
+}
+
+/// The bounds of a column that has at least one value.
+fn bounds(column: &Column, data_type: &DataType, rows: usize) -> Option<Bounds> {
+    let nulls = column.nulls.as_ref();
+    match (&column.shape, data_type) {
+        (Shape::Boolean(values), _) => {
+            let (trues, valid) = match nulls {
+                Some(nulls) => ((values & nulls.inner()).count_set_bits(), rows - nulls.null_count()),
+                None => (values.count_set_bits(), rows),
+            };
+            Some((Bound::int(trues == valid), Some(Bound::int(trues > 0))))
+        }
+        (Shape::Float(values), _) => Some(match values.width {
+            2 => float_bounds(values, nulls, f16::to_f64),
+            4 => float_bounds::<f32>(values, nulls, f64::from),
+            _ => float_bounds::<f64>(values, nulls, f64::from),
+        }),
+        (Shape::Strings(values), _) => Some(string_bounds(rows, nulls, |row| values.locate(row))),
+        (Shape::Fixed(Fixed { bytes, width }), DataType::FixedSizeBinary(_)) => {
+            Some(string_bounds(rows, nulls, |row| (&bytes[row * width..], *width)))
+        }
+        (Shape::Fixed(fixed), _) => {
+            with_integers!(data_type, fixed, values => Some(int_bounds(values, nulls)))
+        }
+        _ => None,
+    }
+}
+
+fn first_valid(nulls: Option<&NullBuffer>) -> usize {
+    nulls.and_then(|nulls| nulls.valid_indices().next()).unwrap_or(0)
+}
+
+#[inline]
+fn fold_valid<T: Copy, A>(values: &[T], nulls: Option<&NullBuffer>, start: A, step: impl Fn(A, T) -> A) -> A {
+    match nulls {
+        Some(nulls) => nulls.valid_indices().map(|row| values[row]).fold(start, step),
+        None => values.iter().copied().fold(start, step),
+    }
+}
+
+fn int_bounds<T: Copy + Ord + Into<i128>>(values: &[T], nulls: Option<&NullBuffer>) -> Bounds {
+    let first = values[first_valid(nulls)];
+    let (min, max) = fold_valid(values, nulls, (first, first), |(min, max), it| (min.min(it), max.max(it)));
+    (Bound::int(min), Some(Bound::int(max)))
+}
+
+fn float_bounds<T: ArrowNativeType>(
+    values: &Fixed,
+    nulls: Option<&NullBuffer>,
+    widen: impl Fn(T) -> f64,
+) -> Bounds {
+    let start = (f64::INFINITY, f64::NEG_INFINITY, false);
+    let (min, max, any_nan) = fold_valid(values.bytes.typed_data(), nulls, start, |(min, max, nan), it| {
+        let it = widen(it);
+        (if it < min { it } else { min }, if it > max { it } else { max }, nan | it.is_nan())
+    });
+    let only_nan = min > max;
+    let bound = |value, is_nan| Bound::Float(canonical(if is_nan { f64::NAN } else { value }));
+    (bound(min, only_nan), Some(bound(max, any_nan)))
+}
+
+/// A string with its first 16 bytes as a number, which settles most comparisons without a call.
+#[derive(Clone, Copy)]
+struct Prefixed<'a> {
+    prefix: u128,
+    bytes: &'a [u8],
+}
+
+impl<'a> Prefixed<'a> {
+    /// For each length, the bits of a prefix that belong to the string.
+    const MASKS: [u128; PREFIX_BYTES + 1] = {
+        let mut masks = [u128::MAX; PREFIX_BYTES + 1];
+        let mut length = 0;
+        while length < PREFIX_BYTES {
+            masks[length] = !(u128::MAX >> (8 * length));
+            length += 1;
+        }
+        masks
+    };
+
+    /// The first `length` bytes of `onward`. Those beyond allow one fixed-size load.
+    #[inline(always)]
+    fn new((onward, length): (&'a [u8], usize)) -> Self {
+        let head = onward.first_chunk().copied().unwrap_or_else(|| {
+            let mut padded = [0; PREFIX_BYTES];
+            padded[..onward.len()].copy_from_slice(onward);
+            padded
+        });
+        let prefix = u128::from_be_bytes(head) & Self::MASKS[length.min(PREFIX_BYTES)];
+        Self { prefix, bytes: &onward[..length] }
+    }
+
+    #[inline(always)]
+    fn precedes(self, other: Self) -> bool {
+        if self.bytes.len().min(other.bytes.len()) > PREFIX_BYTES && self.prefix == other.prefix {
+            return self.bytes < other.bytes;
+        }
+        // No short circuit: in a column of few distinct values, ties come at random.
+        (self.prefix < other.prefix)
+            | ((self.prefix == other.prefix) & (self.bytes.len() < other.bytes.len()))
+    }
+}
+
+fn string_bounds<'a>(
+    rows: usize,
+    nulls: Option<&NullBuffer>,
+    locate: impl Fn(usize) -> (&'a [u8], usize),
+) -> Bounds {
+    let mut min = Prefixed::new(locate(first_valid(nulls)));
+    let mut max = min;
+    for row in (0..rows).filter(|&row| nulls.is_none_or(|nulls| nulls.is_valid(row))) {
+        let value = Prefixed::new(locate(row));
+        if value.precedes(min) {
+            min = value;
+        } else if max.precedes(value) {
+            max = value;
+        }
+    }
+    let min = Bytes::copy_from_slice(&min.bytes[..min.bytes.len().min(BOUND_BYTES)]);
+    (Bound::Bytes(min), short_upper_bound(max.bytes).map(Bound::Bytes))
+}
+
+/// A string of at most [`BOUND_BYTES`] that is no less than `value`, if there is one.
+fn short_upper_bound(value: &[u8]) -> Option<Bytes> {
+    if value.len() <= BOUND_BYTES {
+        return Some(Bytes::copy_from_slice(value));
+    }
+    let last = value[..BOUND_BYTES].iter().rposition(|&byte| byte < u8::MAX)?;
+    let mut bound = value[..=last].to_vec();
+    bound[last] += 1;
+    Some(bound.into())
+}
