@@ -1,1 +1,158 @@
-//! key_index
+//! Finds the rows of one partition by the hash of their key, without reading the key columns.
+//!
+//! ```text
+//! | prefix | directory: where each bucket starts | entries, bucket by bucket | seal |
+//! ```
+//!
+//! The high half of a hash picks a bucket of about eight entries. An entry is 32 bits: a row's
+//! position, and above it as many of the hash's lowest bits as fit. A probe so costs two small reads
+//! and gives positions that very likely hold the key; the caller compares the keys themselves.
+//!
+//! An index holds nothing that its partition doesn't, so a missing or damaged one is built again.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use crate::sectors::{SealedFile, Source, seal};
+use crate::wire::Wire;
+use crate::{Error, FileKind, PREFIX_BYTES, PartitionId, Result};
+
+const ROWS_PER_BUCKET: u32 = 8;
+const WORD_BYTES: u64 = 4;
+
+/// The sizes that follow from the number of rows.
+#[derive(Clone, Copy)]
+struct Layout {
+    rows: u32,
+    buckets: u32,
+    position_bits: u32,
+}
+
+impl Layout {
+    fn new(rows: u32) -> Self {
+        let position_bits = u32::BITS - rows.saturating_sub(1).leading_zeros();
+        Self { rows, buckets: rows.div_ceil(ROWS_PER_BUCKET).max(1), position_bits }
+    }
+
+    #[inline]
+    fn bucket(self, hash: u64) -> u32 {
+        (((hash >> 32) * u64::from(self.buckets)) >> 32) as u32
+    }
+
+    /// The entry of a row with this hash at position 0.
+    #[inline]
+    fn tag(self, hash: u64) -> u32 {
+        (hash << self.position_bits) as u32
+    }
+
+    /// Where in the file a bucket's start and end are.
+    #[inline]
+    fn directory_bytes(self, bucket: u32) -> Range<u64> {
+        let start = PREFIX_BYTES as u64 + u64::from(bucket) * WORD_BYTES;
+        start..start + 2 * WORD_BYTES
+    }
+
+    #[inline]
+    fn entry_offset(self, entry: u32) -> u64 {
+        PREFIX_BYTES as u64 + (u64::from(self.buckets) + 1 + u64::from(entry)) * WORD_BYTES
+    }
+}
+
+/// The index file for a partition whose rows have these `hashes`, in order.
+///
+/// `key` is a fingerprint of what was hashed, which [`KeyIndex::open`] must be given again.
+pub fn build(partition: PartitionId, key: u64, hashes: &[u64]) -> Vec<u8> {
+    let layout = Layout::new(hashes.len() as u32);
+    // A counting sort: each bucket's cursor starts at its end, and is at its start once it is full.
+    let mut directory = vec![0u32; layout.buckets as usize + 1];
+    for &hash in hashes {
+        directory[layout.bucket(hash) as usize] += 1;
+    }
+    let mut end = 0;
+    for cursor in &mut directory {
+        end += *cursor;
+        *cursor = end;
+    }
+    let mut file = vec![0; layout.entry_offset(layout.rows) as usize];
+    let (prefix, body) = file.split_at_mut(PREFIX_BYTES);
+    let (starts, entries) = body.as_chunks_mut().0.split_at_mut(directory.len());
+    for (position, &hash) in hashes.iter().enumerate().rev() {
+        let cursor = &mut directory[layout.bucket(hash) as usize];
+        *cursor -= 1;
+        entries[*cursor as usize] = (layout.tag(hash) | position as u32).to_le_bytes();
+    }
+    prefix.copy_from_slice(&FileKind::KeyIndex.prefix());
+    starts.iter_mut().zip(directory).for_each(|(bytes, start)| *bytes = start.to_le_bytes());
+
+    let mut footer = key.to_le_bytes().to_vec();
+    layout.rows.put(&mut footer);
+    let (tail, _) = seal(partition, &[&file], &footer);
+    file.reserve_exact(tail.len());
+    file.extend_from_slice(&tail);
+    file
+}
+
+/// An open key index.
+pub struct KeyIndex {
+    file: SealedFile,
+    layout: Layout,
+}
+
+impl KeyIndex {
+    /// Opens the index of `partition`, which has `rows` rows, by the key whose fingerprint is `key`.
+    ///
+    /// This and every probe add the bytes that they touch to `bytes_read`.
+    pub fn open(
+        source: Source,
+        partition: PartitionId,
+        key: u64,
+        rows: u32,
+        bytes_read: Arc<AtomicU64>,
+    ) -> Result<Self> {
+        let file = SealedFile::open(source, FileKind::KeyIndex, bytes_read)?;
+        let layout = Layout::new(rows);
+        let mut footer = file.footer();
+        if file.id() != partition {
+            return Err(footer.corrupt(format!("this is the index of {}, not of {partition}", file.id())));
+        }
+        if u64::from_le_bytes(footer.get()?) != key {
+            return Err(footer.corrupt("this index is for another key"));
+        }
+        if footer.get::<u32>()? != rows || file.body_end() != layout.entry_offset(rows) {
+            return Err(footer.corrupt(format!("this index doesn't have its partition's {rows} rows")));
+        }
+        footer.finish()?;
+        Ok(Self { file, layout })
+    }
+
+    /// Pairs of an index into `hashes` and a position that may have that hash, in ascending order.
+    ///
+    /// Every row that has the hash is among them. In a partition of a million rows, one probe in 500
+    /// also gives a row that doesn't.
+    pub fn probe(&self, hashes: &[u64]) -> Result<Vec<(u32, u32)>> {
+        let layout = self.layout;
+        let directory_bytes = |hash| layout.directory_bytes(layout.bucket(hash));
+        // Each step is fetched for all hashes at once, so that cache misses overlap and reads merge.
+        let directory = self.file.fetch(hashes.iter().copied().map(directory_bytes).collect())?;
+        let mut bucket_bytes = Vec::with_capacity(hashes.len());
+        for (bounds, &hash) in directory.iter().zip(hashes) {
+            let bounds = bounds.as_chunks().0;
+            let (start, end) = (u32::from_le_bytes(bounds[0]), u32::from_le_bytes(bounds[1]));
+            if start > end || end > layout.rows {
+                return Err(Error::corrupt(directory_bytes(hash).start, "a bucket lies outside the entries"));
+            }
+            bucket_bytes.push(layout.entry_offset(start)..layout.entry_offset(end));
+        }
+
+        let buckets = self.file.fetch(bucket_bytes)?;
+        let mut candidates = Vec::new();
+        for (index, (entries, &hash)) in buckets.iter().zip(hashes).enumerate() {
+            let tag = layout.tag(hash);
+            // Where the tag matches, this leaves the position. Elsewhere it leaves a larger number.
+            let positions = entries.as_chunks().0.iter().map(|&entry| u32::from_le_bytes(entry) ^ tag);
+            candidates.extend(positions.filter(|&it| it < layout.rows).map(|it| (index as u32, it)));
+        }
+        Ok(candidates)
+    }
+}
