@@ -1,1 +1,20 @@
-//! log
+//! The commit log and the small files around it.
+//!
+//! A segment is a run of records. A record holds one [`Commit`], which is a list of [`Edit`]s. Applying
+//! the commits in order gives the state of the database; a [`Checkpoint`] is that state, saved.
+
+mod checkpoint;
+mod commit;
+mod markers;
+mod objects;
+mod record;
+mod tables;
+
+pub use checkpoint::{Checkpoint, SavedTable};
+pub use commit::{
+    Commit, Counts, Edit, NewVersion, Operations, Removal, RetiredFile, Retirement, TableChange,
+};
+pub use markers::{CheckpointName, Head, Identity, Lease, SEGMENT_HEADER_BYTES, SegmentId};
+pub use objects::{Column, Definition, Object, StreamDefinition, TableDefinition};
+pub use record::{Address, HEADER_BYTES, Header, Link, MAX_PAYLOAD_BYTES, Payload, RecordKind};
+pub use tables::{Body, Horizon, LivePartition, Partition, PartitionKey, RowIds, Stamp, TableHead, Totals};

@@ -1,0 +1,67 @@
+//! The whole state as of one commit, so that opening needn't read the log before it.
+//!
+//! ```text
+//! | prefix | database (8) | zstd (1) | payload | crc of all before it (4) |
+//! ```
+
+use std::sync::Arc;
+
+use super::markers::{seal, unseal};
+use super::record::{decode_payload, encode_payload};
+use super::{Address, LivePartition, Object, TableHead};
+use crate::wire::{Cursor, Wire, wire_struct};
+use crate::{DatabaseId, FileKind, ObjectId, PREFIX_BYTES, Result, RowId, Sequence, Timestamp};
+
+/// The state of a database.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkpoint {
+    /// The last commit that it includes.
+    pub sequence: Sequence,
+    /// That commit's time.
+    pub time: Timestamp,
+    /// Where the record after that commit starts.
+    pub end: Address,
+    /// The first row ID not yet given out.
+    pub next_row_id: RowId,
+    /// The catalog.
+    pub objects: Vec<Arc<Object>>,
+    /// The rows of each table in it.
+    pub tables: Vec<SavedTable>,
+}
+wire_struct!(Checkpoint { sequence, time, end, next_row_id, objects, tables });
+
+/// One table's rows in a [`Checkpoint`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedTable {
+    /// The table.
+    pub id: ObjectId,
+    /// Its version and history.
+    pub head: TableHead,
+    /// Its partitions.
+    pub partitions: Vec<LivePartition>,
+}
+wire_struct!(SavedTable { id, head, partitions });
+
+impl Checkpoint {
+    /// The file's bytes.
+    pub fn encode(&self, database: DatabaseId) -> Result<Vec<u8>> {
+        let (payload, compressed) = encode_payload(self)?;
+        let mut file = FileKind::Checkpoint.prefix().to_vec();
+        database.put(&mut file);
+        compressed.put(&mut file);
+        file.extend_from_slice(&payload);
+        Ok(seal(file))
+    }
+
+    /// Reads a file that must belong to `database`.
+    pub fn decode(file: &[u8], database: DatabaseId) -> Result<Self> {
+        FileKind::Checkpoint.check_prefix(file)?;
+        let mut input = Cursor::new(unseal(file, 0)?, 0);
+        input.take(PREFIX_BYTES)?;
+        if input.get::<DatabaseId>()? != database {
+            return Err(input.corrupt("this checkpoint belongs to another database"));
+        }
+        let (compressed, offset) = (input.get()?, input.offset());
+        decode_payload(input.take(input.remaining())?, compressed, offset)
+    }
+}

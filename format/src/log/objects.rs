@@ -1,0 +1,122 @@
+//! The catalog: a tree of named objects.
+
+use std::collections::BTreeMap;
+
+use arrow_schema::FieldRef;
+use bytes::Bytes;
+
+use crate::wire::{Cursor, Wire, wire_struct};
+use crate::{ColumnId, ObjectId, Result, Sequence, Timestamp};
+
+/// A database, schema, table, stream or view, or the account at the root of them all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    /// Its identity, through renames.
+    pub id: ObjectId,
+    /// The object that holds it. The account holds itself.
+    pub parent: ObjectId,
+    /// Unique among the parent's children that aren't dropped.
+    pub name: String,
+    /// When it was created.
+    pub created: Timestamp,
+    /// When it was dropped, if it was.
+    pub dropped: Option<Timestamp>,
+    /// Settings and remarks.
+    pub properties: BTreeMap<String, String>,
+    /// What it is.
+    pub definition: Definition,
+}
+wire_struct!(Object { id, parent, name, created, dropped, properties, definition });
+
+/// What a catalog object is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Definition {
+    /// The root.
+    Account,
+    /// A holder of schemas.
+    Database,
+    /// A holder of tables, streams and views.
+    Schema,
+    /// Rows.
+    Table(TableDefinition),
+    /// An offset into a table's changes.
+    Stream(StreamDefinition),
+    /// The text of a query.
+    View(String),
+}
+
+impl Wire for Definition {
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Account => out.push(0),
+            Self::Database => out.push(1),
+            Self::Schema => out.push(2),
+            Self::Table(table) => {
+                out.push(3);
+                table.put(out);
+            }
+            Self::Stream(stream) => {
+                out.push(4);
+                stream.put(out);
+            }
+            Self::View(query) => {
+                out.push(5);
+                query.put(out);
+            }
+        }
+    }
+
+    fn get(input: &mut Cursor<'_>) -> Result<Self> {
+        Ok(match input.get::<u8>()? {
+            0 => Self::Account,
+            1 => Self::Database,
+            2 => Self::Schema,
+            3 => Self::Table(input.get()?),
+            4 => Self::Stream(input.get()?),
+            5 => Self::View(input.get()?),
+            other => return Err(input.corrupt(format!("there is no object of kind {other}"))),
+        })
+    }
+}
+
+/// A table's columns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableDefinition {
+    /// The columns, in order.
+    pub columns: Vec<Column>,
+    /// The first ID that no column has had.
+    pub next_column: ColumnId,
+    /// The declared key. It speeds up merges and is not enforced.
+    pub key: Vec<ColumnId>,
+    /// The metadata of the table's Arrow schema.
+    pub metadata: BTreeMap<String, String>,
+}
+wire_struct!(TableDefinition { columns, next_column, key, metadata });
+
+/// One column of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    /// What partitions know it by.
+    pub id: ColumnId,
+    /// Its name, type, nullability and metadata.
+    pub field: FieldRef,
+    /// Its value in partitions written before it was added, as one inline row. NULL if absent.
+    pub fill: Option<Bytes>,
+    /// Whether it allowed NULL once, so that old rows may hold NULL whatever the field says.
+    pub was_nullable: bool,
+}
+wire_struct!(Column { id, field, fill, was_nullable });
+
+/// A stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StreamDefinition {
+    /// The table whose changes it gives.
+    pub source: ObjectId,
+    /// It has delivered the changes up to and including this commit.
+    pub offset: Sequence,
+    /// Whether it gives inserts only.
+    pub append_only: bool,
+    /// Whether it has yet to deliver the rows that the table had at the offset.
+    pub initial_rows: bool,
+}
+wire_struct!(StreamDefinition { source, offset, append_only, initial_rows });
