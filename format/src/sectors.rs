@@ -331,6 +331,16 @@ pub(crate) struct Fetched<'a> {
 }
 
 impl Fetched<'_> {
+    /// Ranges whose bytes were come by in some other way, and lie end to end in `bytes`.
+    pub fn end_to_end(bytes: Vec<u8>, mut ranges: Vec<Range<u64>>) -> Self {
+        let mut end = 0;
+        for range in &mut ranges {
+            *range = end..end + (range.end - range.start);
+            end = range.end;
+        }
+        Self { bytes: Held::Read(bytes.into()), ranges }
+    }
+
     #[inline]
     fn all(&self) -> &[u8] {
         match &self.bytes {

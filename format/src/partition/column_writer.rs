@@ -1,0 +1,184 @@
+//! Takes Arrow arrays apart into sequences of integers and of byte strings, and encodes those.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
+use arrow_schema::{DataType, Field};
+
+use super::encodings::{Choices, Float, integers, offsets, strings};
+use super::layout::LayoutWriter;
+use super::shape::{Shape, push_strings};
+use crate::{Error, Result};
+
+/// Writes `chunks`, end to end. A `searchable` column keeps single values cheap to fetch.
+pub(super) fn write(
+    data_type: &DataType,
+    chunks: &[ArrayRef],
+    searchable: bool,
+    out: &mut LayoutWriter,
+) -> Result<()> {
+    let shape = Shape::of(data_type)?;
+    let count: usize = chunks.iter().map(|chunk| chunk.len()).sum();
+    out.charge((count as u64).saturating_mul(shape.bytes_per_value()))?;
+    if !matches!(shape, Shape::Null) {
+        write_validity(chunks, count, out)?;
+    }
+    match shape {
+        Shape::Null => Ok(()),
+        Shape::Boolean => {
+            let mut values = Vec::with_capacity(count);
+            chunks.iter().for_each(|chunk| push_bits(chunk.as_boolean().values(), &mut values));
+            fill_nulls(chunks, &mut values);
+            integers::write(&values, Choices::BITS, out)
+        }
+        Shape::Fixed(width) => write_fixed(data_type, width, chunks, count, searchable, out),
+        Shape::Strings => {
+            let mut values = Vec::with_capacity(count);
+            chunks.iter().for_each(|chunk| push_strings(chunk, &mut values));
+            strings::write(&values, searchable, out)
+        }
+        Shape::List(item) => write_lists(item, chunks, count, out),
+        Shape::FixedList(item, size) => {
+            let mut items = Vec::with_capacity(chunks.len());
+            for list in chunks.iter().map(|chunk| chunk.as_fixed_size_list()) {
+                let values = list.values().slice(0, list.len() * size as usize);
+                check_nulls(item, &values, || list.nulls().map(|nulls| nulls.expand(size as usize)))?;
+                items.push(values);
+            }
+            write(item.data_type(), &items, false, out)
+        }
+        Shape::Struct(fields) => fields.iter().enumerate().try_for_each(|(index, field)| {
+            let children: Vec<_> =
+                chunks.iter().map(|chunk| chunk.as_struct().column(index).clone()).collect();
+            for (chunk, child) in chunks.iter().zip(&children) {
+                check_nulls(field, child, || chunk.nulls().cloned())?;
+            }
+            write(field.data_type(), &children, false, out)
+        }),
+    }
+}
+
+/// Refuses NULLs that `field` forbids and its parent doesn't hide, since Arrow would refuse them on reading.
+fn check_nulls(field: &Field, values: &dyn Array, parent: impl FnOnce() -> Option<NullBuffer>) -> Result<()> {
+    if field.is_nullable() {
+        return Ok(());
+    }
+    match values.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) if !parent().is_some_and(|parent| parent.contains(&nulls)) => {
+            Err(Error::Invalid(format!("the field `{}` holds a NULL but is not nullable", field.name())))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn push_bits(bits: &BooleanBuffer, out: &mut Vec<i64>) {
+    out.extend(bits.iter().map(i64::from));
+}
+
+fn write_validity(chunks: &[ArrayRef], count: usize, out: &mut LayoutWriter) -> Result<()> {
+    let has_nulls = chunks.iter().any(|chunk| chunk.null_count() > 0);
+    out.put(has_nulls);
+    if !has_nulls {
+        return Ok(());
+    }
+    let mut valid = Vec::with_capacity(count);
+    for chunk in chunks {
+        match chunk.nulls() {
+            Some(nulls) => push_bits(nulls.inner(), &mut valid),
+            None => valid.resize(valid.len() + chunk.len(), 1),
+        }
+    }
+    integers::write(&valid, Choices::BITS, out)
+}
+
+/// Gives each NULL a neighbour's value, which widens no frame and breaks no run.
+fn fill_nulls(chunks: &[ArrayRef], values: &mut [i64]) {
+    let (mut start, mut leading) = (0, 0);
+    for chunk in chunks {
+        if let Some(nulls) = chunk.nulls() {
+            for row in (!nulls.inner()).set_indices().map(|row| start + row) {
+                if row == leading {
+                    leading += 1;
+                } else {
+                    values[row] = values[row - 1];
+                }
+            }
+        }
+        start += chunk.len();
+    }
+    let first = values.get(leading).copied().unwrap_or(0);
+    values[..leading].fill(first);
+}
+
+/// Values wider than 64 bits are split into limbs. Each upper limb is XORed with the sign of the
+/// lowest, so that it is the constant zero when the values fit 64 bits.
+fn write_fixed(
+    data_type: &DataType,
+    width: usize,
+    chunks: &[ArrayRef],
+    count: usize,
+    searchable: bool,
+    out: &mut LayoutWriter,
+) -> Result<()> {
+    fn widen<const N: usize>(bytes: &[u8], out: &mut Vec<i64>, value: impl Fn([u8; N]) -> i64) {
+        out.extend(bytes.as_chunks().0.iter().map(|&bytes| value(bytes)));
+    }
+    fn limb_of(value: &[u8], limb: usize) -> i64 {
+        let word = |index: usize| i64::from_le_bytes(value.as_chunks().0[index]);
+        if limb == 0 { word(0) } else { word(limb) ^ (word(0) >> 63) }
+    }
+    let float = match data_type {
+        DataType::Float32 => Some(Float::Single),
+        DataType::Float64 => Some(Float::Double),
+        _ => None,
+    };
+    let unsigned = data_type.is_unsigned_integer() || data_type.is_floating();
+    let mut values = Vec::with_capacity(count);
+    for limb in 0..width.div_ceil(8) {
+        values.clear();
+        for data in chunks.iter().map(|chunk| chunk.to_data()) {
+            let bytes = &data.buffers()[0][data.offset() * width..][..data.len() * width];
+            match (width, unsigned) {
+                (1, true) => widen(bytes, &mut values, |bytes| u8::from_le_bytes(bytes).into()),
+                (1, false) => widen(bytes, &mut values, |bytes| i8::from_le_bytes(bytes).into()),
+                (2, true) => widen(bytes, &mut values, |bytes| u16::from_le_bytes(bytes).into()),
+                (2, false) => widen(bytes, &mut values, |bytes| i16::from_le_bytes(bytes).into()),
+                (4, true) => widen(bytes, &mut values, |bytes| u32::from_le_bytes(bytes).into()),
+                (4, false) => widen(bytes, &mut values, |bytes| i32::from_le_bytes(bytes).into()),
+                (8, _) => widen(bytes, &mut values, i64::from_le_bytes),
+                (16, _) => widen::<16>(bytes, &mut values, |bytes| limb_of(&bytes, limb)),
+                _ => widen::<32>(bytes, &mut values, |bytes| limb_of(&bytes, limb)),
+            }
+        }
+        fill_nulls(chunks, &mut values);
+        integers::write(&values, Choices { float, zstd: !searchable, ..Choices::ALL }, out)?;
+    }
+    Ok(())
+}
+
+fn write_lists(item: &Field, chunks: &[ArrayRef], count: usize, out: &mut LayoutWriter) -> Result<()> {
+    fn push(offsets: &[impl ArrowNativeType], items: &dyn Array, all: &mut Vec<i64>) -> ArrayRef {
+        let (first, last) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+        let shift = all[all.len() - 1] - first as i64;
+        all.extend(offsets[1..].iter().map(|offset| offset.as_usize() as i64 + shift));
+        items.slice(first, last - first)
+    }
+    let mut all = Vec::with_capacity(count + 1);
+    all.push(0);
+    let mut items = Vec::with_capacity(chunks.len());
+    for chunk in chunks {
+        let values = match chunk.data_type() {
+            DataType::List(_) => {
+                push(chunk.as_list::<i32>().offsets(), chunk.as_list::<i32>().values(), &mut all)
+            }
+            DataType::LargeList(_) => {
+                push(chunk.as_list::<i64>().offsets(), chunk.as_list::<i64>().values(), &mut all)
+            }
+            _ => push(chunk.as_map().offsets(), chunk.as_map().entries(), &mut all),
+        };
+        check_nulls(item, &values, || None)?;
+        items.push(values);
+    }
+    offsets::write(&all, out)?;
+    write(item.data_type(), &items, false, out)
+}

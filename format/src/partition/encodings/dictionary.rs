@@ -1,0 +1,84 @@
+//! Few distinct integers: each once, and a code for each value.
+
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::hash::Hash;
+use std::sync::OnceLock;
+
+use super::integers::{self, Sink, Tag};
+use super::{Choices, Integers, Selection, cached};
+use crate::partition::layout::{LayoutReader, LayoutWriter};
+use crate::sectors::SealedFile;
+use crate::{Error, Result};
+
+/// A reader decodes a dictionary whole and keeps it, so dictionaries are small.
+pub const MAX_ENTRIES: u32 = 1 << 16;
+pub const MAX_BYTES: u32 = 2 << 20;
+
+/// The distinct values in order of first appearance, and each value's place among them.
+/// `None` if they are too many, or too large by `size`.
+pub fn build<T: Hash + Eq + Copy>(values: &[T], size: impl Fn(T) -> usize) -> Option<(Vec<T>, Vec<i64>)> {
+    let mut known = foldhash::HashMap::<T, u32>::default();
+    let (mut entries, mut bytes) = (Vec::new(), 0);
+    let mut codes = vec![0; values.len()];
+    for (code, &value) in codes.iter_mut().zip(values) {
+        *code = i64::from(match known.entry(value) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                bytes += size(value);
+                if entries.len() == MAX_ENTRIES as usize || bytes > MAX_BYTES as usize {
+                    return None;
+                }
+                entries.push(value);
+                *entry.insert(entries.len() as u32 - 1)
+            }
+        });
+    }
+    Some((entries, codes))
+}
+
+pub fn write(entries: &[i64], codes: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result<()> {
+    out.put(Tag::DICTIONARY);
+    out.put(entries.len() as u32);
+    integers::write(entries, Choices { dictionary: false, runs: false, ..choices }, out)?;
+    integers::write(codes, Choices { runs: choices.runs, zstd: choices.zstd, ..Choices::PACKING }, out)
+}
+
+#[cold]
+pub fn unknown_code(position: u64) -> Error {
+    Error::corrupt(position, "a code is not in its dictionary")
+}
+
+pub struct Dictionary {
+    position: u64,
+    size: u32,
+    entries: Integers,
+    codes: Integers,
+    decoded: OnceLock<Vec<i64>>,
+}
+
+impl Dictionary {
+    pub fn parse(depth: u32, count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
+        let size = input.bounded("a dictionary's size", 1..=MAX_ENTRIES.min(count))?;
+        let entries = Integers::parse_within(depth, size, input)?;
+        let position = input.position();
+        let codes = Integers::parse_within(depth, count, input)?;
+        Ok(Self { position, size, entries, codes, decoded: OnceLock::new() })
+    }
+
+    pub fn decode(&self, file: &SealedFile, rows: &Selection, sink: Sink<'_>) -> Result<()> {
+        let entries = cached(&self.decoded, || self.entries.read(file, &Selection::one(0..self.size)))?;
+        self.codes.decode(file, rows, &mut |batch| {
+            for value in batch.iter_mut() {
+                *value = *entries.get(*value as usize).ok_or_else(|| unknown_code(self.position))?;
+            }
+            sink(batch)
+        })
+    }
+}
+
+impl fmt::Display for Dictionary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "dictionary({}, {})", self.entries, self.codes)
+    }
+}

@@ -1,0 +1,194 @@
+//! FSST (Boncz, Neumann and Leis): each byte of a string's code stands for up to eight of its own.
+//!
+//! The `fsst` crate finds the symbols and compresses. Decompression is done here, since the crate's
+//! panics on bad codes and handles one string a call. This runs through many strings' codes at once
+//! and notes where each code's bytes land, which turns offsets into codes into offsets into bytes.
+
+use std::sync::OnceLock;
+
+use fsst::Compressor;
+use rayon::prelude::*;
+
+use super::{cached, sample};
+use crate::partition::layout::{Extent, LayoutReader, LayoutWriter, total_length};
+use crate::sectors::SealedFile;
+use crate::{Error, Result};
+
+/// The code that says that the next byte stands for itself.
+const ESCAPE: u8 = 255;
+/// A symbol's length, and its bytes padded to eight.
+const ENTRY_BYTES: usize = 9;
+/// The codes that are decompressed at a time.
+const WINDOW: usize = 1024;
+
+/// Symbols for `values`, which hold `bytes` in all, and the share of that which their codes would take.
+pub fn train(values: &[&[u8]], bytes: usize) -> (Compressor, f64) {
+    const PIECE: usize = 256;
+    let sample_bytes = (bytes / 64).clamp(3 << 10, 15 << 10);
+    // Pieces are cut at even steps through the bytes, so a value weighs as much as it is long.
+    let count = 2 * sample_bytes / (bytes / values.len()).clamp(1, PIECE);
+    let (mut pieces, mut start) = (Vec::with_capacity(count), 0);
+    let mut targets: Vec<_> = sample::positions(bytes, count).collect();
+    targets.sort_unstable();
+    let mut targets = targets.into_iter().peekable();
+    for value in values {
+        while let Some(target) = targets.next_if(|&target| target < start + value.len()) {
+            let piece = &value[(target - start) / PIECE * PIECE..];
+            pieces.push(&piece[..piece.len().min(PIECE)]);
+        }
+        start += value.len();
+    }
+    pieces.dedup_by_key(|piece| piece.as_ptr());
+    let half = |first: usize| pieces.iter().copied().skip(first).step_by(2).collect::<Vec<_>>();
+    let (training, held_out) = (half(0), half(1));
+    let compressor = Compressor::train(&training);
+    let mut codes = Vec::new();
+    compressor.compress_bulk_into::<4>(&held_out, &mut codes, &mut Vec::new());
+    let table = (compressor.n_symbols() * ENTRY_BYTES) as f64 / bytes as f64;
+    (compressor, codes.len() as f64 / total_length(&held_out).max(1) as f64 + table)
+}
+
+/// The offsets of the values' codes, and the codes in several parts.
+pub fn compress(compressor: &Compressor, values: &[&[u8]]) -> (Vec<i64>, Vec<Vec<u8>>) {
+    let groups = values.par_chunks(16 << 10).map(|group| {
+        let (mut codes, mut ends) =
+            (Vec::with_capacity(total_length(group) / 2), Vec::with_capacity(group.len()));
+        for batch in group.chunks(512) {
+            compressor.compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(batch, &mut codes, &mut ends);
+        }
+        (codes, ends)
+    });
+    let (parts, ends): (Vec<Vec<u8>>, Vec<Vec<u64>>) = groups.unzip();
+    let mut offsets = Vec::with_capacity(values.len() + 1);
+    offsets.push(0);
+    for ends in ends {
+        let start = offsets[offsets.len() - 1];
+        offsets.extend(ends.into_iter().map(|end| start + end as i64));
+    }
+    (offsets, parts)
+}
+
+pub fn write_table(compressor: &Compressor, out: &mut LayoutWriter) {
+    let mut table = Vec::with_capacity(compressor.n_symbols() * ENTRY_BYTES);
+    for (symbol, &length) in compressor.symbol_table().iter().zip(compressor.symbol_lengths()) {
+        table.push(length);
+        table.extend_from_slice(&symbol.to_u64().to_le_bytes());
+    }
+    out.extent(vec![table]);
+}
+
+pub struct SymbolTable {
+    extent: Extent,
+    symbols: OnceLock<Box<Symbols>>,
+}
+
+/// By code. A code without a symbol stands for no bytes.
+struct Symbols {
+    bytes: [[u8; 8]; 256],
+    lengths: [u8; 256],
+}
+
+/// What a window of codes decompresses to.
+struct Window {
+    bytes: [u8; WINDOW * 8 + 8],
+    /// Where in `bytes` each code's output starts.
+    starts: [u16; WINDOW],
+    /// Whether the last code was an escape.
+    escaped: bool,
+}
+
+impl SymbolTable {
+    pub fn parse(input: &mut LayoutReader<'_>) -> Result<Self> {
+        let extent = input.extent()?;
+        if extent.length % ENTRY_BYTES as u64 != 0 || extent.length > 255 * ENTRY_BYTES as u64 {
+            return Err(input.corrupt("a symbol table has an impossible length"));
+        }
+        Ok(Self { extent, symbols: OnceLock::new() })
+    }
+
+    fn load(&self, file: &SealedFile) -> Result<Box<Symbols>> {
+        let table = self.extent.fetch_all(file)?;
+        let mut symbols = Box::new(Symbols { bytes: [[0; 8]; 256], lengths: [0; 256] });
+        for (code, &[length, ref bytes @ ..]) in table.get(0).as_chunks::<ENTRY_BYTES>().0.iter().enumerate()
+        {
+            if !(1..=8).contains(&length) {
+                return Err(Error::corrupt(self.extent.start, format!("a symbol is {length} bytes long")));
+            }
+            (symbols.lengths[code], symbols.bytes[code]) = (length, *bytes);
+        }
+        Ok(symbols)
+    }
+
+    /// Decompresses `codes` to about `expected` bytes and at most `limit`. `offsets` rise from zero to
+    /// the end of the codes, and are changed to rise from zero to the end of the bytes.
+    pub fn decompress(
+        &self,
+        file: &SealedFile,
+        codes: &[u8],
+        offsets: &mut [i32],
+        expected: usize,
+        limit: usize,
+    ) -> Result<Vec<u8>> {
+        let symbols = cached(&self.symbols, || self.load(file))?;
+        let mut out = Vec::with_capacity((expected + expected / 16 + 64).min(limit).min(codes.len() * 8));
+        let mut window = Window { bytes: [0; _], starts: [0; _], escaped: false };
+        let mut row = 0;
+        for (index, codes) in codes.chunks(WINDOW).enumerate() {
+            let length = window.fill(symbols, codes);
+            if out.len() + length > limit {
+                return Err(Error::corrupt(
+                    self.extent.start,
+                    "strings decompress to more than their declared size",
+                ));
+            }
+            let end = index * WINDOW + codes.len();
+            while let Some(offset) = offsets.get_mut(row).filter(|offset| (**offset as usize) < end) {
+                *offset = out.len() as i32 + i32::from(window.starts[*offset as usize % WINDOW]);
+                row += 1;
+            }
+            out.extend_from_slice(&window.bytes[..length]);
+        }
+        offsets[row..].fill(out.len() as i32);
+        Ok(out)
+    }
+}
+
+impl Window {
+    /// Decompresses at most a window of codes, and returns the number of bytes.
+    fn fill(&mut self, symbols: &Symbols, codes: &[u8]) -> usize {
+        let Self { bytes, starts, escaped } = self;
+        let mut end = 0;
+        // The remainder changes nothing, but spares a bounds check.
+        let mut emit = |symbol: [u8; 8], length: u8, start: &mut u16| {
+            *start = end as u16;
+            bytes[end % (WINDOW * 8)..][..8].copy_from_slice(&symbol);
+            end += usize::from(length);
+        };
+        for (codes, starts) in codes.chunks(8).zip(starts.as_chunks_mut::<8>().0) {
+            match <&[u8; 8]>::try_from(codes) {
+                Ok(codes) if !*escaped && !has_escape(*codes) => {
+                    for (&code, start) in codes.iter().zip(starts) {
+                        emit(symbols.bytes[usize::from(code)], symbols.lengths[usize::from(code)], start);
+                    }
+                }
+                _ => {
+                    for (&code, start) in codes.iter().zip(starts) {
+                        let symbol = (symbols.bytes[usize::from(code)], symbols.lengths[usize::from(code)]);
+                        let (symbol, length) =
+                            if *escaped { (u64::from(code).to_le_bytes(), 1) } else { symbol };
+                        emit(symbol, length, start);
+                        *escaped = !*escaped && code == ESCAPE;
+                    }
+                }
+            }
+        }
+        end
+    }
+}
+
+#[inline]
+fn has_escape(codes: [u8; 8]) -> bool {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let word = u64::from_le_bytes(codes);
+    (!word).wrapping_sub(ONES) & word & (ONES << 7) != 0
+}

@@ -1,0 +1,39 @@
+//! Encodings of sequences of integers and of byte strings.
+//!
+//! Encodings nest: a dictionary's codes, a run's ends and a string's offsets are themselves sequences
+//! of integers. At the bottom, bits are packed into a heap, which zstd may compress in frames.
+//! Each file holds both directions of one encoding; `integers` and `strings` choose among them.
+
+mod alp;
+mod bitpack;
+mod dictionary;
+mod fsst;
+mod heap;
+pub(super) mod integers;
+pub(super) mod offsets;
+mod packed;
+mod runs;
+mod sample;
+mod scaled;
+mod selection;
+mod string_arrays;
+mod string_dictionary;
+pub(super) mod strings;
+
+use std::sync::OnceLock;
+
+pub(super) use alp::Float;
+pub(super) use integers::{Choices, Integers};
+pub(super) use offsets::Offsets;
+pub(super) use selection::Selection;
+pub(super) use strings::Strings;
+
+use crate::Result;
+
+/// The value in `cell`, loaded on first use. A failure is not remembered.
+pub(super) fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
+}

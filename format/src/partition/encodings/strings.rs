@@ -1,0 +1,187 @@
+//! Sequences of byte strings: the choice of an encoding, and the plain one, which is offsets into a heap.
+
+use std::fmt;
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+
+use super::fsst::{self, SymbolTable};
+use super::heap::{self, Heap, Zstd};
+use super::string_arrays::{Decoded, Text};
+use super::string_dictionary::{self, StringDictionary};
+use super::{Offsets, Selection, dictionary, offsets, sample};
+use crate::Result;
+use crate::partition::layout::{LayoutReader, LayoutWriter, total_length};
+use crate::sectors::SealedFile;
+
+const PLAIN: u8 = 0;
+const FSST: u8 = 1;
+const DICTIONARY: u8 = 2;
+
+/// Fewer bytes than this aren't worth a symbol table, or the time to find one.
+const MIN_COMPRESSED_BYTES: usize = 8 << 10;
+/// From this mean length on, a zstd frame holds few enough values for one of them to pay for it.
+const LONG_VALUE: usize = 256;
+
+/// Writes `values` in the encoding that looks best. Whoever parses them must know their number.
+pub fn write(values: &[&[u8]], searchable: bool, out: &mut LayoutWriter) -> Result<()> {
+    let bytes = total_length(values);
+    out.charge(bytes as u64)?;
+    out.put(bytes as u64);
+    if !searchable && let Some((entries, codes)) = try_dictionary(values, bytes) {
+        out.put(DICTIONARY);
+        return string_dictionary::write(&entries, &codes, out);
+    }
+    write_flat(values, bytes, searchable, out)
+}
+
+fn try_dictionary<'a>(values: &[&'a [u8]], bytes: usize) -> Option<(Vec<&'a [u8]>, Vec<i64>)> {
+    let most = (values.len() * 2 / 3).min(dictionary::MAX_ENTRIES as usize);
+    if most == 0 || bytes / values.len() > dictionary::MAX_BYTES as usize || sample::distinct(values) > most {
+        return None;
+    }
+    dictionary::build(values, <[u8]>::len).filter(|(entries, _)| entries.len() <= most)
+}
+
+/// Writes `values`, which hold `bytes` in all, one after another: plain, as FSST's codes, or under zstd.
+pub(super) fn write_flat(
+    values: &[&[u8]],
+    bytes: usize,
+    searchable: bool,
+    out: &mut LayoutWriter,
+) -> Result<()> {
+    if bytes < MIN_COMPRESSED_BYTES {
+        return write_plain(values, None, out);
+    }
+    let (symbols, fsst_ratio) = fsst::train(values, bytes);
+    let fsst_helps = fsst_ratio < 0.85;
+    let long = bytes / values.len() >= LONG_VALUE;
+    if long || (!searchable && (out.favour_size || !fsst_helps)) {
+        let zstd = Zstd::new(out.favour_size);
+        let to_beat = fsst_ratio.min(1.0) * if out.favour_size { 0.95 } else { 0.75 };
+        if zstd_ratio(values, bytes, zstd)? < to_beat {
+            return write_plain(values, Some(zstd), out);
+        }
+    }
+    if fsst_helps {
+        let (offsets, codes) = fsst::compress(&symbols, values);
+        // The sample may have misled.
+        if total_length(&codes) < bytes {
+            out.put(FSST);
+            fsst::write_table(&symbols, out);
+            offsets::write(&offsets, out)?;
+            return heap::write(codes, None, out);
+        }
+    }
+    write_plain(values, None, out)
+}
+
+/// What zstd makes of a frame from the middle of the values' bytes.
+fn zstd_ratio(values: &[&[u8]], bytes: usize, zstd: Zstd) -> Result<f64> {
+    let mut skip = bytes.saturating_sub(zstd.frame_bytes) / 2;
+    let mut frame = Vec::with_capacity(zstd.frame_bytes);
+    for value in values {
+        let rest = value.get(skip..).unwrap_or_default();
+        skip = skip.saturating_sub(value.len());
+        frame.extend_from_slice(&rest[..rest.len().min(zstd.frame_bytes - frame.len())]);
+        if frame.len() == zstd.frame_bytes {
+            break;
+        }
+    }
+    zstd.ratio(&frame)
+}
+
+pub(super) fn write_plain(values: &[&[u8]], zstd: Option<Zstd>, out: &mut LayoutWriter) -> Result<()> {
+    let mut end = 0;
+    let ends = values.iter().map(|value| {
+        end += value.len() as i64;
+        end
+    });
+    out.put(PLAIN);
+    offsets::write(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), out)?;
+    heap::write(vec![values.concat()], zstd, out)
+}
+
+/// An encoded sequence of byte strings.
+pub enum Strings {
+    Flat(Flat),
+    Dictionary(Box<StringDictionary>),
+}
+
+impl Strings {
+    pub fn parse(count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
+        let bytes = input.get::<u32>()?;
+        input.charge(bytes.into())?;
+        Ok(match input.get()? {
+            DICTIONARY => Self::Dictionary(StringDictionary::parse(count, bytes, input)?.into()),
+            tag => Self::Flat(Flat::parse(tag, count, bytes, input)?),
+        })
+    }
+
+    /// The selected values as an array of `data_type`, a text or binary type.
+    pub fn read(
+        &self,
+        file: &SealedFile,
+        rows: &Selection,
+        data_type: &DataType,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
+        match self {
+            Self::Flat(flat) => flat.read(file, rows, Text::of(data_type))?.into_array(data_type, nulls),
+            Self::Dictionary(dictionary) => dictionary.read(file, rows, data_type, nulls),
+        }
+    }
+}
+
+/// Strings that lie one after another in a heap, perhaps as FSST's codes.
+pub struct Flat {
+    /// What all the strings decode to.
+    bytes: u32,
+    symbols: Option<SymbolTable>,
+    offsets: Offsets,
+    heap: Heap,
+}
+
+impl Flat {
+    pub(super) fn parse(tag: u8, count: u32, bytes: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
+        let symbols = match tag {
+            PLAIN => None,
+            FSST => Some(SymbolTable::parse(input)?),
+            other => return Err(input.corrupt(format!("string encoding {other} doesn't belong here"))),
+        };
+        let offsets = Offsets::parse(count, input)?;
+        if offsets.end() > bytes {
+            return Err(input.corrupt("a heap is larger than the strings that it holds"));
+        }
+        let heap = Heap::parse(offsets.end().into(), input)?;
+        Ok(Self { bytes, symbols, offsets, heap })
+    }
+
+    pub(super) fn read(&self, file: &SealedFile, rows: &Selection, text: Text) -> Result<Decoded> {
+        let (mut offsets, spans) = self.offsets.read(file, rows)?;
+        let spans = spans.into_iter().map(|Range { start, end }| start.into()..end.into()).collect();
+        let mut bytes = self.heap.read(file, spans)?;
+        if let Some(symbols) = &self.symbols {
+            let expected = bytes.len() as u64 * u64::from(self.bytes) / u64::from(self.offsets.end().max(1));
+            bytes = symbols.decompress(file, &bytes, &mut offsets, expected as usize, self.bytes as usize)?;
+        }
+        Decoded::new(offsets, bytes, text, self.heap.position())
+    }
+}
+
+impl fmt::Display for Flat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}({})", if self.symbols.is_some() { "fsst" } else { "plain" }, self.heap, self.offsets)
+    }
+}
+
+impl fmt::Display for Strings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flat(flat) => flat.fmt(f),
+            Self::Dictionary(dictionary) => dictionary.fmt(f),
+        }
+    }
+}
