@@ -129,7 +129,7 @@ impl KeyIndex {
     /// Pairs of an index into `hashes` and a position that may have that hash, in ascending order.
     ///
     /// Every row that has the hash is among them. In a partition of a million rows, one probe in 500
-    /// also gives a row that doesn't.
+    /// also gives a row that doesn't. Ascending hashes walk the file once, and count no sector twice.
     pub fn probe(&self, hashes: &[u64]) -> Result<Vec<(u32, u32)>> {
         let layout = self.layout;
         let directory_bytes = |hash| layout.directory_bytes(layout.bucket(hash));

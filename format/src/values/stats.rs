@@ -9,7 +9,7 @@ use bytes::Bytes;
 use half::f16;
 
 use super::bound::{Bound, ordered, with_integers};
-use super::column::{Column, Fixed, Shape, canonical};
+use super::column::{Column, Fixed, Offsets, Shape, Strings, canonical};
 use crate::Result;
 use crate::wire::{Cursor, Wire};
 
@@ -98,6 +98,12 @@ fn bounds(column: &Column, data_type: &DataType, rows: usize) -> Option<Bounds> 
             4 => float_bounds::<f32>(values, nulls, f64::from),
             _ => float_bounds::<f64>(values, nulls, f64::from),
         }),
+        (Shape::Strings(Strings::Plain(Offsets::Small(offsets), bytes)), _) => {
+            let (offsets, bytes) = (&offsets[..], bytes.as_slice());
+            let locate =
+                |row: usize| (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+            Some(string_bounds(rows, nulls, locate))
+        }
         (Shape::Strings(values), _) => Some(string_bounds(rows, nulls, |row| values.locate(row))),
         (Shape::Fixed(Fixed { bytes, width }), DataType::FixedSizeBinary(_)) => {
             Some(string_bounds(rows, nulls, |row| (&bytes[row * width..], *width)))
@@ -191,7 +197,10 @@ fn string_bounds<'a>(
 ) -> Bounds {
     let mut min = Prefixed::new(locate(first_valid(nulls)));
     let mut max = min;
-    for row in (0..rows).filter(|&row| nulls.is_none_or(|nulls| nulls.is_valid(row))) {
+    for row in 0..rows {
+        if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            continue;
+        }
         let value = Prefixed::new(locate(row));
         if value.precedes(min) {
             min = value;
