@@ -4,32 +4,78 @@
 //! a small window of rows for each, in one call. Integers put their first windows where the value
 //! would be if the block rose evenly, which usually ends the search; after that, windows bisect.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef};
+use arrow_buffer::ArrowNativeType;
+use arrow_schema::DataType;
 
 use super::BLOCK_ROWS;
 use super::encodings::Selection;
+use super::shape::{Shape, push_strings};
 use crate::values::{Bound, Stats};
 use crate::{Error, Result};
 
 const INTEGER_WINDOW: u32 = 16;
 const STRING_WINDOW: u32 = 2;
 
+/// A value, borrowed. The keys of one column are all of one kind.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Int(i128),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Key<'a> {
+    fn of(bound: &'a Option<Bound>) -> Option<Self> {
+        match bound.as_ref()? {
+            Bound::Int(value) => Some(Self::Int(*value)),
+            Bound::Bytes(value) => Some(Self::Bytes(value)),
+            Bound::Float(_) => None,
+        }
+    }
+
+    fn all(array: &'a dyn Array) -> Result<Vec<Self>> {
+        fn ints<T: ArrowNativeType + Into<i128>>(array: &dyn Array) -> Vec<Key<'static>> {
+            array.to_data().buffer::<T>(0)[..array.len()]
+                .iter()
+                .map(|&value| Key::Int(value.into()))
+                .collect()
+        }
+        let data_type = array.data_type();
+        Ok(match (Shape::of(data_type)?, data_type.is_unsigned_integer()) {
+            (Shape::Strings, _) => {
+                let mut values = Vec::with_capacity(array.len());
+                push_strings(array, &mut values);
+                values.into_iter().map(Self::Bytes).collect()
+            }
+            (Shape::Fixed(1), true) => ints::<u8>(array),
+            (Shape::Fixed(2), true) => ints::<u16>(array),
+            (Shape::Fixed(4), true) => ints::<u32>(array),
+            (Shape::Fixed(8), true) => ints::<u64>(array),
+            (Shape::Fixed(1), _) => ints::<i8>(array),
+            (Shape::Fixed(2), _) => ints::<i16>(array),
+            (Shape::Fixed(4), _) => ints::<i32>(array),
+            (Shape::Fixed(8), _) if !matches!(data_type, DataType::Interval(_)) => ints::<i64>(array),
+            _ if matches!(data_type, DataType::Decimal128(..)) => ints::<i128>(array),
+            _ => return Err(Error::Invalid(format!("values of the type {data_type} can't be searched"))),
+        })
+    }
+}
+
 /// The search for one needle.
-struct Probe {
+struct Probe<'a> {
     index: usize,
-    needle: Bound,
+    needle: Key<'a>,
     /// The rows that may still hold it.
     candidates: Range<u32>,
     /// The rows to look at next.
     window: Range<u32>,
 }
 
-impl Probe {
+impl Probe<'_> {
     fn aim(&mut self, row: u32) {
-        let width = if matches!(self.needle, Bound::Int(_)) { INTEGER_WINDOW } else { STRING_WINDOW };
+        let width = if matches!(self.needle, Key::Int(_)) { INTEGER_WINDOW } else { STRING_WINDOW };
         let start = row.saturating_sub(width / 2).max(self.candidates.start);
         self.window = start..self.candidates.end.min(start + width);
     }
@@ -38,17 +84,14 @@ impl Probe {
         self.aim(self.candidates.start.midpoint(self.candidates.end));
     }
 
-    /// Looks for the needle in its window, which starts at `first` in `values`, and narrows the candidates.
-    fn look(&mut self, values: &dyn Array, first: usize) -> Option<u32> {
-        let (mut low, mut high) = (self.window.start, self.window.end);
-        while low < high {
-            let row = low.midpoint(high);
-            let value = Bound::of(values, first + (row - self.window.start) as usize);
-            match value.and_then(|value| value.compare(&self.needle)) {
-                Some(Ordering::Equal) => return Some(row),
-                Some(Ordering::Less) => (low, self.candidates.start) = (row + 1, row + 1),
-                _ => (high, self.candidates.end) = (row, row),
-            }
+    /// Looks for the needle among the values of its window, and narrows the candidates.
+    fn look(&mut self, values: &[Key<'_>]) -> Option<u32> {
+        let Range { start, end } = self.window;
+        match values.binary_search(&self.needle) {
+            Ok(place) => return Some(start + place as u32),
+            Err(0) => self.candidates.end = start,
+            Err(place) if place == values.len() => self.candidates.start = end,
+            Err(_) => self.candidates = start..start,
         }
         None
     }
@@ -59,25 +102,25 @@ pub(super) fn search(
     needles: &dyn Array,
     read: impl Fn(&Selection) -> Result<ArrayRef>,
 ) -> Result<Vec<Option<u32>>> {
-    let mut probes = Vec::with_capacity(needles.len());
-    for index in 0..needles.len() {
-        let needle =
-            Bound::of(needles, index).ok_or_else(|| Error::Invalid("NULL can't be searched for".into()))?;
-        probes.extend(start(blocks, index, needle));
+    if needles.null_count() > 0 {
+        return Err(Error::Invalid("NULL can't be searched for".into()));
     }
+    let keys = Key::all(needles)?.into_iter().enumerate();
+    let mut probes: Vec<_> = keys.filter_map(|(index, needle)| start(blocks, index, needle)).collect();
     let mut found = vec![None; needles.len()];
     while !probes.is_empty() {
         probes.sort_unstable_by_key(|probe| probe.window.start);
         let rows: Selection = probes.iter().map(|probe| probe.window.clone()).collect();
         let values = read(&rows)?;
+        let values = Key::all(&values)?;
         let (mut ranges, mut passed) = (rows.ranges(), 0);
         probes.retain_mut(|probe| {
             while ranges[0].end <= probe.window.start {
                 passed += ranges[0].len();
                 ranges = &ranges[1..];
             }
-            found[probe.index] =
-                probe.look(&values, passed + (probe.window.start - ranges[0].start) as usize);
+            let first = passed + (probe.window.start - ranges[0].start) as usize;
+            found[probe.index] = probe.look(&values[first..][..probe.window.len()]);
             probe.bisect();
             found[probe.index].is_none() && !probe.candidates.is_empty()
         });
@@ -86,16 +129,17 @@ pub(super) fn search(
 }
 
 /// The probe for `needle`, unless the blocks' bounds rule it out.
-fn start(blocks: &[Stats], index: usize, needle: Bound) -> Option<Probe> {
-    let is =
-        |bound: &Option<Bound>, order| bound.as_ref().and_then(|bound| bound.compare(&needle)) == Some(order);
-    let first = blocks.partition_point(|block| is(&block.max, Ordering::Less));
+fn start<'a>(blocks: &[Stats], index: usize, needle: Key<'a>) -> Option<Probe<'a>> {
+    let first = blocks.partition_point(|block| Key::of(&block.max).is_some_and(|max| max < needle));
     // Bounds of long strings are cut, so several blocks may have the same ones.
-    let count = blocks[first..].iter().take_while(|block| !is(&block.min, Ordering::Greater)).count();
+    let count = blocks[first..]
+        .iter()
+        .take_while(|block| Key::of(&block.min).is_none_or(|min| min <= needle))
+        .count();
     let last = blocks[first..first + count].last()?;
     let candidates = first as u32 * BLOCK_ROWS..(first + count - 1) as u32 * BLOCK_ROWS + last.rows;
-    let fraction = match (&blocks[first].min, &needle, &last.max) {
-        (Some(Bound::Int(min)), Bound::Int(value), Some(Bound::Int(max))) => {
+    let fraction = match (&blocks[first].min, needle, &last.max) {
+        (Some(Bound::Int(min)), Key::Int(value), Some(Bound::Int(max))) => {
             (value.abs_diff(*min) as f64 / (max.abs_diff(*min) as f64 + 1.0)).min(1.0)
         }
         _ => 0.5,

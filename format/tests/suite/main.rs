@@ -5,4 +5,5 @@
 mod arrays;
 mod inline;
 mod key_index;
+mod partition;
 mod values;
