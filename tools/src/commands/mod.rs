@@ -1,0 +1,86 @@
+//! One module a subcommand, and what they share.
+
+pub mod demo;
+pub mod export;
+pub mod import;
+mod read_options;
+pub mod stream;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use firndb::{Database, Options};
+
+use crate::output::{Format, Output, Span};
+use crate::terminal::Bar;
+
+/// Opens a database that must already exist.
+fn open(folder: &Path) -> Result<Database> {
+    Ok(Database::open_with(folder, Options::default().create(false))?)
+}
+
+fn open_to_read(folder: &Path) -> Result<Database> {
+    Ok(Database::open_with(folder, Options::default().create(false).read_only(true))?)
+}
+
+/// Where rows go, and in what form.
+#[derive(clap::Args)]
+struct OutputOptions {
+    /// How to write the rows [default: by the file's name, else table]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl OutputOptions {
+    fn open(&self, schema: SchemaRef, span: Span) -> Result<Output> {
+        let path = self.output.as_deref().filter(|path| *path != Path::new("-"));
+        let format = match (self.format, path) {
+            (Some(format), _) => format,
+            (None, Some(path)) => Format::of_file(path)?,
+            (None, None) => Format::Table,
+        };
+        Output::open(path, format, schema, span)
+    }
+
+    /// Writes rows that aren't a stream's changes.
+    fn write_rows(
+        &self,
+        schema: SchemaRef,
+        batches: impl IntoIterator<Item = firndb::Result<RecordBatch>>,
+        total: u64,
+    ) -> Result<()> {
+        ensure!(self.format != Some(Format::Debezium), "only `firn stream read` writes the debezium format");
+        quiet_if_reader_left(self.open(schema, Span::Once).and_then(|mut output| {
+            copy(batches, &mut output, Some(total))?;
+            output.finish()
+        }))
+    }
+}
+
+fn copy(
+    batches: impl IntoIterator<Item = firndb::Result<RecordBatch>>,
+    output: &mut Output,
+    total: Option<u64>,
+) -> Result<()> {
+    let bar = Bar::rows("Writing", total).unless(output.is_terminal());
+    for batch in batches {
+        let batch = batch?;
+        output.write(&batch)?;
+        bar.advance(batch.num_rows());
+    }
+    Ok(())
+}
+
+/// `firn export ... | head` is no failure.
+fn quiet_if_reader_left(outcome: Result<()>) -> Result<()> {
+    outcome.or_else(|error| match error.downcast_ref::<io::Error>() {
+        Some(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}

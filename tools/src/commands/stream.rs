@@ -1,0 +1,194 @@
+//! `firn stream`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampSecondArray, UInt64Array};
+use firndb::{Changes, Database, StreamInfo, StreamOptions};
+
+use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
+use crate::output::{Output, Span};
+use crate::terminal;
+
+#[derive(clap::Subcommand)]
+pub enum Stream {
+    /// Start to record a table's changes
+    Create(Create),
+    /// Show the streams, and how much waits in each
+    List(List),
+    /// Write out the changes that wait in a stream
+    Read(Read),
+    /// Remove a stream
+    Drop(Drop),
+}
+
+impl Stream {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Create(create) => create.run(),
+            Self::List(list) => list.run(),
+            Self::Read(read) if read.consume => read.consume(),
+            Self::Read(read) => quiet_if_reader_left(read.peek()),
+            Self::Drop(drop) => drop.run(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// The database's folder
+    db: PathBuf,
+    /// The new stream's name
+    name: String,
+    /// The table whose changes it gives
+    table: String,
+    /// Give only inserted rows, as they were first inserted
+    #[arg(long)]
+    append_only: bool,
+    /// Give the rows that the table has now, until first consumed
+    #[arg(long)]
+    initial_rows: bool,
+}
+
+impl Create {
+    fn run(self) -> Result<()> {
+        open(&self.db)?.write(|transaction| {
+            let options =
+                StreamOptions::default().append_only(self.append_only).initial_rows(self.initial_rows);
+            transaction.create_stream_with(self.name.as_str(), self.table.as_str(), options)
+        })?;
+        terminal::say(format_args!("Created stream {} on {}", self.name, self.table));
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Drop {
+    /// The database's folder
+    db: PathBuf,
+    /// The stream's name
+    name: String,
+}
+
+impl Drop {
+    fn run(self) -> Result<()> {
+        open(&self.db)?.write(|transaction| transaction.drop_stream(self.name.as_str()))?;
+        terminal::say(format_args!("Dropped stream {}", self.name));
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// The database's folder
+    db: PathBuf,
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+impl List {
+    fn run(self) -> Result<()> {
+        let database = open_to_read(&self.db)?;
+        let mut streams = database.snapshot()?.streams();
+        streams.sort_by_cached_key(|stream| stream.name().to_string());
+        let statuses = streams.iter().map(StreamInfo::status).collect::<Result<Vec<_>, _>>()?;
+        let mode = |stream: &StreamInfo| if stream.is_append_only() { "append-only" } else { "standard" };
+        let columns: [(&str, ArrayRef); 8] = [
+            ("name", texts(streams.iter().map(|stream| Some(stream.name())))),
+            ("table", texts(streams.iter().map(StreamInfo::table))),
+            ("mode", texts(streams.iter().map(|stream| Some(mode(stream))))),
+            (
+                "has_data",
+                Arc::new(streams.iter().map(|stream| Some(stream.has_data())).collect::<BooleanArray>()),
+            ),
+            (
+                "pending_rows",
+                Arc::new(statuses.iter().map(|status| status.pending_rows).collect::<UInt64Array>()),
+            ),
+            ("created", times(streams.iter().map(|stream| Some(stream.created())))),
+            ("stale_after", times(statuses.iter().map(|status| status.stale_after))),
+            ("problem", texts(statuses.iter().map(|status| status.problem.as_ref()))),
+        ];
+        let batch =
+            RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?;
+        self.output.write_rows(batch.schema(), [Ok(batch)], streams.len() as u64)
+    }
+}
+
+fn texts(values: impl Iterator<Item = Option<impl ToString>>) -> ArrayRef {
+    Arc::new(values.map(|value| value.map(|value| value.to_string())).collect::<StringArray>())
+}
+
+fn times(values: impl Iterator<Item = Option<SystemTime>>) -> ArrayRef {
+    let seconds = values.map(|time| Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs() as i64));
+    Arc::new(seconds.collect::<TimestampSecondArray>().with_timezone("UTC"))
+}
+
+#[derive(clap::Args)]
+pub struct Read {
+    /// The database's folder
+    db: PathBuf,
+    /// The stream's name
+    name: String,
+    /// Move the stream's offset past the changes, once they are completely written
+    #[arg(long)]
+    consume: bool,
+    /// Keep running, and write each change as it is committed
+    #[arg(long)]
+    follow: bool,
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+impl Read {
+    /// Writes the changes and leaves the offset.
+    fn peek(&self) -> Result<()> {
+        let database = open_to_read(&self.db)?;
+        let mut changes = database.snapshot()?.read_stream(self.name.as_str())?.with_text_row_ids();
+        let mut output = self.open_output(&changes)?;
+        loop {
+            let token = changes.token();
+            copy(changes, &mut output, None)?;
+            if !self.follow {
+                return output.finish();
+            }
+            output.flush()?;
+            database.wait_for_data_after(&token, None)?;
+            changes = database.snapshot()?.read_stream_after(&token)?.with_text_row_ids();
+        }
+    }
+
+    /// Writes the changes and then moves the offset.
+    fn consume(&self) -> Result<()> {
+        let database = open(&self.db)?;
+        if !self.follow {
+            return self.consume_once(&database, |changes| {
+                let mut output = self.open_output(&changes)?;
+                copy(changes, &mut output, None)?;
+                output.finish()
+            });
+        }
+        let mut output =
+            self.open_output(&database.snapshot()?.read_stream(self.name.as_str())?.with_text_row_ids())?;
+        loop {
+            self.consume_once(&database, |changes| {
+                copy(changes, &mut output, None).and_then(|()| output.flush())
+            })?;
+            database.wait_for_data(self.name.as_str(), None)?;
+        }
+    }
+
+    /// Never starts over after a conflict, since what was written can't be taken back.
+    fn consume_once(&self, database: &Database, write: impl FnOnce(Changes) -> Result<()>) -> Result<()> {
+        let mut transaction = database.begin()?;
+        let changes = transaction.consume(self.name.as_str())?.with_text_row_ids();
+        write(changes).with_context(|| format!("the changes stay in stream {}", self.name))?;
+        transaction.commit().context("the changes were written, but consuming them failed")
+    }
+
+    fn open_output(&self, changes: &Changes) -> Result<Output> {
+        self.output.open(changes.schema(), if self.follow { Span::Endless } else { Span::Once })
+    }
+}

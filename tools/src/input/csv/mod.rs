@@ -1,0 +1,134 @@
+//! CSV and its kin.
+
+mod formula;
+mod records;
+mod sniff;
+
+pub use formula::looks_like_formula;
+
+use std::collections::HashSet;
+
+use self::records::{Dialect, Records, is_blank};
+use self::sniff::{Sample, check_header};
+use super::cells::{Cell, Cells, Form};
+use super::chunks::Chunk;
+use super::error::{InputError, Result, quoted};
+use super::{Notes, Options};
+
+/// How one file is laid out.
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    dialect: Dialect,
+    names: Vec<String>,
+    /// The fields that a row must have. Any after them have no name in the header.
+    required: usize,
+    null: Option<String>,
+    /// The bytes of text before the first row.
+    pub start: usize,
+}
+
+impl Layout {
+    /// Reads the layout off the start of a file. Without a header, columns take the `known` names.
+    pub fn sniff(
+        text: &str,
+        is_whole: bool,
+        options: &Options,
+        known: &[String],
+        notes: &Notes,
+    ) -> Result<Self> {
+        let sample = Sample::take(text, is_whole, options);
+        let index = if options.skip.is_some() || options.no_header { 0 } else { sample.header() };
+        let Some(first) = sample.records.get(index) else {
+            let cause = if is_whole { "the file is empty" } else { "no header ends within the first 1 MiB" };
+            return Err(sample.error.unwrap_or_else(|| InputError::new(cause)));
+        };
+        let mut names: Vec<String> = first.fields.iter().map(|field| field.text.trim().to_owned()).collect();
+        let mut required = names.len();
+        if options.no_header {
+            names = (0..required).map(|index| known.get(index).cloned().unwrap_or_default()).collect();
+        } else {
+            if options.skip.is_none() {
+                check_header(first)?;
+            }
+            if index > 0 {
+                let line = first.line;
+                notes.add(format!(
+                    "the header was found on line {line}, under a title (--skip says otherwise)"
+                ));
+            }
+            required -= names.iter().rev().take_while(|name| name.is_empty()).count();
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            return Err(
+                InputError::new(format!("the header names {} twice", quoted(name))).at_line(first.line)
+            );
+        }
+        let start = if options.no_header { first.span.start } else { first.span.end };
+        Ok(Self { dialect: sample.dialect, names, required, null: options.null.clone(), start })
+    }
+
+    pub fn separator(&self) -> u8 {
+        self.dialect.separator
+    }
+
+    pub fn cut(&self, text: &str) -> usize {
+        self.dialect.cut(text)
+    }
+
+    pub fn parse<'a>(&self, chunk: &'a Chunk) -> Result<Cells<'a>> {
+        let mut records = Records { rest: &chunk.text, line: chunk.line, dialect: self.dialect };
+        let mut cells = Cells { columns: vec![Vec::new(); self.names.len()], ..Cells::default() };
+        let mut fields = Vec::new();
+        while let Some(line) = records.next(&mut fields).map_err(|e| e.in_column(&self.name(fields.len())))? {
+            if is_blank(&fields) {
+                cells.empty_rows += u64::from(fields.len() == self.names.len());
+                continue;
+            }
+            if fields.len() != self.names.len() {
+                self.check_width(&fields).map_err(|error| error.at_line(line))?;
+                fields.resize(self.names.len(), Cell::NULL);
+            }
+            cells.lines.push(line);
+            for (column, field) in cells.columns.iter_mut().zip(fields.drain(..)) {
+                column.push(if self.is_null(&field) { Cell::NULL } else { field });
+            }
+        }
+        // A column with no name and no values is only a separator at the end of each line.
+        for (index, column) in std::mem::take(&mut cells.columns).into_iter().enumerate() {
+            if index < self.required && !self.names[index].is_empty() || !is_empty(&column) {
+                cells.names.push(self.name(index));
+                cells.columns.push(column);
+            }
+        }
+        Ok(cells)
+    }
+
+    fn is_null(&self, field: &Cell<'_>) -> bool {
+        field.form == Form::Bare && (field.text == "\\N" || self.null.as_deref() == Some(&field.text))
+    }
+
+    fn name(&self, index: usize) -> String {
+        let name = self.names.get(index).filter(|name| !name.is_empty());
+        name.cloned().unwrap_or_else(|| format!("column{}", index + 1))
+    }
+
+    fn check_width(&self, fields: &[Cell<'_>]) -> Result<()> {
+        let (found, expected) = (fields.len(), self.required);
+        if found < expected {
+            let cause = format!("the row ends before this column, with {found} of {expected} fields");
+            return Err(InputError::new(cause).in_column(&self.name(found)));
+        }
+        if !is_blank(fields.get(self.names.len()..).unwrap_or_default()) {
+            return Err(InputError::new(format!(
+                "the row has {found} fields, not {expected}; a field with {:?} in it needs quotes",
+                char::from(self.dialect.separator)
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn is_empty(column: &[Cell<'_>]) -> bool {
+    column.iter().all(|cell| cell.text.trim().is_empty())
+}

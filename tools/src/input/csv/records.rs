@@ -1,0 +1,136 @@
+//! Splits CSV text into records and fields.
+//!
+//! CSV libraries drop the difference between an empty field and `""`, which here is the difference
+//! between NULL and the empty string, and they read past a stray quote in silence.
+
+use std::borrow::Cow;
+
+use super::formula::unguard;
+use crate::input::cells::{Cell, Form};
+use crate::input::chunks::{count_lines, end_of_last_line};
+use crate::input::error::{InputError, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dialect {
+    /// An ASCII character.
+    pub separator: u8,
+    /// A space follows each separator, and isn't part of the field.
+    pub spaced: bool,
+}
+
+impl Dialect {
+    /// The length of the whole records in `text`. It visits quotes alone, to keep ahead of the parsers.
+    pub fn cut(self, text: &str) -> usize {
+        let bytes = text.as_bytes();
+        let mut quotes = memchr::memchr_iter(b'"', bytes).peekable();
+        let (mut end, mut unquoted_from) = (0, 0);
+        loop {
+            let open = quotes.find(|&at| self.starts_field(&bytes[..at]));
+            let unquoted = &bytes[unquoted_from..open.map_or(bytes.len(), |at| at + 1)];
+            end = end_of_last_line(unquoted).map_or(end, |length| unquoted_from + length);
+            unquoted_from = loop {
+                match quotes.next() {
+                    Some(at) if quotes.next_if_eq(&(at + 1)).is_none() => break at + 1,
+                    Some(_) => {}
+                    None => return end,
+                }
+            };
+        }
+    }
+
+    /// Whether a quote that follows `before` opens a field. Spaces may stand before it.
+    fn starts_field(self, before: &[u8]) -> bool {
+        before.iter().rfind(|&&byte| !self.is_padding(byte)).is_none_or(|&byte| self.ends_field(byte))
+    }
+
+    fn is_padding(self, byte: u8) -> bool {
+        byte == b' ' && self.separator != b' '
+    }
+
+    fn ends_field(self, byte: u8) -> bool {
+        byte == self.separator || byte == b'\n' || byte == b'\r'
+    }
+}
+
+pub(super) struct Records<'a> {
+    /// The text yet to be read.
+    pub rest: &'a str,
+    /// The line on which `rest` starts.
+    pub line: u64,
+    pub dialect: Dialect,
+}
+
+impl<'a> Records<'a> {
+    /// Reads the next record into `fields` and returns its line. After an error, `fields` holds
+    /// those before the bad one.
+    pub fn next(&mut self, fields: &mut Vec<Cell<'a>>) -> Result<Option<u64>> {
+        fields.clear();
+        if self.rest.is_empty() {
+            return Ok(None);
+        }
+        let line = self.line;
+        loop {
+            fields.push(self.field()?);
+            let (length, is_last) = match self.rest.as_bytes() {
+                [] => (0, true),
+                [b'\r', b'\n', ..] => (2, true),
+                [b'\r' | b'\n', ..] => (1, true),
+                [_, b' ', ..] if self.dialect.spaced => (2, false),
+                _ => (1, false),
+            };
+            self.rest = &self.rest[length..];
+            if is_last {
+                self.line += 1;
+                return Ok(Some(line));
+            }
+        }
+    }
+
+    fn field(&mut self) -> Result<Cell<'a>> {
+        let bytes = self.rest.as_bytes();
+        let padding = self.padding(bytes);
+        if bytes.get(padding) == Some(&b'"') {
+            return self.quoted_field(&self.rest[padding + 1..]);
+        }
+        let end = memchr::memchr3(self.dialect.separator, b'\n', b'\r', bytes).unwrap_or(bytes.len());
+        let (text, rest) = self.rest.split_at(end);
+        self.rest = rest;
+        Ok(if text.is_empty() { Cell::NULL } else { Cell::new(text, Form::Bare) })
+    }
+
+    /// Reads a field from just after its opening quote.
+    fn quoted_field(&mut self, inside: &'a str) -> Result<Cell<'a>> {
+        let bytes = inside.as_bytes();
+        let mut quotes = memchr::memchr_iter(b'"', bytes).peekable();
+        let mut has_quotes = false;
+        let close = loop {
+            match quotes.next() {
+                Some(at) if quotes.next_if_eq(&(at + 1)).is_none() => break at,
+                Some(_) => has_quotes = true,
+                None => return Err(InputError::new("a quote is opened and never closed").at_line(self.line)),
+            }
+        };
+        self.rest = &inside[close + 1 + self.padding(&bytes[close + 1..])..];
+        if self.rest.bytes().next().is_some_and(|byte| !self.dialect.ends_field(byte)) {
+            let cause = "text follows the closing quote; a quote inside quotes is written twice (\"\")";
+            return Err(InputError::new(cause).at_line(self.line));
+        }
+        let text = unguard(&inside[..close]);
+        if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
+            self.line += count_lines(text);
+        }
+        Ok(Cell::new(
+            if has_quotes { Cow::Owned(text.replace("\"\"", "\"")) } else { text.into() },
+            Form::Quoted,
+        ))
+    }
+
+    fn padding(&self, bytes: &[u8]) -> usize {
+        bytes.iter().take_while(|&&byte| self.dialect.is_padding(byte)).count()
+    }
+}
+
+/// Whether a record holds nothing but separators and white space.
+pub(super) fn is_blank(fields: &[Cell<'_>]) -> bool {
+    fields.iter().all(|field| field.form != Form::Quoted && field.text.trim().is_empty())
+}

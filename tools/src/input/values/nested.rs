@@ -1,0 +1,96 @@
+//! Builds lists, structs and maps from cells that hold JSON, one level at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ListArray, MapArray, StructArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, FieldRef, Fields};
+use arrow::error::ArrowError;
+
+use super::build::{Built, Misfit, Reading, build, each};
+use super::scalar::{Parsed, Why, bad};
+use super::{DecimalMark, Spelling};
+use crate::input::cells::{Cell, Form, find_column};
+use crate::input::error::quoted;
+use crate::input::json;
+
+pub(super) fn list(cells: &[Cell<'_>], item: &FieldRef, length: Option<usize>, reading: Reading) -> Built {
+    let parse = |text| match (json::items(text), length) {
+        (Some(items), Some(length)) if items.len() != length => bad(format!("doesn't have {length} items")),
+        (Some(items), _) => Ok(items),
+        (None, _) => bad("is not a JSON array"),
+    };
+    let (items, offsets, nulls) = flatten(each(cells, Cell::value, parse))?;
+    let values = child(&items, item, |_| true, reading).map_err(|misfit| in_parent(misfit, &offsets))?;
+    Ok(Arc::new(ListArray::try_new(item.clone(), offsets, values, Some(nulls))?))
+}
+
+pub(super) fn map(cells: &[Cell<'_>], entries: &FieldRef, sorted: bool, reading: Reading) -> Built {
+    let fields = match entries.data_type() {
+        DataType::Struct(fields) if fields.len() == 2 => fields,
+        other => return Err(ArrowError::SchemaError(format!("a map can't hold {other}")).into()),
+    };
+    let (members, offsets, nulls) = flatten(each(cells, Cell::value, object))?;
+    let (keys, values): (Vec<_>, Vec<_>) =
+        members.into_iter().map(|(key, value)| (Cell::new(key, Form::JsonString), value)).unzip();
+    let columns =
+        [keys, values].into_iter().zip(fields).map(|(cells, field)| child(&cells, field, |_| true, reading));
+    let columns = columns.collect::<Result<_, _>>().map_err(|misfit| in_parent(misfit, &offsets))?;
+    let pairs = StructArray::try_new(fields.clone(), columns, None)?;
+    Ok(Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, Some(nulls), sorted)?))
+}
+
+pub(super) fn structs(cells: &[Cell<'_>], fields: &Fields, reading: Reading) -> Built {
+    let mut columns = vec![vec![Cell::NULL; cells.len()]; fields.len()];
+    let mut valid = Vec::with_capacity(cells.len());
+    for (row, members) in each(cells, Cell::value, object).enumerate() {
+        let members = members?;
+        valid.push(members.is_some());
+        for (key, value) in members.into_iter().flatten() {
+            let refuse =
+                |why| Misfit::new(row, &cells[row].text, Why::Bad(format!("has {} {why}", quoted(&key))));
+            let position = find_column(fields.iter().map(|field| field.name().as_str()), &key);
+            let slot = &mut columns[position.ok_or_else(|| refuse("and the column has no such field"))?][row];
+            if !std::mem::replace(slot, value).is_null() {
+                return Err(refuse("twice"));
+            }
+        }
+    }
+    let columns =
+        columns.iter().zip(fields).map(|(cells, field)| child(cells, field, |row| valid[row], reading));
+    let columns = columns.collect::<Result<_, _>>()?;
+    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, Some(valid.into()), cells.len())?))
+}
+
+fn object(text: &str) -> Parsed<Vec<json::Member<'_>>> {
+    json::members(text).map_or_else(|| bad("is not a JSON object"), Ok)
+}
+
+/// Builds a child array, which may have NULLs only if `field` allows them or the parent is NULL.
+fn child(
+    cells: &[Cell<'_>],
+    field: &FieldRef,
+    has_parent: impl Fn(usize) -> bool,
+    reading: Reading,
+) -> Built {
+    let spelling = Spelling { mark: Some(DecimalMark::Point), ..reading.spelling };
+    let array = build(cells, field.data_type(), Reading { spelling, ..reading })?;
+    match (0..array.len()).find(|&row| !field.is_nullable() && array.is_null(row) && has_parent(row)) {
+        Some(row) => Err(Misfit::new(row, field.name(), Why::Bad("can't be NULL".into()))),
+        None => Ok(array),
+    }
+}
+
+fn flatten<T>(
+    lists: impl Iterator<Item = Result<Option<Vec<T>>, Misfit>>,
+) -> Result<(Vec<T>, OffsetBuffer<i32>, NullBuffer), Misfit> {
+    let lists = lists.collect::<Result<Vec<_>, _>>()?;
+    let offsets = OffsetBuffer::from_lengths(lists.iter().map(|list| list.as_ref().map_or(0, Vec::len)));
+    let nulls = lists.iter().map(Option::is_some).collect();
+    Ok((lists.into_iter().flatten().flatten().collect(), offsets, nulls))
+}
+
+/// Restates an item's misfit for the row whose list holds it.
+fn in_parent(misfit: Misfit, offsets: &OffsetBuffer<i32>) -> Misfit {
+    Misfit { row: offsets[1..].partition_point(|&end| end as usize <= misfit.row), ..misfit }
+}

@@ -1,0 +1,54 @@
+//! The `firn` command.
+
+mod commands;
+mod files;
+mod input;
+mod output;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Tables that know what changed. A database is a folder.
+#[derive(Parser)]
+#[command(name = "firn", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load CSV, JSON, Parquet or Arrow files into a table, in one transaction
+    Import(commands::import::Import),
+    /// Write out a table's rows
+    Export(commands::export::Export),
+    /// Create, list, read and drop streams of a table's changes
+    #[command(subcommand)]
+    Stream(commands::stream::Stream),
+    /// Load TPC-H orders, change a few, and bring a replica up to date from a stream
+    Demo(commands::demo::Demo),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Import(import) => import.run(),
+        Command::Export(export) => export.run(),
+        Command::Stream(stream) => stream.run(),
+        Command::Demo(demo) => demo.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+            // An error that only carries another has the same words.
+            causes.dedup();
+            terminal::warn(format_args!("error: {}", causes.join(": ")));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! JSON in its several layouts.
+
+use crate::harness::{Folder, MANY, imported, many_rows, refused};
+
+#[test]
+fn big_integers_and_nested_values_come_back_as_they_were() {
+    let rows = r#"{"id":18446744073709551616,"price":1.10,"code":"007","tags":["a\n",null],"at":{"x":[[9007199254740993]],"y":null}}
+{"id":-1,"price":null,"code":"1","tags":[],"at":null}
+"#;
+    assert_eq!(imported("", rows), rows);
+}
+
+#[test]
+fn arrays_and_spread_objects_are_read_like_lines() {
+    let lines = "{\"a\":1,\"b\":null}\n{\"a\":null,\"b\":\"]}\"}\n";
+    for layout in [
+        "[{\"a\":1},\n {\"b\":\"]}\"}]",
+        "{\n  \"a\": 1\n}\n{\n  \"b\": \"]}\"\n}",
+        "\u{feff}{\"a\":1}\r\n\r\n{\"b\":\"]}\"}",
+    ] {
+        assert_eq!(imported("", layout), lines, "{layout:?}");
+    }
+}
+
+#[test]
+fn values_of_mixed_kinds_are_kept_as_text() {
+    assert_eq!(imported("", "{\"a\":1}\n{\"a\":[true]}\n"), "{\"a\":\"1\"}\n{\"a\":\"[true]\"}\n");
+    let deep = format!("{{\"a\":{}1{}}}", "[".repeat(5000), "]".repeat(5000));
+    assert_eq!(imported("", &deep).matches('[').count(), 5000);
+}
+
+#[test]
+fn pythons_nan_is_a_float() {
+    assert_eq!(imported("", "{\"a\":NaN}\n{\"a\":1.5}\n"), "{\"a\":\"NaN\"}\n{\"a\":1.5}\n");
+}
+
+#[test]
+fn a_key_that_first_comes_late_gets_a_column() {
+    let rows = many_rows(|n, padding| format!("{{\"n\":{n},\"at\":{{\"text\":\"{padding}\\\"}}\"}}}},\n"));
+    let folder = Folder::new();
+    folder.pipe("import db t -", format!("[{rows}{{\"late\":1,\"at\":{{\"deep\":2}}}}]"));
+    let json = folder.ok("export db t --format json");
+    assert_eq!(json.lines().count(), MANY + 1);
+    assert!(json.contains("{\"n\":null,\"at\":{\"text\":null,\"deep\":2},\"late\":1}\n"));
+}
+
+#[test]
+fn a_bad_row_is_named() {
+    refused("", "{\"a\":1}\n{\"a\":tru}\n", "line 2, column \"a\": bad JSON");
+    refused("", "{\"a\":1}\n\n{\"a\":2\n{\"a\":3}\n", "line 3: bad JSON: expected a comma");
+    refused("", "{\"a\":1}\n[2]\n", "line 2: bad JSON: expected an object");
+    refused("", "{\"a\":1,\"a\":2}\n", "line 1, column \"a\": the object has this key twice");
+    refused("", "[{\"a\":1},\n{\"a\":2}", "the file ends before its array does");
+
+    let folder = Folder::new();
+    folder.pipe("import db t -", "{\"a\":[{\"n\":1}]}");
+    folder.refuses(
+        "import db t -",
+        "{\"a\":[]}\n{\"a\":[{},{\"n\":1.5}]}\n",
+        "line 2, column \"a\": \"1.5\" is not a whole",
+    );
+    folder.refuses("import db t -", "{\"a\":[{\"m\":1}]}", "has \"m\" and the column has no such field");
+}

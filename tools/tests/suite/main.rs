@@ -1,0 +1,12 @@
+//! Runs the `firn` binary as its users do.
+
+#![allow(clippy::unwrap_used)]
+
+mod csv_input;
+mod demo;
+mod export;
+mod harness;
+mod import;
+mod json_input;
+mod streams;
+mod types;
