@@ -23,6 +23,9 @@ const SECTOR: u64 = 512;
 const TRAILER: u64 = 36;
 /// Reading through a gap this small is cheaper than another read.
 const MERGE_GAP: u64 = 4096;
+/// How many sectors are on their way from memory while one is checked.
+const LOOKAHEAD: usize = 6;
+const CACHE_LINE: usize = 64;
 
 /// Reads parts of one file.
 pub trait RangeReader: Send + Sync {
@@ -238,37 +241,38 @@ impl SealedFile {
         ))
     }
 
+    /// Checks those sectors under `ranges` that have not been checked before.
     fn check_once(&self, file: &[u8], ranges: &[Range<u64>]) -> Result<()> {
         let body = &file[..self.body_end() as usize];
         let (mut touched, mut previous) = (0, u64::MAX);
+        let mut unchecked = Vec::new();
         for range in ranges.iter().filter(|range| !range.is_empty()) {
-            let (first, last) = (range.start / SECTOR, (range.end - 1) / SECTOR);
-            touched += last - first + u64::from(first != previous);
-            previous = last;
             prefetch(&body[range.start as usize]);
-            for word in first / 64..last / 64 + 1 {
-                let from_first = u64::MAX << first.saturating_sub(word * 64);
-                let to_last = u64::MAX >> (word * 64 + 63).saturating_sub(last);
-                let unchecked = from_first & to_last & !self.checked[word as usize].load(Relaxed);
-                if unchecked != 0 {
-                    self.check_word(body, word, unchecked)?;
+            let (first, last) = (range.start / SECTOR, (range.end - 1) / SECTOR);
+            for sector in first + u64::from(first == previous)..last + 1 {
+                touched += SECTOR;
+                if self.checked[sector as usize / 64].load(Relaxed) >> (sector % 64) & 1 == 0 {
+                    unchecked.push(sector);
                 }
             }
+            previous = last;
         }
-        self.bytes_read.fetch_add((touched * SECTOR).min(self.body_end()), Relaxed);
-        Ok(())
-    }
+        self.bytes_read.fetch_add(touched.min(self.body_end()), Relaxed);
 
-    /// Checks those of 64 neighbouring sectors whose bit is set in `sectors`.
-    fn check_word(&self, body: &[u8], word: u64, sectors: u64) -> Result<()> {
-        let mut rest = sectors;
-        while rest != 0 {
-            let sector = word * 64 + u64::from(rest.trailing_zeros());
+        let bytes_of = |sector: u64| {
             let start = (sector * SECTOR) as usize;
-            self.check(sector, &body[start..body.len().min(start + SECTOR as usize)])?;
-            rest &= rest - 1;
+            &body[start..body.len().min(start + SECTOR as usize)]
+        };
+        for (index, &sector) in unchecked.iter().enumerate() {
+            if let Some(&later) = unchecked.get(index + LOOKAHEAD) {
+                bytes_of(later).iter().step_by(CACHE_LINE).for_each(prefetch);
+            }
+            self.check(sector, bytes_of(sector))?;
         }
-        self.checked[word as usize].fetch_or(sectors, Relaxed);
+        for sectors in unchecked.chunk_by(|a, b| a / 64 == b / 64) {
+            let bits = sectors.iter().fold(0, |bits, sector| bits | 1 << (sector % 64));
+            self.checked[sectors[0] as usize / 64].fetch_or(bits, Relaxed);
+        }
         Ok(())
     }
 

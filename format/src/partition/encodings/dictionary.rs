@@ -1,6 +1,5 @@
 //! Few distinct integers: each once, and a code for each value.
 
-use std::collections::hash_map::Entry;
 use std::fmt;
 use std::hash::Hash;
 use std::sync::OnceLock;
@@ -16,23 +15,26 @@ pub const MAX_ENTRIES: u32 = 1 << 16;
 pub const MAX_BYTES: u32 = 2 << 20;
 
 /// The distinct values in order of first appearance, and each value's place among them.
-/// `None` if they are too many, or too large by `size`.
-pub fn build<T: Hash + Eq + Copy>(values: &[T], size: impl Fn(T) -> usize) -> Option<(Vec<T>, Vec<i64>)> {
-    let mut known = foldhash::HashMap::<T, u32>::default();
-    let (mut entries, mut bytes) = (Vec::new(), 0);
-    let mut codes = vec![0; values.len()];
-    for (code, &value) in codes.iter_mut().zip(values) {
-        *code = i64::from(match known.entry(value) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                bytes += size(value);
-                if entries.len() == MAX_ENTRIES as usize || bytes > MAX_BYTES as usize {
-                    return None;
-                }
-                entries.push(value);
-                *entry.insert(entries.len() as u32 - 1)
-            }
-        });
+/// `None` if they are too many, or too large by `size`. Values are the same if their `key` is.
+pub fn build<T: Copy, K: Hash + Eq>(
+    values: &[T],
+    key: impl Fn(T) -> K,
+    size: impl Fn(T) -> usize,
+) -> Option<(Vec<T>, Vec<i64>)> {
+    let mut known = foldhash::HashMap::<K, u32>::default();
+    let (mut entries, mut codes, mut bytes) = (Vec::new(), Vec::with_capacity(values.len()), 0);
+    for &value in values {
+        if let Some(&code) = known.get(&key(value)) {
+            codes.push(code.into());
+            continue;
+        }
+        bytes += size(value);
+        if entries.len() == MAX_ENTRIES as usize || bytes > MAX_BYTES as usize {
+            return None;
+        }
+        known.insert(key(value), entries.len() as u32);
+        codes.push(entries.len() as i64);
+        entries.push(value);
     }
     Some((entries, codes))
 }

@@ -1,81 +1,22 @@
 //! FSST (Boncz, Neumann and Leis): each byte of a string's code stands for up to eight of its own.
 //!
-//! The `fsst` crate finds the symbols and compresses. Decompression is done here, since the crate's
-//! panics on bad codes and handles one string a call. This runs through many strings' codes at once
-//! and notes where each code's bytes land, which turns offsets into codes into offsets into bytes.
+//! The `fsst` crate's decompressor panics on bad codes and handles one string a call. This one runs
+//! through many strings' codes at once and notes where each code's bytes land, which turns offsets
+//! into codes into offsets into bytes.
 
 use std::sync::OnceLock;
 
-use fsst::Compressor;
-use rayon::prelude::*;
-
-use super::{cached, sample};
-use crate::partition::layout::{Extent, LayoutReader, LayoutWriter, total_length};
+use super::cached;
+use crate::partition::layout::{Extent, LayoutReader};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
 
 /// The code that says that the next byte stands for itself.
-const ESCAPE: u8 = 255;
+pub const ESCAPE: u8 = 255;
 /// A symbol's length, and its bytes padded to eight.
-const ENTRY_BYTES: usize = 9;
+pub const ENTRY_BYTES: usize = 9;
 /// The codes that are decompressed at a time.
 const WINDOW: usize = 1024;
-
-/// Symbols for `values`, which hold `bytes` in all, and the share of that which their codes would take.
-pub fn train(values: &[&[u8]], bytes: usize) -> (Compressor, f64) {
-    const PIECE: usize = 256;
-    let sample_bytes = (bytes / 64).clamp(3 << 10, 15 << 10);
-    // Pieces are cut at even steps through the bytes, so a value weighs as much as it is long.
-    let count = 2 * sample_bytes / (bytes / values.len()).clamp(1, PIECE);
-    let (mut pieces, mut start) = (Vec::with_capacity(count), 0);
-    let mut targets: Vec<_> = sample::positions(bytes, count).collect();
-    targets.sort_unstable();
-    let mut targets = targets.into_iter().peekable();
-    for value in values {
-        while let Some(target) = targets.next_if(|&target| target < start + value.len()) {
-            let piece = &value[(target - start) / PIECE * PIECE..];
-            pieces.push(&piece[..piece.len().min(PIECE)]);
-        }
-        start += value.len();
-    }
-    pieces.dedup_by_key(|piece| piece.as_ptr());
-    let half = |first: usize| pieces.iter().copied().skip(first).step_by(2).collect::<Vec<_>>();
-    let (training, held_out) = (half(0), half(1));
-    let compressor = Compressor::train(&training);
-    let mut codes = Vec::new();
-    compressor.compress_bulk_into::<4>(&held_out, &mut codes, &mut Vec::new());
-    let table = (compressor.n_symbols() * ENTRY_BYTES) as f64 / bytes as f64;
-    (compressor, codes.len() as f64 / total_length(&held_out).max(1) as f64 + table)
-}
-
-/// The offsets of the values' codes, and the codes in several parts.
-pub fn compress(compressor: &Compressor, values: &[&[u8]]) -> (Vec<i64>, Vec<Vec<u8>>) {
-    let groups = values.par_chunks(16 << 10).map(|group| {
-        let (mut codes, mut ends) =
-            (Vec::with_capacity(total_length(group) / 2), Vec::with_capacity(group.len()));
-        for batch in group.chunks(512) {
-            compressor.compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(batch, &mut codes, &mut ends);
-        }
-        (codes, ends)
-    });
-    let (parts, ends): (Vec<Vec<u8>>, Vec<Vec<u64>>) = groups.unzip();
-    let mut offsets = Vec::with_capacity(values.len() + 1);
-    offsets.push(0);
-    for ends in ends {
-        let start = offsets[offsets.len() - 1];
-        offsets.extend(ends.into_iter().map(|end| start + end as i64));
-    }
-    (offsets, parts)
-}
-
-pub fn write_table(compressor: &Compressor, out: &mut LayoutWriter) {
-    let mut table = Vec::with_capacity(compressor.n_symbols() * ENTRY_BYTES);
-    for (symbol, &length) in compressor.symbol_table().iter().zip(compressor.symbol_lengths()) {
-        table.push(length);
-        table.extend_from_slice(&symbol.to_u64().to_le_bytes());
-    }
-    out.extent(vec![table]);
-}
 
 pub struct SymbolTable {
     extent: Extent,

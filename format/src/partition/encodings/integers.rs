@@ -74,7 +74,7 @@ pub fn write(values: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result
         Some(Choice::Runs) => runs::write(values, choices, out),
         Some(Choice::Scaled(factor)) => scaled::write(values, factor, choices, out),
         Some(Choice::Alp(float, exponent)) => alp::write(values, float, exponent, choices, out),
-        Some(Choice::Dictionary) => match dictionary::build(values, |_| 8) {
+        Some(Choice::Dictionary) => match dictionary::build(values, |value| value, |_| 8) {
             Some((entries, codes)) => dictionary::write(&entries, &codes, choices, out),
             None => write(values, Choices { dictionary: false, ..choices }, out),
         },

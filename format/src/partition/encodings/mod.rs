@@ -2,12 +2,13 @@
 //!
 //! Encodings nest: a dictionary's codes, a run's ends and a string's offsets are themselves sequences
 //! of integers. At the bottom, bits are packed into a heap, which zstd may compress in frames.
-//! Each file holds both directions of one encoding; `integers` and `strings` choose among them.
+//! `integers` and `strings` choose among the encodings.
 
 mod alp;
 mod bitpack;
 mod dictionary;
 mod fsst;
+mod fsst_writer;
 mod heap;
 pub(super) mod integers;
 pub(super) mod offsets;

@@ -7,11 +7,11 @@ use arrow_array::ArrayRef;
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use super::fsst::{self, SymbolTable};
+use super::fsst::SymbolTable;
 use super::heap::{self, Heap, Zstd};
 use super::string_arrays::{Decoded, Text};
 use super::string_dictionary::{self, StringDictionary};
-use super::{Offsets, Selection, dictionary, offsets, sample};
+use super::{Offsets, Selection, dictionary, fsst_writer, offsets, sample};
 use crate::Result;
 use crate::partition::layout::{LayoutReader, LayoutWriter, total_length};
 use crate::sectors::SealedFile;
@@ -42,7 +42,26 @@ fn try_dictionary<'a>(values: &[&'a [u8]], bytes: usize) -> Option<(Vec<&'a [u8]
     if most == 0 || bytes / values.len() > dictionary::MAX_BYTES as usize || sample::distinct(values) > most {
         return None;
     }
-    dictionary::build(values, <[u8]>::len).filter(|(entries, _)| entries.len() <= most)
+    let built = if values.iter().all(|value| value.len() <= 16) {
+        dictionary::build(values, short_key, <[u8]>::len)
+    } else {
+        dictionary::build(values, |value| value, <[u8]>::len)
+    };
+    built.filter(|(entries, _)| entries.len() <= most)
+}
+
+/// Numbers that tell strings of up to 16 bytes apart, and compare without a call: their two ends, and their length.
+#[inline]
+fn short_key(value: &[u8]) -> (u64, u64, u8) {
+    let length = value.len();
+    let (head, tail) = if length >= 4 {
+        let quad = |start: usize| u64::from(bytemuck::pod_read_unaligned::<u32>(&value[start..start + 4]));
+        let inset = (length / 8 * 4).min(4);
+        (quad(0) | quad(inset) << 32, quad(length - 4) | quad(length - 4 - inset) << 32)
+    } else {
+        (value.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0)
+    };
+    (head, tail, length as u8)
 }
 
 /// Writes `values`, which hold `bytes` in all, one after another: plain, as FSST's codes, or under zstd.
@@ -55,7 +74,7 @@ pub(super) fn write_flat(
     if bytes < MIN_COMPRESSED_BYTES {
         return write_plain(values, None, out);
     }
-    let (symbols, fsst_ratio) = fsst::train(values, bytes);
+    let (symbols, fsst_ratio) = fsst_writer::train(values, bytes);
     let fsst_helps = fsst_ratio < 0.85;
     let long = bytes / values.len() >= LONG_VALUE;
     if long || (!searchable && (out.favour_size || !fsst_helps)) {
@@ -66,11 +85,11 @@ pub(super) fn write_flat(
         }
     }
     if fsst_helps {
-        let (offsets, codes) = fsst::compress(&symbols, values);
+        let (offsets, codes) = fsst_writer::compress(&symbols, values);
         // The sample may have misled.
         if total_length(&codes) < bytes {
             out.put(FSST);
-            fsst::write_table(&symbols, out);
+            fsst_writer::write_table(&symbols, out);
             offsets::write(&offsets, out)?;
             return heap::write(codes, None, out);
         }

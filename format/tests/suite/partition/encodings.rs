@@ -210,6 +210,16 @@ fn dictionary_of_strings() {
 }
 
 #[test]
+fn a_dictionary_tells_apart_short_strings_that_differ_in_one_byte() {
+    let with_one =
+        |length| (0..=length).map(move |place| (0..length).map(|at| u8::from(at == place)).collect());
+    let distinct: Vec<Vec<u8>> = (0..=16).flat_map(with_one).collect();
+    check("dictionary(", false, |_, rows| {
+        BinaryArray::from_iter_values(distinct.iter().cycle().take(rows).collect::<Vec<_>>())
+    });
+}
+
+#[test]
 fn large_dictionaries_are_compressed() {
     check("dictionary(fsst(", false, |rng, rows| {
         let many: Vec<_> = (0..700).map(|_| sentence(rng, 24)).collect();
