@@ -7,6 +7,7 @@ mod encodings;
 mod limits;
 mod round_trip;
 mod search;
+mod spec;
 
 use std::io;
 use std::ops::Range;
