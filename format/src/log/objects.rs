@@ -1,6 +1,7 @@
 //! The catalog: a tree of named objects.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use arrow_schema::FieldRef;
 use bytes::Bytes;
@@ -38,7 +39,7 @@ pub enum Definition {
     /// A holder of tables, streams and views.
     Schema,
     /// Rows.
-    Table(TableDefinition),
+    Table(Arc<TableDefinition>),
     /// An offset into a table's changes.
     Stream(StreamDefinition),
     /// The text of a query.

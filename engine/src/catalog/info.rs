@@ -1,0 +1,172 @@
+//! What a snapshot says about its objects.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arrow_schema::SchemaRef;
+use firndb_format::log::{Definition, Object};
+
+use super::resolve::resolve_any;
+use super::{ObjectKind, Table, resolve};
+use crate::clock::system_time;
+use crate::{Name, Result, Snapshot};
+
+/// A database, schema, table, stream or view, as of one snapshot, which it keeps open.
+#[derive(Clone)]
+pub struct ObjectInfo {
+    pub(crate) snapshot: Snapshot,
+    pub(crate) object: Arc<Object>,
+}
+
+impl ObjectInfo {
+    /// What it is.
+    pub fn kind(&self) -> ObjectKind {
+        ObjectKind::of(&self.object)
+    }
+
+    /// Its full name.
+    pub fn name(&self) -> Name {
+        self.snapshot.state.catalog.full_name(&self.object)
+    }
+
+    /// A number that is its own through renames.
+    pub fn id(&self) -> u64 {
+        self.object.id.0
+    }
+
+    /// When it was created.
+    pub fn created(&self) -> SystemTime {
+        system_time(self.object.created)
+    }
+
+    /// When it, or what holds it, was dropped.
+    pub fn dropped(&self) -> Option<SystemTime> {
+        self.snapshot.state.catalog.lineage(&self.object).find_map(|object| object.dropped).map(system_time)
+    }
+
+    /// The properties set on it. See [`property`](crate::property).
+    pub fn properties(&self) -> &BTreeMap<String, String> {
+        &self.object.properties
+    }
+
+    /// A view's query.
+    pub fn query(&self) -> Option<&str> {
+        if let Definition::View(query) = &self.object.definition { Some(query) } else { None }
+    }
+
+    /// More about it, if it is a table.
+    pub fn as_table(&self) -> Option<TableInfo> {
+        Table::of(&self.object, &self.snapshot.state)
+            .ok()
+            .map(|table| TableInfo { info: self.clone(), table })
+    }
+}
+
+impl fmt::Debug for ObjectInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind(), self.name())
+    }
+}
+
+/// A table, as of one snapshot.
+#[derive(Clone)]
+pub struct TableInfo {
+    info: ObjectInfo,
+    pub(crate) table: Table,
+}
+
+impl TableInfo {
+    /// Its columns.
+    pub fn schema(&self) -> SchemaRef {
+        self.table.schema_of(self.table.columns(), None)
+    }
+
+    /// The columns of its declared key, if it has one.
+    pub fn key(&self) -> Vec<String> {
+        self.table.declared_key().map(|(_, column)| column.field.name().clone()).collect()
+    }
+
+    /// 0 at creation, and one more for each commit that changed its rows, schema or properties.
+    pub fn version(&self) -> u64 {
+        self.table.rows.head.latest.version.0
+    }
+
+    /// How many rows it has.
+    pub fn rows(&self) -> u64 {
+        self.table.rows.sizes.rows
+    }
+
+    /// The bytes that this version's partitions take on disk.
+    pub fn bytes(&self) -> u64 {
+        self.table.rows.sizes.file_bytes + self.table.rows.sizes.inline_bytes
+    }
+
+    /// How many files those partitions are. Rows that are still in the log have none.
+    pub fn files(&self) -> u64 {
+        self.table.rows.sizes.files
+    }
+}
+
+impl Deref for TableInfo {
+    type Target = ObjectInfo;
+
+    fn deref(&self) -> &ObjectInfo {
+        &self.info
+    }
+}
+
+impl fmt::Debug for TableInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.info.fmt(f)
+    }
+}
+
+/// Looking objects up.
+impl Snapshot {
+    pub(crate) fn describe(&self, object: &Arc<Object>) -> ObjectInfo {
+        ObjectInfo { snapshot: self.clone(), object: Arc::clone(object) }
+    }
+
+    /// The object of this kind and name.
+    pub fn object(&self, kind: ObjectKind, name: impl Into<Name>) -> Result<ObjectInfo> {
+        Ok(self.describe(resolve(&self.state.catalog, kind, &name.into())?))
+    }
+
+    /// The table, stream or view of this name, if its schema has one.
+    pub fn find(&self, name: impl Into<Name>) -> Result<Option<ObjectInfo>> {
+        Ok(resolve_any(&self.state.catalog, ObjectKind::Table, &name.into())?
+            .map(|object| self.describe(object)))
+    }
+
+    /// Every object of a kind, by name.
+    pub fn objects(&self, kind: ObjectKind) -> Vec<ObjectInfo> {
+        self.listed(kind, true)
+    }
+
+    /// The dropped objects of a kind that are still remembered, by name.
+    pub fn dropped_objects(&self, kind: ObjectKind) -> Vec<ObjectInfo> {
+        self.listed(kind, false)
+    }
+
+    fn listed(&self, kind: ObjectKind, live: bool) -> Vec<ObjectInfo> {
+        let catalog = &self.state.catalog;
+        let objects = catalog.objects().filter(|o| ObjectKind::of(o) == kind && catalog.is_live(o) == live);
+        let mut objects: Vec<_> = objects.map(|object| self.describe(object)).collect();
+        objects.sort_by_cached_key(|info| (info.name(), info.object.created));
+        objects
+    }
+
+    /// The table of this name.
+    pub fn table(&self, name: impl Into<Name>) -> Result<TableInfo> {
+        let info = self.object(ObjectKind::Table, name)?;
+        Ok(TableInfo { table: Table::of(&info.object, &self.state)?, info })
+    }
+
+    /// Every table, by name.
+    pub fn tables(&self) -> Vec<TableInfo> {
+        self.objects(ObjectKind::Table).iter().filter_map(ObjectInfo::as_table).collect()
+    }
+}

@@ -1,0 +1,13 @@
+//! Named objects: finding them, describing them, and the statements that create and change them.
+
+mod create;
+mod edit;
+mod info;
+mod resolve;
+mod table;
+
+pub use create::{StreamOptions, TableOptions};
+pub use info::{ObjectInfo, TableInfo};
+pub use resolve::ObjectKind;
+pub(crate) use resolve::{resolve, stream_of};
+pub(crate) use table::Table;

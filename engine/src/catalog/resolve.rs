@@ -1,0 +1,129 @@
+//! From a name to an object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use firndb_format::ObjectId;
+use firndb_format::log::{Definition, Object, StreamDefinition};
+
+use crate::error::code;
+use crate::name::best_match;
+use crate::state::{ACCOUNT, Catalog};
+use crate::{Error, ErrorKind, Name, Result};
+
+/// The leading parts that a name may leave out.
+const DEFAULT_PARTS: [&str; 2] = ["MAIN", "PUBLIC"];
+
+/// What a named object is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ObjectKind {
+    /// The whole folder. There is one, and its name is ignored.
+    Account,
+    /// A holder of schemas.
+    Database,
+    /// A holder of tables, streams and views, which share its names.
+    Schema,
+    /// Rows.
+    Table,
+    /// An offset into a table's changes.
+    Stream,
+    /// The text of a query, which the engine keeps for the SQL layer.
+    View,
+}
+
+impl ObjectKind {
+    pub(crate) fn of(object: &Object) -> Self {
+        match object.definition {
+            Definition::Account => Self::Account,
+            Definition::Database => Self::Database,
+            Definition::Schema => Self::Schema,
+            Definition::Table(_) => Self::Table,
+            Definition::Stream(_) => Self::Stream,
+            Definition::View(_) => Self::View,
+        }
+    }
+
+    /// The parts of a full name.
+    fn depth(self) -> usize {
+        match self {
+            Self::Account => 0,
+            Self::Database => 1,
+            Self::Schema => 2,
+            Self::Table | Self::Stream | Self::View => 3,
+        }
+    }
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+pub(crate) fn stream_of(object: &Object) -> Option<StreamDefinition> {
+    if let Definition::Stream(stream) = object.definition { Some(stream) } else { None }
+}
+
+/// The object of this kind that `name` means.
+pub(crate) fn resolve<'a>(catalog: &'a Catalog, kind: ObjectKind, name: &Name) -> Result<&'a Arc<Object>> {
+    match resolve_any(catalog, kind, name)? {
+        Some(object) if ObjectKind::of(object) == kind => Ok(object),
+        Some(other) => {
+            let (name, actual) = (catalog.full_name(other), ObjectKind::of(other).to_string().to_lowercase());
+            Err(not_found(format!("{kind} '{name}' does not exist: that name is a {actual}'s.")))
+        }
+        None => Err(missing(catalog, kind, parent_of(catalog, kind, name)?, name.object())),
+    }
+}
+
+/// Whatever has `name` where an object of this kind would have it.
+pub(crate) fn resolve_any<'a>(
+    catalog: &'a Catalog,
+    kind: ObjectKind,
+    name: &Name,
+) -> Result<Option<&'a Arc<Object>>> {
+    if kind == ObjectKind::Account {
+        return Ok(catalog.get(ACCOUNT));
+    }
+    Ok(child(catalog, parent_of(catalog, kind, name)?, name.object()))
+}
+
+/// The object that holds, or would hold, the one that `name` means.
+pub(crate) fn parent_of(catalog: &Catalog, kind: ObjectKind, name: &Name) -> Result<ObjectId> {
+    let Some((_, given)) = name.parts().split_last().filter(|_| name.parts().len() <= kind.depth()) else {
+        return Err(Error::invalid(format!(
+            "{name} is no name for this: it may have up to {} parts",
+            kind.depth()
+        )));
+    };
+    let defaults = DEFAULT_PARTS[..kind.depth() - name.parts().len()].iter().copied();
+    let mut path =
+        defaults.chain(given.iter().map(String::as_str)).zip([ObjectKind::Database, ObjectKind::Schema]);
+    path.try_fold(ACCOUNT, |parent, (part, kind)| {
+        child(catalog, parent, part)
+            .map(|object| object.id)
+            .ok_or_else(|| missing(catalog, kind, parent, part))
+    })
+}
+
+fn child<'a>(catalog: &'a Catalog, parent: ObjectId, name: &str) -> Option<&'a Arc<Object>> {
+    best_match(name, catalog.named_like(parent, name).iter().map(|object| (object.name.as_str(), object)))
+}
+
+fn missing(catalog: &Catalog, kind: ObjectKind, parent: ObjectId, name: &str) -> Error {
+    let alike: Vec<_> = catalog.named_like(parent, name).iter().map(|object| object.name.as_str()).collect();
+    let holder = catalog.get(parent).map(|parent| catalog.full_name(parent));
+    let name = Name::from_parts(holder.iter().flat_map(Name::parts).map(String::as_str).chain([name]));
+    not_found(match alike.as_slice() {
+        [] => format!("{kind} '{name}' does not exist or not authorized."),
+        _ => format!(
+            "{kind} '{name}' does not exist, and could mean {}: spell it exactly.",
+            alike.join(" or ")
+        ),
+    })
+}
+
+fn not_found(message: String) -> Error {
+    Error::new(ErrorKind::NotFound, message).with_code(code::NOT_FOUND)
+}

@@ -1,0 +1,78 @@
+//! Moving a stream's offset, and waiting until there is reason to.
+
+use std::time::{Duration, Instant};
+
+use super::{Changes, StreamInfo, Token};
+use crate::{Database, Name, Result, Snapshot, Transaction, layout};
+
+/// A writer that dies between its sync and its mark wakes no one, so a waiter also looks this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// Consuming streams.
+impl Transaction {
+    /// Reads a stream, and moves its offset past those changes when this transaction commits, however many
+    /// of them were looked at. Of two transactions that consume one stream, the later conflicts.
+    pub fn consume(&mut self, stream: impl Into<Name>) -> Result<Changes> {
+        self.consume_up_to(stream, u64::MAX)
+    }
+
+    /// Consumes only up to the commit that brings the changes to about `rows` rows, so that a large backlog
+    /// drains in steps.
+    pub fn consume_up_to(&mut self, stream: impl Into<Name>, rows: u64) -> Result<Changes> {
+        let changes = self.read_stream_up_to(stream, rows)?;
+        self.move_offset(changes.token().stream, changes.token().end);
+        Ok(changes)
+    }
+}
+
+/// Consuming streams from outside.
+impl Database {
+    /// Moves a stream's offset to the end of the read that gave `token`. If it is already there or past it,
+    /// nothing happens, so it is safe to repeat.
+    pub fn acknowledge(&self, token: &Token) -> Result<()> {
+        self.write(|tx| {
+            let stream = tx.stream_of_token(token)?;
+            if stream.definition.initial_rows || stream.definition.offset < token.end {
+                stream.readable()?;
+                tx.move_offset(token.stream, token.end);
+            }
+            Ok(())
+        })
+    }
+
+    /// Sleeps until a stream [has data](StreamInfo::has_data), whichever process commits it. Gives false if
+    /// `timeout` passes first. It fails if the stream can't be read.
+    pub fn wait_for_data(&self, stream: impl Into<Name>, timeout: Option<Duration>) -> Result<bool> {
+        let name = stream.into();
+        self.wait(timeout, |snapshot| snapshot.stream(&name))
+    }
+
+    /// Sleeps until there are changes for [`Snapshot::read_stream_after`] to give.
+    pub fn wait_for_data_after(&self, token: &Token, timeout: Option<Duration>) -> Result<bool> {
+        self.wait(timeout, |snapshot| snapshot.stream_after(token))
+    }
+
+    fn wait(
+        &self,
+        timeout: Option<Duration>,
+        find: impl Fn(&Snapshot) -> Result<StreamInfo>,
+    ) -> Result<bool> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut watch = None;
+        loop {
+            let stream = find(&self.snapshot()?)?;
+            stream.readable()?;
+            let left =
+                deadline.map_or(LONGEST_SLEEP, |deadline| deadline.saturating_duration_since(Instant::now()));
+            if stream.has_data() || left.is_zero() {
+                return Ok(stream.has_data());
+            }
+            drop(stream);
+            match &mut watch {
+                // A commit may have come before the watch began, so the first sleep follows a second look.
+                None => watch = Some(self.engine().folder.watch(layout::HEAD)),
+                Some(watch) => watch.wait(left.min(LONGEST_SLEEP)),
+            }
+        }
+    }
+}

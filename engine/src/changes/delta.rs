@@ -1,0 +1,190 @@
+//! Changes as a stream gives them: the table's columns and three more.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array};
+use arrow_buffer::{BooleanBuffer, Buffer, OffsetBuffer};
+use arrow_schema::{DataType, Field, SchemaRef};
+use firndb_format::log::Column;
+use firndb_format::{DatabaseId, Sequence};
+
+use super::matching::Matcher;
+use super::runs::{Side, births, net_runs};
+use super::versions::Entry;
+use super::window::{ChangedRows, Kind, Window};
+use super::{Token, Versions};
+use crate::Result;
+use crate::catalog::Table;
+use crate::engine::Pin;
+use crate::partitions::{Part, batched};
+use crate::read::{Batches, Job, assemble};
+
+/// The column that says `INSERT` or `DELETE`.
+pub const ACTION_COLUMN: &str = "METADATA$ACTION";
+/// The column that is true in both rows of an update.
+pub const IS_UPDATE_COLUMN: &str = "METADATA$ISUPDATE";
+/// The column of row IDs, which last through updates and compaction.
+pub const ROW_ID_COLUMN: &str = "METADATA$ROW_ID";
+
+/// Which changes of a table are meant.
+#[derive(Clone)]
+pub(super) enum Span {
+    /// The versions after a commit, up to `last`: their net effect, or only their inserts.
+    Versions { after: Sequence, last: Option<Entry>, append_only: bool },
+    /// All the rows that the table had just before this commit, or else has now, as inserts.
+    RowsBefore(Option<Sequence>),
+}
+
+/// A read of changes, yet to start. Narrow it, then iterate over it for [`Batches`].
+///
+/// A batch has the table's columns, then [`ACTION_COLUMN`], [`IS_UPDATE_COLUMN`] and [`ROW_ID_COLUMN`].
+/// An update is a `DELETE` of the old values, directly followed in the same batch by an `INSERT` of the new.
+#[derive(Clone)]
+pub struct Changes<End = Token> {
+    pin: Arc<Pin>,
+    table: Table,
+    span: Span,
+    columns: Vec<Column>,
+    text_row_ids: bool,
+    end: End,
+}
+
+impl Changes<Token> {
+    /// Stands for the end of this read. Once its rows are safe elsewhere, give it to
+    /// [`Database::acknowledge`](crate::Database::acknowledge).
+    pub fn token(&self) -> Token {
+        self.end
+    }
+}
+
+impl<End> Changes<End> {
+    /// `table` has the present columns and the committed rows.
+    pub(super) fn new(pin: Arc<Pin>, table: Table, span: Span, end: End) -> Self {
+        let table = table.allowing_old_nulls();
+        Self { pin, columns: table.columns().to_vec(), table, span, text_row_ids: false, end }
+    }
+
+    /// Reads only these of the table's columns, in this order. The rows stay the same: an update is there
+    /// if any column changed.
+    pub fn columns(mut self, names: &[&str]) -> Result<Self> {
+        self.columns = self.table.select(names)?;
+        Ok(self)
+    }
+
+    /// Gives row IDs as SQL shows them, in 40 hexadecimal digits, instead of as 64-bit numbers.
+    #[must_use]
+    pub fn with_text_row_ids(mut self) -> Self {
+        self.text_row_ids = true;
+        self
+    }
+
+    /// The schema of its batches.
+    pub fn schema(&self) -> SchemaRef {
+        let metadata = [
+            Field::new(ACTION_COLUMN, DataType::Utf8, false),
+            Field::new(IS_UPDATE_COLUMN, DataType::Boolean, false),
+            Field::new(
+                ROW_ID_COLUMN,
+                if self.text_row_ids { DataType::Utf8 } else { DataType::UInt64 },
+                false,
+            ),
+        ];
+        self.table.schema_of(&self.columns, metadata)
+    }
+}
+
+pub(super) type Windows = Box<dyn Iterator<Item = Result<Window>> + Send>;
+
+impl Span {
+    /// Nothing is read until the first window is asked for.
+    pub(super) fn windows(self, pin: Arc<Pin>, table: Table) -> impl Iterator<Item = Result<Window>> + Send {
+        let planned = std::iter::once_with(move || self.plan(&pin, &table));
+        planned.flat_map(|windows| windows.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))))
+    }
+
+    fn plan(self, pin: &Arc<Pin>, table: &Table) -> Result<Windows> {
+        let (log, id) = (&pin.engine.log, table.object.id);
+        let versions = Versions::new(log, id, &table.rows.head);
+        let inserted: Vec<Part> = match self {
+            Self::Versions { after, last, append_only: false } => {
+                return Ok(Box::new(Matcher::new(
+                    Arc::clone(pin),
+                    net_runs(versions.back_from(last, after))?,
+                )));
+            }
+            Self::Versions { after, last, append_only: true } => births(versions.back_from(last, after))?,
+            Self::RowsBefore(None) => table.rows.partitions().map(Part::live).collect(),
+            Self::RowsBefore(Some(commit)) => {
+                let state = log.state_at(Sequence(commit.0 - 1))?;
+                state.rows(id).iter().flat_map(|rows| rows.partitions()).map(Part::live).collect()
+            }
+        };
+        Ok(Box::new(
+            batched(inserted.into_iter().map(Ok)).map(|parts| Ok(Window::whole(parts?, Side::Added))),
+        ))
+    }
+}
+
+impl<End> IntoIterator for Changes<End> {
+    type Item = Result<RecordBatch>;
+    type IntoIter = Batches;
+
+    fn into_iter(self) -> Batches {
+        let schema = self.schema();
+        let Self { pin, table, span, columns, text_row_ids, .. } = self;
+        let windows = span.windows(Arc::clone(&pin), table.clone());
+        let output = Arc::clone(&schema);
+        let read = Arc::new(move |window: Window| {
+            let ChangedRows { mut columns, ids, kinds } =
+                window.read(&pin.engine.store, &columns, table.columns())?;
+            columns.extend([actions(&kinds), are_updates(&kinds)]);
+            columns.push(match text_row_ids {
+                true => spelled_ids(pin.engine.log.identity.database, &ids),
+                false => Arc::new(UInt64Array::from(ids)),
+            });
+            assemble(&output, columns, kinds.len())
+        });
+        Batches::new(
+            schema,
+            windows.map(move |window| {
+                let (read, window) = (Arc::clone(&read), window?);
+                Ok(Box::new(move || read(window)) as Job)
+            }),
+        )
+    }
+}
+
+fn actions(kinds: &[Kind]) -> ArrayRef {
+    let word =
+        |kind: &Kind| if matches!(kind, Kind::Insert | Kind::AfterUpdate) { *b"INSERT" } else { *b"DELETE" };
+    let text = Buffer::from_vec(kinds.iter().map(word).collect::<Vec<_>>().into_flattened());
+    Arc::new(StringArray::new(OffsetBuffer::from_repeated_length("INSERT".len(), kinds.len()), text, None))
+}
+
+fn are_updates(kinds: &[Kind]) -> ArrayRef {
+    let is_update = |row: usize| matches!(kinds[row], Kind::BeforeUpdate | Kind::AfterUpdate);
+    Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(kinds.len(), is_update), None))
+}
+
+/// The database's ID leads, so that rows of two databases can meet in one target.
+fn spelled_ids(database: DatabaseId, ids: &[u64]) -> ArrayRef {
+    let mut spelled = StringBuilder::with_capacity(ids.len(), 40 * ids.len());
+    let mut text = format!("{database}00000000");
+    let prefix = text.len();
+    for id in ids {
+        text.truncate(prefix);
+        text.extend(
+            (0..16).rev().map(|digit| char::from(b"0123456789abcdef"[(id >> (4 * digit)) as usize & 15])),
+        );
+        spelled.append_value(&text);
+    }
+    Arc::new(spelled.finish())
+}
+
+impl<End> fmt::Debug for Changes<End> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Changes").field("table", &self.table.object.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,207 @@
+//! Pairing each row's first old image with its last new one, by row ID and in bounded memory.
+//!
+//! Every run is sorted by row ID, so this is a merge. The run that is furthest behind gives its next few IDs;
+//! all IDs below the point that every run has reached are complete, and leave as a [`Window`]. A run that
+//! overlaps no other needs no matching, and leaves whole.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use firndb_format::Sequence;
+use firndb_format::log::Partition;
+use foldhash::{HashMap, HashMapExt};
+
+use super::runs::{Run, Side};
+use super::window::{Pair, Window};
+use crate::Result;
+use crate::engine::Pin;
+use crate::partitions::{Fetch, Part, batch_rows, batched, push_position};
+
+/// A run with fewer rows shares a window with others, even if it needs no matching.
+const STANDALONE_ROWS: usize = 1024;
+
+/// The most IDs that all runs together have read ahead, unless there are very many runs.
+const READ_AHEAD_IDS: usize = 1 << 20;
+
+pub(super) struct Matcher {
+    pin: Arc<Pin>,
+    runs: Vec<Cursor>,
+    /// The runs with rows left, by the lowest ID that each can still give.
+    frontier: BinaryHeap<Reverse<(u64, u32)>>,
+    /// Images whose IDs are known and that have yet to leave.
+    images: Vec<Image>,
+    step: usize,
+    window_rows: usize,
+    ready: VecDeque<Window>,
+}
+
+struct Cursor {
+    partition: Arc<Partition>,
+    /// The positions whose IDs have yet to be read, last first.
+    unread: Vec<std::ops::Range<u32>>,
+    side: Side,
+}
+
+/// One version of one row. Runs are numbered in the order of history, so images sort that way too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Image {
+    id: u64,
+    run: u32,
+    position: u32,
+}
+
+impl Matcher {
+    pub fn new(pin: Arc<Pin>, mut runs: Vec<Run>) -> Self {
+        runs.sort_by_key(|run| (run.since, run.side, run.part.partition.key()));
+        let window_rows = runs.iter().map(|run| batch_rows(&run.part.partition)).min().unwrap_or(1);
+        let step = (READ_AHEAD_IDS / runs.len().max(1)).clamp(64, 16 << 10);
+        let frontier =
+            (0..).zip(&runs).map(|(index, run)| Reverse((run.part.partition.key().first.0, index))).collect();
+        let runs = runs.into_iter().map(|Run { part: Part { partition, mut ranges }, side, .. }| {
+            ranges.reverse();
+            Cursor { partition, unread: ranges, side }
+        });
+        Self {
+            pin,
+            runs: runs.collect(),
+            frontier,
+            images: Vec::new(),
+            step,
+            window_rows,
+            ready: VecDeque::new(),
+        }
+    }
+
+    /// The lowest ID that some run can still give.
+    fn complete_below(&self) -> u64 {
+        self.frontier.peek().map_or(u64::MAX, |Reverse((id, _))| *id)
+    }
+
+    /// Reads IDs until there are enough to make windows of, or a run can leave whole.
+    fn advance(&mut self) -> Result<()> {
+        let enough = self.images.len() + self.window_rows.max(self.images.len());
+        let mut highest = self.images.last().map(|image| image.id);
+        while self.images.len() < enough
+            && let Some(Reverse((lowest, index))) = self.frontier.pop()
+        {
+            let (next_lowest, run) = (self.complete_below(), &mut self.runs[index as usize]);
+            let is_apart = highest.is_none_or(|id| id < lowest) && run.partition.last().0 < next_lowest;
+            if is_apart && run.has_at_least(STANDALONE_ROWS) {
+                let (side, rest) = (run.side, run.take(usize::MAX));
+                self.release(u64::MAX);
+                for parts in batched(std::iter::once(Ok(rest))) {
+                    self.ready.push_back(Window::whole(parts?, side));
+                }
+                return Ok(());
+            }
+            let part = [run.take(self.step)];
+            let ids = Fetch::new(&self.pin.engine.store, &part)?.row_ids()?;
+            highest = highest.max(ids.last().copied());
+            if let Some(last) = ids.last().filter(|_| !run.unread.is_empty()) {
+                self.frontier.push(Reverse((last.saturating_add(1), index)));
+            }
+            self.images.extend(ids.into_iter().zip(part[0].positions()).map(|(id, position)| Image {
+                id,
+                run: index,
+                position,
+            }));
+        }
+        self.release(self.complete_below());
+        Ok(())
+    }
+
+    /// Makes windows of the rows with IDs below `end`.
+    fn release(&mut self, end: u64) {
+        // The images are a few sorted runs, which this sort merges.
+        self.images.sort();
+        let complete = self.images.partition_point(|image| image.id < end);
+        let side = |image: &Image| self.runs[image.run as usize].side;
+        let rows = self.images[..complete].chunk_by(|a, b| a.id == b.id).filter_map(|history| {
+            let old = history.first().filter(|first| side(first) == Side::Removed).copied();
+            let new = history.last().filter(|last| side(last) == Side::Added).copied();
+            old.or(new).map(|image| (image.id, old, new))
+        });
+        let rows: Vec<_> = rows.collect();
+        let windows: Vec<_> = rows.chunks(self.window_rows).map(|rows| self.window(rows)).collect();
+        self.ready.extend(windows);
+        self.images.drain(..complete);
+    }
+
+    fn window(&self, rows: &[(u64, Option<Image>, Option<Image>)]) -> Window {
+        let images = || rows.iter().flat_map(|(_, old, new)| [old, new]).flatten();
+        // The rows wanted of each run, and then the number of the run's next row among all that are fetched.
+        let (mut slots, mut parts) = (HashMap::new(), Vec::new());
+        for image in images() {
+            let slot = *slots.entry(image.run).or_insert_with(|| {
+                parts.push(Part::at(Arc::clone(&self.runs[image.run as usize].partition), []));
+                parts.len() - 1
+            });
+            push_position(&mut parts[slot].ranges, image.position);
+        }
+        // Inline parts of one kind are decoded together if they are neighbours.
+        let mut parts: Vec<_> = parts.into_iter().enumerate().collect();
+        parts.sort_by_key(|(_, part)| part.partition.is_inline().then(|| part.partition.is_fresh()));
+        let (mut next, mut start) = (vec![0; parts.len()], 0);
+        for (slot, part) in &parts {
+            next[*slot] = start;
+            start += part.rows() as u32;
+        }
+        let mut number = |image: Image| {
+            let next = &mut next[slots[&image.run]];
+            std::mem::replace(next, *next + 1)
+        };
+        let pairs = rows.iter().map(|(id, old, new)| Pair {
+            id: *id,
+            old: old.map(&mut number),
+            new: new.map(&mut number),
+        });
+        let pairs = pairs.collect();
+        Window::paired(parts.into_iter().map(|(_, part)| part).collect(), pairs)
+    }
+}
+
+impl Cursor {
+    fn has_at_least(&self, rows: usize) -> bool {
+        self.unread.iter().take(rows).map(ExactSizeIterator::len).sum::<usize>() >= rows
+    }
+
+    fn take(&mut self, mut rows: usize) -> Part {
+        let mut ranges = Vec::new();
+        while rows > 0
+            && let Some(next) = self.unread.pop()
+        {
+            let end = next.start + next.len().min(rows) as u32;
+            rows -= (end - next.start) as usize;
+            ranges.push(next.start..end);
+            self.unread.extend((end < next.end).then_some(end..next.end));
+        }
+        Part { partition: Arc::clone(&self.partition), ranges }
+    }
+}
+
+impl Iterator for Matcher {
+    type Item = Result<Window>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.is_empty() && !self.frontier.is_empty() {
+            if let Err(error) = self.advance() {
+                self.frontier.clear();
+                return Some(Err(error));
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}
+
+/// The rows of `parts`, which share none, in windows that ascend by row ID.
+pub(crate) fn in_row_id_order(
+    pin: &Arc<Pin>,
+    parts: Vec<Part>,
+) -> impl Iterator<Item = Result<Window>> + use<> {
+    let parts = parts.into_iter().filter(|part| !part.ranges.is_empty());
+    Matcher::new(
+        Arc::clone(pin),
+        parts.map(|part| Run { part, side: Side::Added, since: Sequence(0) }).collect(),
+    )
+}

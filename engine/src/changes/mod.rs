@@ -1,0 +1,24 @@
+//! What changed in a table between two commits, at the cost of what changed.
+//!
+//! 1. [`versions`] finds the commits that changed the table, without reading any others.
+//! 2. [`runs`] sums them up as positions added and removed in each partition.
+//! 3. [`matching`] pairs those by row ID, a window at a time.
+//! 4. [`window`] fetches the values, and drops updates that changed nothing.
+//!
+//! Maintenance makes no version, so none of this sees it.
+
+mod consume;
+mod delta;
+mod matching;
+mod runs;
+mod stream;
+mod token;
+mod versions;
+mod window;
+
+pub use delta::{ACTION_COLUMN, Changes, IS_UPDATE_COLUMN, ROW_ID_COLUMN};
+pub(crate) use matching::in_row_id_order;
+pub(crate) use stream::changed_rows;
+pub use stream::{StreamInfo, StreamStatus};
+pub use token::Token;
+pub(crate) use versions::Versions;

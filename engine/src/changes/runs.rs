@@ -1,0 +1,75 @@
+//! A stretch of history, summed up as rows added and rows removed.
+
+use std::sync::Arc;
+
+use firndb_format::log::Partition;
+use firndb_format::{PartitionId, Sequence};
+use foldhash::{HashMap, HashMapExt};
+use roaring::RoaringBitmap;
+
+use super::versions::Entry;
+use crate::Result;
+use crate::partitions::Part;
+
+/// Within a commit, a row's old image comes before its new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Side {
+    Removed,
+    Added,
+}
+
+/// Rows of one partition that were all added or all removed. Their IDs ascend.
+pub(super) struct Run {
+    pub part: Part,
+    pub side: Side,
+    /// Orders the runs that share a row. For removals it is the partition's first in the stretch: that is after
+    /// every row came to the partition, and before any of them went on to the next.
+    pub since: Sequence,
+}
+
+/// The runs of `entries`, which go from newest to oldest. A row that was added and removed again at one
+/// position is in neither.
+pub(super) fn net_runs(entries: impl Iterator<Item = Result<Entry>>) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    let mut removed: HashMap<PartitionId, (Option<Arc<Partition>>, RoaringBitmap, Sequence)> = HashMap::new();
+    for entry in entries {
+        let entry = entry?;
+        let (change, since) = (&entry.change, entry.link.sequence);
+        for removal in &change.removed {
+            // With no source, the old values are among the old images, or were added by this very commit.
+            if removal.source.is_some() || change.added.iter().any(|added| added.id == removal.key.id) {
+                let (source, positions, first) = removed.entry(removal.key.id).or_default();
+                *source = source.take().or_else(|| removal.source.clone());
+                *positions |= &removal.positions;
+                *first = since;
+            }
+        }
+        for partition in &change.added {
+            let deleted = removed.remove(&partition.id).map(|(_, positions, _)| Arc::new(positions));
+            let live = firndb_format::log::LivePartition { partition: Arc::clone(partition), deleted };
+            runs.push(Run { part: Part::live(&live), side: Side::Added, since });
+        }
+        let images = entry.version().flat_map(|version| &version.old_images);
+        runs.extend(images.map(|images| Run {
+            part: Part::whole(Arc::clone(images)),
+            side: Side::Removed,
+            since,
+        }));
+    }
+    runs.extend(removed.into_values().filter_map(|(source, positions, since)| {
+        Some(Run { part: Part::of(source?, &positions), side: Side::Removed, since })
+    }));
+    runs.retain(|run| !run.part.ranges.is_empty());
+    Ok(runs)
+}
+
+/// Every row born in `entries`, as it was born, oldest first.
+pub(super) fn births(entries: impl Iterator<Item = Result<Entry>>) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for entry in entries {
+        let fresh = entry?.change;
+        parts.extend(fresh.added.iter().rev().filter(|added| added.is_fresh()).cloned().map(Part::whole));
+    }
+    parts.reverse();
+    Ok(parts)
+}

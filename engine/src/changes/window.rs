@@ -1,0 +1,107 @@
+//! One batch of changes: which rows it is made of, and fetching their values.
+
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_select::take::take;
+use firndb_format::log::Column;
+use firndb_format::values::not_distinct;
+
+use super::runs::Side;
+use crate::partitions::{Fetch, Part, Store};
+use crate::{Result, parallel};
+
+pub(crate) struct Window {
+    parts: Vec<Part>,
+    rows: Rows,
+}
+
+enum Rows {
+    /// Every row of the parts, each a plain insert or each a plain delete.
+    Whole(Side),
+    Paired(Vec<Pair>),
+}
+
+/// One row's images, by their number among the rows of the window's parts.
+pub(super) struct Pair {
+    pub id: u64,
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+}
+
+/// What a row of changes says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Insert,
+    Delete,
+    BeforeUpdate,
+    AfterUpdate,
+}
+
+/// A window's values. An update's two rows are neighbours.
+pub(crate) struct ChangedRows {
+    pub columns: Vec<ArrayRef>,
+    pub ids: Vec<u64>,
+    pub kinds: Vec<Kind>,
+}
+
+impl Window {
+    pub(super) fn whole(parts: Vec<Part>, side: Side) -> Self {
+        Self { parts, rows: Rows::Whole(side) }
+    }
+
+    pub(super) fn paired(parts: Vec<Part>, pairs: Vec<Pair>) -> Self {
+        Self { parts, rows: Rows::Paired(pairs) }
+    }
+
+    /// Fetches the `wanted` columns. An update is left out if it changed none of the columns `compared`,
+    /// unless there are none.
+    pub fn read(self, store: &Store, wanted: &[Column], compared: &[Column]) -> Result<ChangedRows> {
+        let fetch = Fetch::new(store, &self.parts)?;
+        let columns = fetch.columns(wanted)?;
+        let mut pairs = match self.rows {
+            Rows::Paired(pairs) => pairs,
+            Rows::Whole(side) => {
+                let kind = if side == Side::Added { Kind::Insert } else { Kind::Delete };
+                return Ok(ChangedRows { columns, ids: fetch.row_ids()?, kinds: vec![kind; fetch.rows] });
+            }
+        };
+        if !compared.is_empty() {
+            let unread = compared.iter().filter(|column| wanted.iter().all(|read| read.id != column.id));
+            drop_equal(
+                &mut pairs,
+                columns.iter().cloned().map(Ok).chain(unread.map(|column| fetch.column(column))),
+            )?;
+        }
+        let (mut picks, mut ids, mut kinds) = (Vec::with_capacity(fetch.rows), Vec::new(), Vec::new());
+        for Pair { id, old, new } in pairs {
+            let old_kind = if new.is_some() { Kind::BeforeUpdate } else { Kind::Delete };
+            let new_kind = if old.is_some() { Kind::AfterUpdate } else { Kind::Insert };
+            for (row, kind) in [old.zip(Some(old_kind)), new.zip(Some(new_kind))].into_iter().flatten() {
+                picks.push(row);
+                ids.push(id);
+                kinds.push(kind);
+            }
+        }
+        if picks.iter().copied().eq(0..fetch.rows as u32) {
+            return Ok(ChangedRows { columns, ids, kinds });
+        }
+        let picks = UInt32Array::from(picks);
+        let columns =
+            parallel::map(columns, fetch.is_large(wanted.len()), |values| Ok(take(&values, &picks, None)?))?;
+        Ok(ChangedRows { columns, ids, kinds })
+    }
+}
+
+/// Empties the pairs whose images are equal in all of `columns`, which are fetched only while some pair may be.
+fn drop_equal(pairs: &mut [Pair], mut columns: impl Iterator<Item = Result<ArrayRef>>) -> Result<()> {
+    let updates =
+        pairs.iter().enumerate().filter_map(|(at, pair)| Some((at, pair.old? as usize, pair.new? as usize)));
+    let mut equal: Vec<_> = updates.collect();
+    while !equal.is_empty()
+        && let Some(values) = columns.next().transpose()?
+    {
+        let same = not_distinct(&values, &values)?;
+        equal.retain(|(_, old, new)| same(*old, *new));
+    }
+    equal.into_iter().for_each(|(at, ..)| (pairs[at].old, pairs[at].new) = (None, None));
+    Ok(())
+}

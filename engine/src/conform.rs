@@ -1,0 +1,235 @@
+//! Fitting the caller's batches to a table: columns by name, and values cast only where nothing is lost.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow_cast::display::array_value_to_string;
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+use firndb_format::log::Column;
+use firndb_format::values::{not_distinct, plain_bytes, stored_type};
+
+use crate::catalog::Table;
+use crate::error::code;
+use crate::partitions::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, joined};
+use crate::{Error, Result, parallel};
+
+/// One item of the rows that a write takes: a batch, a reference to one, or a `Result` of one.
+pub trait IntoBatch {
+    /// The batch, or why there is none.
+    fn into_batch(self) -> Result<RecordBatch>;
+}
+
+impl IntoBatch for RecordBatch {
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(self)
+    }
+}
+
+impl IntoBatch for &RecordBatch {
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(self.clone())
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> IntoBatch for Result<RecordBatch, E> {
+    fn into_batch(self) -> Result<RecordBatch> {
+        self.map_err(Error::external)
+    }
+}
+
+/// Rows in a table's types: an entry for each of its columns, empty where the caller gave none.
+#[derive(Clone)]
+pub(crate) struct Given {
+    pub columns: Vec<Option<ArrayRef>>,
+    pub rows: usize,
+}
+
+impl Given {
+    pub fn of(batch: &RecordBatch, table: &Table) -> Result<Self> {
+        let mut columns = vec![None; table.columns().len()];
+        for (at, (field, values)) in batch.schema_ref().fields().iter().zip(batch.columns()).enumerate() {
+            let (index, column) = match table.columns().get(at) {
+                Some(column) if column.field.name() == field.name() => (at, column),
+                _ => table.column(field.name())?,
+            };
+            if columns[index].replace(cast_to_column(values, column)?).is_some() {
+                let message = format!("The rows have two columns for {}", column.field.name());
+                return Err(Error::invalid(message).with_code(code::DUPLICATE_COLUMN));
+            }
+        }
+        Ok(Self { columns, rows: batch.num_rows() })
+    }
+
+    /// The values of the columns `key`, which must have been given.
+    pub fn key(&self, table: &Table, key: &[Column]) -> Result<Vec<ArrayRef>> {
+        let values = |wanted: &Column| {
+            let index = table.columns().iter().position(|column| column.id == wanted.id);
+            let values = index.and_then(|index| self.columns[index].clone());
+            values.ok_or_else(|| {
+                Error::invalid(format!("The rows lack the key column {}", wanted.field.name()))
+            })
+        };
+        key.iter().map(values).collect()
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Result<Self> {
+        if rows.iter().copied().eq(0..self.rows as u32) {
+            return Ok(self.clone());
+        }
+        let indices = UInt32Array::from(rows.to_vec());
+        let columns = parallel::map(&self.columns, rows.len() * self.columns.len() > 32 << 10, |column| {
+            Ok(column.as_ref().map(|values| arrow_select::take::take(values, &indices, None)).transpose()?)
+        })?;
+        Ok(Self { columns, rows: rows.len() })
+    }
+
+    fn bytes(&self) -> usize {
+        self.columns.iter().flatten().map(|values| plain_bytes(values)).sum()
+    }
+
+    fn slice(&self, start: usize, rows: usize) -> Self {
+        Self {
+            columns: self.columns.iter().map(|c| c.as_ref().map(|c| c.slice(start, rows))).collect(),
+            rows,
+        }
+    }
+
+    fn has_same_columns(&self, other: &Self) -> bool {
+        self.columns.iter().map(Option::is_some).eq(other.columns.iter().map(Option::is_some))
+    }
+
+    fn join(pieces: &[Self]) -> Result<Self> {
+        let column =
+            |at: usize| pieces.iter().map(|piece| piece.columns[at].clone()).collect::<Option<Vec<_>>>();
+        let columns = (0..pieces[0].columns.len()).map(|at| column(at).map(joined).transpose());
+        Ok(Self {
+            columns: columns.collect::<Result<_>>()?,
+            rows: pieces.iter().map(|piece| piece.rows).sum(),
+        })
+    }
+
+    /// Passes the same rows to `work` in chunks of about half a partition, however they were batched.
+    pub fn in_chunks(
+        batches: impl Iterator<Item = Result<Self>>,
+        mut work: impl FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
+        let (most_rows, most_bytes) = (PARTITION_ROWS / 2, PARTITION_PLAIN_BYTES / 2);
+        let (mut pieces, mut rows, mut bytes) = (Vec::<Self>::new(), 0, 0);
+        for batch in batches {
+            let batch = batch?;
+            let count = batch.rows.div_ceil(most_rows).max(batch.bytes().div_ceil(most_bytes)).max(1);
+            let step = batch.rows.div_ceil(count).max(1);
+            for start in (0..batch.rows).step_by(step) {
+                let piece = batch.slice(start, step.min(batch.rows - start));
+                let is_full = rows + piece.rows / 2 >= most_rows || bytes + piece.bytes() / 2 >= most_bytes;
+                if pieces.first().is_some_and(|first| is_full || !first.has_same_columns(&piece)) {
+                    let chunk = Self::join(&std::mem::take(&mut pieces))?;
+                    work(chunk)?;
+                    (rows, bytes) = (0, 0);
+                }
+                (rows, bytes) = (rows + piece.rows, bytes + piece.bytes());
+                pieces.push(piece);
+            }
+        }
+        if pieces.is_empty() { Ok(()) } else { work(Self::join(&pieces)?) }
+    }
+}
+
+pub(crate) fn refuse_nulls(values: &dyn Array, column: &Column, table: &Table) -> Result<()> {
+    if column.field.is_nullable() || values.logical_null_count() == 0 {
+        return Ok(());
+    }
+    let (column, table) = (column.field.name(), &table.object.name);
+    let message = format!("NULL result in a non-nullable column: {column} of table {table}");
+    Err(Error::invalid(message).with_code(code::NULL_NOT_ALLOWED))
+}
+
+pub(crate) fn cast_to_column(values: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+    cast_exactly(values, column.field.data_type()).map_err(|cause| {
+        Error::invalid(format!("Column {} can't take these values: {cause}", column.field.name()))
+    })
+}
+
+/// The same values in another type, or why they wouldn't be the same.
+pub(crate) fn cast_exactly(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, String> {
+    if values.data_type() == wanted {
+        return Ok(Arc::clone(values));
+    }
+    if values.logical_null_count() == values.len() {
+        return Ok(new_null_array(wanted, values.len()));
+    }
+    let cast = |values: &ArrayRef, to: &DataType| {
+        let options = CastOptions { safe: false, ..CastOptions::default() };
+        cast_with_options(values, to, &options).map_err(|error| error.to_string())
+    };
+    let given = stored_type(values.data_type()).map_err(|error| error.to_string())?;
+    if !are_akin(&given, wanted) {
+        return Err(format!("they are {given}, not {wanted}"));
+    }
+    let plain = cast(values, &given)?;
+    let converted = cast(&plain, wanted)?;
+    if given == *wanted || is_text(&given) || is_binary(&given) || has_null_type(&given) {
+        return Ok(converted);
+    }
+    let same = not_distinct(&plain, &cast(&converted, &given)?).map_err(|error| error.to_string())?;
+    match (0..plain.len()).find(|row| !same(*row, *row)) {
+        Some(row) => Err(format!(
+            "{} would change as {wanted}",
+            array_value_to_string(&plain, row).unwrap_or_default()
+        )),
+        None => Ok(converted),
+    }
+}
+
+pub(crate) fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+}
+
+fn is_binary(data_type: &DataType) -> bool {
+    use DataType::{Binary, BinaryView, FixedSizeBinary, LargeBinary};
+    matches!(data_type, Binary | LargeBinary | BinaryView | FixedSizeBinary(_))
+}
+
+fn children(data_type: &DataType) -> &[arrow_schema::FieldRef] {
+    use DataType::{FixedSizeList, LargeList, List, Map, Struct};
+    match data_type {
+        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => std::slice::from_ref(item),
+        Struct(fields) => fields,
+        _ => &[],
+    }
+}
+
+/// Nothing can be cast back to the type that holds only NULL.
+fn has_null_type(data_type: &DataType) -> bool {
+    data_type.is_null() || children(data_type).iter().any(|child| has_null_type(child.data_type()))
+}
+
+/// Whether the types hold the same kind of thing, so that a cast between them means what it seems to.
+fn are_akin(given: &DataType, wanted: &DataType) -> bool {
+    use DataType::{Date32, Date64, Duration, Map, Null, Struct, Time32, Time64, Timestamp};
+    let pairwise = |given: &DataType, wanted: &DataType| {
+        let (given, wanted) = (children(given), children(wanted));
+        given.len() == wanted.len()
+            && given.iter().zip(wanted).all(|(a, b)| are_akin(a.data_type(), b.data_type()))
+    };
+    match (given, wanted) {
+        (Null, _) | (Time32(_) | Time64(_), Time32(_) | Time64(_)) | (Duration(_), Duration(_)) => true,
+        (Date32 | Date64 | Timestamp(..), Date32 | Date64 | Timestamp(..)) => true,
+        (Map(given, _), Map(wanted, _)) => pairwise(given.data_type(), wanted.data_type()),
+        (Struct(given), Struct(wanted)) => {
+            let is_given = |field: &arrow_schema::FieldRef| {
+                given
+                    .find(field.name())
+                    .is_some_and(|(_, like)| are_akin(like.data_type(), field.data_type()))
+            };
+            given.len() == wanted.len() && wanted.iter().all(is_given)
+        }
+        (Map(..) | Struct(_), _) | (_, Map(..) | Struct(_)) => false,
+        _ if given.is_nested() => pairwise(given, wanted),
+        _ => {
+            given == wanted
+                || [DataType::is_numeric, is_text, is_binary].iter().any(|is| is(given) && is(wanted))
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a database's clones, snapshots and maintenance thread all share.
+
+use std::sync::Arc;
+
+use firndb_format::{PartitionId, Timestamp};
+use parking_lot::Mutex;
+
+use crate::log::Log;
+use crate::partitions::Store;
+use crate::retention::{OwnLease, Ticket};
+use crate::state::State;
+use crate::storage::Folder;
+use crate::{Error, Options, Result, clock};
+
+pub(crate) struct Engine {
+    pub folder: Folder,
+    pub options: Options,
+    pub log: Log,
+    pub store: Store,
+    pub lease: OwnLease,
+    process: u32,
+}
+
+impl Engine {
+    pub fn open(folder: Folder, options: Options) -> Result<Arc<Self>> {
+        let log = Log::open(&folder, &options)?;
+        let store = Store::new(folder.clone(), &options);
+        let lease = OwnLease::new(folder.clone())?;
+        Ok(Arc::new(Self { folder, options, log, store, lease, process: std::process::id() }))
+    }
+
+    /// Whether this is a forked copy, which shares its parent's locks and has none of its threads.
+    pub fn is_forked(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    pub fn refuse_fork(&self) -> Result<()> {
+        if self.is_forked() {
+            return Err(Error::invalid("This handle was opened before a fork: open the database again"));
+        }
+        Ok(())
+    }
+
+    /// The time by which retention is judged. A clock that steps back changes nothing.
+    pub fn now(&self, state: &State) -> Timestamp {
+        clock::timestamp(self.options.clock.now()).max(state.time)
+    }
+
+    /// Pins the latest state.
+    pub fn pin(self: &Arc<Self>) -> Result<Arc<Pin>> {
+        self.refuse_fork()?;
+        let ticket = self.lease.hold(|| self.log.known().sequence);
+        let state = self.log.refresh().inspect_err(|_| self.lease.release(&ticket))?;
+        self.lease.narrow(&ticket, state.sequence);
+        Ok(Arc::new(Pin {
+            engine: Arc::clone(self),
+            now: self.now(&state),
+            state,
+            ticket,
+            drafts: Mutex::default(),
+        }))
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if !self.is_forked() {
+            self.lease.end();
+        }
+    }
+}
+
+/// A committed state whose files stay on disk while this lives.
+pub(crate) struct Pin {
+    pub engine: Arc<Engine>,
+    pub state: Arc<State>,
+    /// When it was pinned. What could be read then can be read for as long as it lives.
+    pub now: Timestamp,
+    ticket: Ticket,
+    /// Files written on top of the state, which go with the pin unless a commit claims them.
+    drafts: Mutex<Vec<PartitionId>>,
+}
+
+impl Pin {
+    /// The ID for a partition file that is about to be written.
+    pub fn draft(&self) -> Result<PartitionId> {
+        self.engine.lease.insist()?;
+        let id = self.engine.lease.next_partition();
+        self.drafts.lock().push(id);
+        Ok(id)
+    }
+
+    pub fn has_drafts(&self) -> bool {
+        !self.drafts.lock().is_empty()
+    }
+
+    /// Hands over to the collector the files that a commit names, or may name.
+    pub fn keep_drafts(&self, is_named: impl Fn(PartitionId) -> bool) {
+        self.drafts.lock().retain(|id| !is_named(*id));
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        if self.engine.is_forked() {
+            return;
+        }
+        for id in self.drafts.get_mut().drain(..) {
+            // What can't be removed now is an orphan, which the collector will take.
+            let _ = self.engine.store.discard(id);
+        }
+        self.engine.lease.release(&self.ticket);
+    }
+}

@@ -1,0 +1,173 @@
+//! One error type, with few kinds, each named for what the caller should do next.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use arrow_schema::ArrowError;
+
+/// The result of a call into Firn.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What to do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Another transaction got there first, and nothing was written. Run the transaction again.
+    Conflict,
+    /// There is no such database folder or object. Check the name.
+    NotFound,
+    /// The name is taken. Choose another, or drop the object that has it.
+    AlreadyExists,
+    /// The request or its rows can't be accepted, and nothing of it was kept. Correct them.
+    InvalidInput,
+    /// The stream can't deliver its changes any more. Create it again.
+    Stale,
+    /// That point in the table's past isn't retained. Ask for a later one.
+    NotRetained,
+    /// A file is damaged or missing. Restore it from a backup.
+    Corrupt,
+    /// A later Firn wrote the file. Upgrade.
+    NewerVersion,
+    /// The system refused a read or a write, and nothing was committed. Mend the cause and try again.
+    Io,
+    /// The log could not be synced, so the commit may or may not stand. Open the database again and look.
+    OutcomeUnknown,
+    /// The caller's own code failed while it was giving rows. Its error is the [`source`](std::error::Error::source).
+    External,
+}
+
+/// Why a call failed. Its text says what happened and where.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    code: Option<&'static str>,
+    message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// What to do about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The six digits by which Snowflake reports the same fault, where it has them.
+    pub fn code(&self) -> Option<&'static str> {
+        self.0.code
+    }
+
+    /// Carries an error of the caller's own through Firn. One of Firn's passes unchanged.
+    pub fn external(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        match error.into().downcast::<Self>() {
+            Ok(own) => *own,
+            Err(other) => {
+                let mut error = Self::new(ErrorKind::External, other.to_string());
+                error.0.source = Some(other.into());
+                error
+            }
+        }
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, code: None, message: message.into(), source: None }))
+    }
+
+    pub(crate) fn with_code(mut self, code: &'static str) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn conflict(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Conflict, format!("{cause}. Nothing was written: retry the transaction."))
+    }
+
+    pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display()))
+    }
+
+    pub(crate) fn corrupt(path: &Path, offset: u64, reason: impl Into<String>) -> Self {
+        Self::in_file(path, firndb_format::Error::corrupt(offset, reason))
+    }
+
+    pub(crate) fn missing_file(path: &Path) -> Self {
+        Self::new(ErrorKind::Corrupt, format!("{} is missing, and the database needs it", path.display()))
+    }
+
+    /// Names the file that a decoder was reading.
+    pub(crate) fn in_file(path: &Path, error: firndb_format::Error) -> Self {
+        let mut error = Self::from(error);
+        let link =
+            if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerVersion) { " is" } else { ":" };
+        error.0.message = format!("{}{link} {error}", path.display());
+        error
+    }
+}
+
+/// Snowflake's error codes, which scripts match on.
+pub(crate) mod code {
+    pub const UNKNOWN_COLUMN: &str = "000904";
+    pub const BAD_OPTION_VALUE: &str = "001008";
+    pub const WRITE_TO_STREAM: &str = "001759";
+    pub const ALREADY_EXISTS: &str = "002002";
+    pub const NOT_FOUND: &str = "002003";
+    pub const DUPLICATE_COLUMN: &str = "002025";
+    pub const STREAM_ON_STREAM: &str = "091063";
+    pub const SOURCE_DROPPED: &str = "091901";
+    pub const NULL_NOT_ALLOWED: &str = "100072";
+    pub const DUPLICATE_ROW: &str = "100090";
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::ExternalError(inner) => Self::external(inner),
+            other => Self::invalid(other.to_string()),
+        }
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
+}
+
+#[doc(hidden)]
+impl From<firndb_format::Error> for Error {
+    fn from(error: firndb_format::Error) -> Self {
+        let kind = match error {
+            firndb_format::Error::Invalid(_) => ErrorKind::InvalidInput,
+            firndb_format::Error::NewerVersion { .. } => ErrorKind::NewerVersion,
+            firndb_format::Error::Io(_) => ErrorKind::Io,
+            _ => ErrorKind::Corrupt,
+        };
+        Self::new(kind, error.to_string())
+    }
+}

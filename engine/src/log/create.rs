@@ -1,0 +1,65 @@
+//! Finding a database in a folder, or making one there.
+
+use firndb_format::log::{Identity, SegmentId};
+use firndb_format::{DatabaseId, SegmentNumber};
+
+use super::segment;
+use crate::storage::{Access, Folder};
+use crate::{Error, ErrorKind, Options, Result, clock, layout};
+
+/// The identity of the folder's database, which is made now if there is none and the options allow it.
+pub(super) fn identify(folder: &Folder, options: &Options) -> Result<Identity> {
+    if let Some(identity) = read_identity(folder)? {
+        return Ok(identity);
+    }
+    refuse_other_content(folder)?;
+    if !options.create || options.read_only {
+        let message = format!("There is no Firn database at {}", folder.root().display());
+        return read_identity(folder)?.ok_or_else(|| Error::new(ErrorKind::NotFound, message));
+    }
+    folder.create_root()?;
+    let lock = folder.open(layout::WRITE_LOCK, Access::Create)?;
+    lock.lock()?;
+    let identity = read_identity(folder)?.map_or_else(|| create(folder, options), Ok);
+    lock.unlock()?;
+    identity
+}
+
+fn read_identity(folder: &Folder) -> Result<Option<Identity>> {
+    let file = folder.read_if_present(layout::IDENTITY)?;
+    let identity = file.map(|file| Identity::decode(&file)).transpose();
+    identity.map_err(|error| Error::in_file(&folder.path(layout::IDENTITY), error))
+}
+
+/// A folder with no identity must be empty, or hold a creation that has yet to finish.
+fn refuse_other_content(folder: &Folder) -> Result<()> {
+    let names = folder.list("")?;
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    let harmless =
+        |name: &String| [layout::WRITE_LOCK, "lost+found"].contains(&name.as_str()) || name.starts_with('.');
+    if has(layout::IDENTITY_DRAFT) || names.iter().all(harmless) || read_identity(folder)?.is_some() {
+        Ok(())
+    } else if has(layout::LOG) && has(layout::HEAD) {
+        Err(Error::missing_file(&folder.path(layout::IDENTITY)))
+    } else {
+        let root = folder.root().display();
+        Err(Error::invalid(format!(
+            "{root} is not a Firn database, and holds other files: choose an empty folder"
+        )))
+    }
+}
+
+/// The draft of the identity comes first and is renamed last, so it marks all between as disposable.
+fn create(folder: &Folder, options: &Options) -> Result<Identity> {
+    let database = DatabaseId(folder.random()?);
+    let identity = Identity { database, created: clock::timestamp(options.clock.now()) };
+    let draft = folder.open(layout::IDENTITY_DRAFT, Access::Create)?;
+    draft.write_at(&identity.encode(), 0)?;
+    draft.sync()?;
+    folder.sync_folder("")?;
+    segment::create(folder, SegmentId { database, number: SegmentNumber(1) }, segment::FIRST_BYTES)?;
+    folder.open(layout::HEAD, Access::Create)?;
+    folder.rename(layout::IDENTITY_DRAFT, layout::IDENTITY)?;
+    folder.sync_folder("")?;
+    Ok(identity)
+}

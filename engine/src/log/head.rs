@@ -1,0 +1,60 @@
+//! The head file, which tells other handles how far the log is durable and where a checkpoint is.
+//!
+//! It only ever claims what is already true on disk, so losing a write to it costs time and never data.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firndb_format::log::{CheckpointName, Head};
+use firndb_format::{DatabaseId, Sequence};
+
+use crate::storage::{Access, Folder, OpenFile};
+use crate::{Result, layout};
+
+pub(super) struct HeadFile {
+    file: Option<OpenFile>,
+    database: DatabaseId,
+    marked: AtomicBool,
+}
+
+impl HeadFile {
+    pub fn open(folder: &Folder, database: DatabaseId, writable: bool) -> Result<Self> {
+        let file =
+            folder.open_if_present(layout::HEAD, if writable { Access::Create } else { Access::Read })?;
+        Ok(Self { file, database, marked: AtomicBool::new(false) })
+    }
+
+    pub fn read(&self) -> Result<Head> {
+        let mut head = Head::default();
+        let Some(file) = &self.file else { return Ok(head) };
+        // A read that overlaps a write can see half of each.
+        for _ in 0..3 {
+            head = Head::decode(file.read_into(&mut [0; Head::BYTES], 0)?, self.database);
+            if head.durable.is_some() {
+                break;
+            }
+        }
+        Ok(head)
+    }
+
+    /// Says that the log is durable up to `sequence`. Only the holder of the write lock may.
+    pub fn mark(&self, sequence: Sequence) {
+        self.marked.store(true, Relaxed);
+        self.write(&Head::durable_slot(self.database, sequence), 0);
+    }
+
+    pub fn point_to(&self, checkpoint: CheckpointName) {
+        self.write(&Head::checkpoint_slot(self.database, checkpoint), Head::CHECKPOINT_SLOT);
+    }
+
+    fn write(&self, slot: &[u8], offset: u64) {
+        // Whoever finds the head behind the log proves the rest for itself.
+        let _ = self.file.as_ref().map(|file| file.write_at(slot, offset));
+    }
+
+    pub fn sync_if_marked(&self) {
+        if self.marked.swap(false, Relaxed) {
+            let _ = self.file.as_ref().map(OpenFile::sync);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Reading the past: one commit by its link, or the whole state at an earlier moment.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use firndb_format::log::{Commit, Link};
+use firndb_format::Sequence;
+
+use super::Log;
+use super::scanner::{Record, Scanner};
+use crate::state::State;
+use crate::{Error, Result, layout};
+
+const RECENT_COMMITS: usize = 4096;
+const RECENT_BYTES: u64 = 8 << 20;
+
+/// The last few commits, decoded: a prompt consumer reads nothing else.
+#[derive(Default)]
+pub(super) struct Recent {
+    first: u64,
+    commits: VecDeque<(Arc<Commit>, u64)>,
+    bytes: u64,
+}
+
+impl Recent {
+    pub fn push(&mut self, record: &Record) {
+        let sequence = record.link.sequence.0;
+        if sequence != self.first + self.commits.len() as u64 {
+            *self = Self { first: sequence, ..Self::default() };
+        }
+        self.commits.push_back((Arc::clone(&record.commit), record.bytes()));
+        self.bytes += record.bytes();
+    }
+
+    pub fn trim(&mut self) {
+        while self.commits.len() > RECENT_COMMITS || self.bytes > RECENT_BYTES {
+            self.bytes -= self.commits.pop_front().map_or(self.bytes, |(_, bytes)| bytes);
+            self.first += 1;
+        }
+    }
+
+    fn get(&self, sequence: Sequence) -> Option<Arc<Commit>> {
+        let (commit, _) = self.commits.get(sequence.0.checked_sub(self.first)? as usize)?;
+        Some(Arc::clone(commit))
+    }
+}
+
+impl Log {
+    pub fn read(&self, link: Link) -> Result<Arc<Commit>> {
+        if let Some(commit) = self.recent.lock().get(link.sequence) {
+            return Ok(commit);
+        }
+        let segment = self.segments.get(link.address.segment)?;
+        Ok(Scanner::new(&self.segments, segment, link.address.offset, link.sequence).next_durable()?.commit)
+    }
+
+    /// The error for a record that is whole, but says what can't be so.
+    pub fn misleading(&self, link: Link, reason: &str) -> Error {
+        let path = self.segments.folder.path(&layout::segment(link.address.segment));
+        Error::corrupt(&path, link.address.offset, format!("commit {} {reason}", link.sequence))
+    }
+
+    /// The state just after a durable commit: the last checkpoint before it, and the log from there.
+    pub fn state_at(&self, sequence: Sequence) -> Result<State> {
+        let mut state = self.checkpoints.last_by(sequence)?;
+        let mut scanner = Scanner::after(&self.segments, self.segments.get(state.end.segment)?, &state);
+        while state.sequence < sequence {
+            scanner.next_durable()?.apply_to(&mut state)?;
+        }
+        Ok(state)
+    }
+}

@@ -1,0 +1,109 @@
+//! The commit log: the only truth about the database.
+//!
+//! Each handle follows the log's tail and keeps the [`State`] that it leads to. A commit becomes visible in
+//! three steps, always in this order: its record is written, the segment is synced, and the head file is
+//! marked. So a reader that stops at the mark shows nothing that a power cut could take back.
+
+mod append;
+mod checkpoints;
+mod create;
+mod head;
+mod history;
+mod recovery;
+mod scanner;
+mod segment;
+
+use std::sync::Arc;
+
+use firndb_format::log::Identity;
+use parking_lot::{Condvar, Mutex};
+
+pub(crate) use append::{Proposed, Slot};
+pub(crate) use checkpoints::Checkpoints;
+
+use crate::state::State;
+use crate::storage::{Access, Folder, OpenFile};
+use crate::{Clock, Options, Result, layout};
+use append::{Queue, Writer};
+use head::HeadFile;
+use history::Recent;
+use recovery::Unmarked;
+use segment::{Segment, Segments};
+
+pub(crate) struct Log {
+    pub identity: Identity,
+    pub checkpoints: Checkpoints,
+    clock: Arc<dyn Clock>,
+    segments: Segments,
+    head: Arc<HeadFile>,
+    tail: Mutex<Tail>,
+    recent: Mutex<Recent>,
+    /// Absent in a read-only handle.
+    writer: Option<Mutex<Writer>>,
+    queue: Mutex<Queue>,
+    turn: Condvar,
+}
+
+/// How far this handle has followed the log.
+#[derive(Clone)]
+struct Tail {
+    state: Arc<State>,
+    /// The segment in which the state ends.
+    segment: Arc<Segment>,
+    /// Whether this handle holds the write lock and has caught up, so that there is nothing to look for.
+    leading: bool,
+}
+
+impl Log {
+    pub fn open(folder: &Folder, options: &Options) -> Result<Self> {
+        let identity = create::identify(folder, options)?;
+        let writable = !options.read_only;
+        let segments = Segments::new(folder.clone(), identity.database, writable);
+        let head = Arc::new(HeadFile::open(folder, identity.database, writable)?);
+        let checkpoints = Checkpoints::new(folder.clone(), identity, Arc::clone(&head));
+        let tail = Tail::at_latest_checkpoint(&checkpoints, &segments)?;
+        let lock: Option<OpenFile> =
+            writable.then(|| folder.open(layout::WRITE_LOCK, Access::Create)).transpose()?;
+        let log = Self {
+            identity,
+            checkpoints,
+            clock: Arc::clone(&options.clock),
+            segments,
+            head,
+            tail: Mutex::new(tail),
+            recent: Mutex::default(),
+            writer: lock.map(|lock| Mutex::new(Writer::new(lock))),
+            queue: Mutex::default(),
+            turn: Condvar::new(),
+        };
+        log.recover()?;
+        Ok(log)
+    }
+
+    /// The latest state that this handle has seen.
+    pub fn known(&self) -> Arc<State> {
+        Arc::clone(&self.tail.lock().state)
+    }
+
+    /// The latest durable state. It never waits for a writer.
+    pub fn refresh(&self) -> Result<Arc<State>> {
+        let mut tail = self.tail.lock();
+        if !tail.leading && !tail.segment.is_blank_at(tail.state.end.offset)? {
+            let end = self.catch_up(&mut tail, Unmarked::Leave)?;
+            // An unmarked commit with no one holding the lock was left by a writer that died.
+            if end.has_unmarked
+                && let Some(mut writer) = self.writer.as_ref().and_then(Mutex::try_lock)
+                && let Some(_locked) = writer.try_lock()?
+            {
+                self.catch_up(&mut tail, Unmarked::Adopt)?;
+                self.head.mark(tail.state.sequence);
+            }
+        }
+        Ok(Arc::clone(&tail.state))
+    }
+
+    /// Makes the head file durable, so that it vouches for the last commit.
+    pub fn close(&self) {
+        self.head.sync_if_marked();
+    }
+}

@@ -1,0 +1,149 @@
+//! Following the log to its end, and telling a torn write from damage.
+//!
+//! | where the next commit should be | is it vouched for? | verdict |
+//! |---|---|---|
+//! | a whole record | by the head file | apply it |
+//! | a whole record | no | its writer is syncing or dead: leave it, or adopt it by writing and syncing it again |
+//! | zeros or a broken record | by the head file or a later record | damage: refuse, and cut nothing |
+//! | a broken record, or zeros with more after them | no | a torn write: the next writer clears it |
+//! | a roll to a missing segment | | start from a later checkpoint; with none, damage |
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use firndb_format::log::{HEADER_BYTES, SEGMENT_HEADER_BYTES};
+use firndb_format::{SegmentNumber, Sequence};
+
+use super::scanner::{Record, Scanner, Stop};
+use super::segment::{Segment, Segments};
+use super::{Checkpoints, Log, Tail};
+use crate::Result;
+
+/// What to do with whole commits that the head file doesn't cover.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unmarked {
+    Leave,
+    Adopt,
+}
+
+/// Where the log's whole records end.
+pub(super) struct End {
+    pub segment: Arc<Segment>,
+    pub offset: u64,
+    /// Whether something other than zeros stands there.
+    pub is_torn: bool,
+    /// Whether commits were left unread, or the head file is behind those that were read.
+    pub has_unmarked: bool,
+}
+
+impl Tail {
+    pub(super) fn at_latest_checkpoint(checkpoints: &Checkpoints, segments: &Segments) -> Result<Self> {
+        let mut state = checkpoints.hinted()?;
+        loop {
+            if let Some(segment) = segments.get_if_present(state.end.segment)? {
+                return Ok(Self { state: Arc::new(state), segment, leading: false });
+            }
+            state =
+                checkpoints.later_than(state.sequence)?.ok_or_else(|| segments.missing(state.end.segment))?;
+        }
+    }
+}
+
+impl Log {
+    /// Reads the log's tail when the handle opens.
+    pub(super) fn recover(&self) -> Result<()> {
+        let mut tail = self.tail.lock();
+        let end = self.catch_up(&mut tail, Unmarked::Adopt)?;
+        let last = tail.state.sequence;
+        let remains = end.segment.remains(end.offset)?;
+        let vouched = end.segment.stray_headers(&remains, end.offset).any(|header| header.synced > last)
+            || self.has_records(SegmentNumber(end.segment.id.number.0.saturating_add(1)))?;
+        if vouched {
+            // A live writer may have got there since, so only a second look can prove damage.
+            let mut scanner = Scanner::after(&self.segments, Arc::clone(&tail.segment), &tail.state);
+            match scanner.next()? {
+                Ok(_) | Err(Stop::Missing(_)) => {}
+                Err(_) if scanner.segment.id != end.segment.id => {}
+                Err(stop) => return Err(scanner.lost(stop)),
+            }
+        }
+        if let Some(mut writer) = self.writer.as_ref().map(|writer| writer.lock()) {
+            writer.may_have_leftovers = !remains.is_empty();
+        }
+        Ok(())
+    }
+
+    /// Nothing is written to a segment until the roll that leads to it is durable.
+    fn has_records(&self, number: SegmentNumber) -> Result<bool> {
+        let Some(segment) = self.segments.open_afresh(number)? else { return Ok(false) };
+        let remains = segment.remains(SEGMENT_HEADER_BYTES)?;
+        Ok(segment.stray_headers(&remains, SEGMENT_HEADER_BYTES).next().is_some())
+    }
+
+    /// Moves `tail` on to the last durable commit.
+    pub(super) fn catch_up(&self, tail: &mut Tail, unmarked: Unmarked) -> Result<End> {
+        // The mark is read before the records, so all that it covers is there to be read.
+        let mark = self.head.read()?.durable.unwrap_or(Sequence(0));
+        let mut scanner = Scanner::after(&self.segments, Arc::clone(&tail.segment), &tail.state);
+        let mut unproven = Vec::new();
+        let stop = loop {
+            if scanner.expected > mark && unmarked == Unmarked::Leave {
+                match scanner.peek()? {
+                    Ok(_) => break None,
+                    Err(stop) => break Some(stop),
+                }
+            }
+            match scanner.next()? {
+                Ok(record) if record.link.sequence <= mark => self.advance(tail, &record)?,
+                Ok(record) => unproven.push(record),
+                Err(stop) => break Some(stop),
+            }
+        };
+        if let Some(Stop::Missing(number)) = stop {
+            let later = self.checkpoints.later_than(Sequence(scanner.expected.0 - 1))?;
+            let state = later.filter(|state| state.end.segment >= number);
+            let state = state.ok_or_else(|| self.segments.missing(number))?;
+            (tail.segment, tail.state) = (self.segments.get(state.end.segment)?, Arc::new(state));
+            return self.catch_up(tail, unmarked);
+        }
+        if let Some(stop) = stop.filter(|_| scanner.expected <= mark) {
+            return Err(scanner.lost(stop));
+        }
+        if unmarked == Unmarked::Adopt {
+            adopt(&unproven, &scanner.rolls)?;
+            unproven.iter().try_for_each(|record| self.advance(tail, record))?;
+        }
+        Ok(End {
+            segment: scanner.segment,
+            offset: scanner.offset,
+            is_torn: stop == Some(Stop::Unreadable),
+            has_unmarked: stop.is_none() || tail.state.sequence > mark,
+        })
+    }
+
+    fn advance(&self, tail: &mut Tail, record: &Record) -> Result<()> {
+        // A commit that doesn't fit must leave the state as it was.
+        let mut state = (*tail.state).clone();
+        record.apply_to(&mut state)?;
+        (tail.state, tail.segment) = (Arc::new(state), Arc::clone(&record.segment));
+        let mut recent = self.recent.lock();
+        recent.push(record);
+        recent.trim();
+        Ok(())
+    }
+}
+
+/// Makes records durable whose writer may not have. Whole records never change, so this needs no lock.
+fn adopt(commits: &[Record], rolls: &[(Arc<Segment>, u64)]) -> Result<()> {
+    let commits =
+        commits.iter().map(|record| (&record.segment, record.link.address.offset..record.end.offset));
+    let rolls = rolls.iter().map(|(segment, offset)| (segment, *offset..offset + HEADER_BYTES as u64));
+    let mut stretches: Vec<(&Arc<Segment>, Range<u64>)> = Vec::new();
+    for (segment, bytes) in commits.chain(rolls) {
+        match stretches.last_mut() {
+            Some((last, stretch)) if last.id == segment.id => stretch.end = bytes.end,
+            _ => stretches.push((segment, bytes)),
+        }
+    }
+    stretches.into_iter().try_for_each(|(segment, stretch)| segment.adopt(stretch))
+}

@@ -1,0 +1,80 @@
+//! Which partitions of a table to fold together.
+//!
+//! Small partitions are folded like the digits of a counter: only with others of about their size, so that each
+//! row is rewritten a number of times that grows with the logarithm of the partition size.
+
+use firndb_format::log::LivePartition;
+
+use crate::state::{TableRows, dead_bytes, is_small, is_sparse, live_rows};
+
+/// Rows leave the log when a table has this many partitions or bytes there.
+const INLINE_PARTITIONS: u64 = 256;
+const INLINE_BYTES: u64 = 512 << 10;
+
+/// Fewer small files than this aren't worth a rewrite of their own.
+const SMALL_FILES: usize = 8;
+
+/// The most Arrow bytes that one commit of compaction rewrites.
+const ROUND_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// What keeps reads quick, and no more.
+    Due,
+    /// All that makes the table smaller or tidier.
+    Full,
+}
+
+fn is_flush_due(rows: &TableRows) -> bool {
+    rows.sizes.inline_partitions >= INLINE_PARTITIONS || rows.sizes.inline_bytes >= INLINE_BYTES
+}
+
+/// Whether a commit that led from `before` to `after` may have made work. This looks at no partition.
+pub(super) fn may_be_due(before: Option<&TableRows>, after: &TableRows) -> bool {
+    let has_new_file = before.is_none_or(|before| before.sizes.small_files != after.sizes.small_files);
+    is_flush_due(after)
+        || after.sizes.sparse_files > 0
+        || (has_new_file && after.sizes.small_files >= SMALL_FILES as u64)
+}
+
+fn live_bytes(live: &LivePartition) -> u64 {
+    (u128::from(live.partition.plain_bytes) * u128::from(live_rows(live)) / u128::from(live.partition.rows))
+        as u64
+}
+
+pub(super) fn choose(rows: &TableRows, effort: Effort) -> Vec<LivePartition> {
+    let is_full = effort == Effort::Full;
+    let is_wasteful = |live: &LivePartition| {
+        is_sparse(live) || (is_full && dead_bytes(live) * 20 > live.partition.stored_bytes())
+    };
+    let (inline, files): (Vec<_>, Vec<_>) = rows.partitions().partition(|live| live.partition.is_inline());
+    let (wasteful, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|live| is_wasteful(live));
+    let mut small: Vec<_> = others.into_iter().filter(|live| is_small(live)).collect();
+    small.sort_by_key(|live| live_bytes(live));
+
+    let mut chosen = Vec::new();
+    let mut bytes = 0;
+    let flushed = if is_full || is_flush_due(rows) { inline } else { Vec::new() };
+    for live in flushed.into_iter().chain(wasteful) {
+        if bytes < ROUND_BYTES {
+            bytes += live_bytes(live);
+            chosen.push(live);
+        }
+    }
+    let needed = chosen.len();
+    // The smallest files join while each is no more than twice what is being rewritten anyway. If that makes
+    // too few, they are left, and the next larger ones are tried.
+    for live in small {
+        let fits = is_full || live_bytes(live) <= 2 * bytes;
+        if bytes >= ROUND_BYTES || (!fits && (needed > 0 || chosen.len() >= SMALL_FILES / 2)) {
+            break;
+        }
+        if !fits {
+            (chosen, bytes) = (Vec::new(), 0);
+        }
+        bytes += live_bytes(live);
+        chosen.push(live);
+    }
+    let is_worth_it = needed > 0 || chosen.len() >= if is_full { 2 } else { SMALL_FILES / 2 };
+    if is_worth_it { chosen.into_iter().cloned().collect() } else { Vec::new() }
+}

@@ -1,0 +1,67 @@
+//! How a folder is opened.
+
+use std::sync::Arc;
+
+use crate::clock::{Clock, SystemClock};
+
+/// Choices for [`Database::open_with`](crate::Database::open_with).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    pub(crate) create: bool,
+    pub(crate) read_only: bool,
+    pub(crate) plain_reads: bool,
+    pub(crate) background: bool,
+    pub(crate) clock: Arc<dyn Clock>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            create: true,
+            read_only: false,
+            plain_reads: false,
+            background: true,
+            clock: Arc::new(SystemClock),
+        }
+    }
+}
+
+impl Options {
+    /// Whether to make a new database if the folder is missing or empty. On by default.
+    #[must_use]
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// Whether to refuse commits, and never create. Such a handle also opens a folder that it can't write to.
+    #[must_use]
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.read_only = read_only;
+        self
+    }
+
+    /// Whether to read partitions with system calls instead of mapping them. It is slower, but a failing disk
+    /// then gives an error, where under a mapping it would end the process.
+    #[must_use]
+    pub fn plain_reads(mut self, plain_reads: bool) -> Self {
+        self.plain_reads = plain_reads;
+        self
+    }
+
+    /// Whether a thread tidies up after commits. On by default; without it, call
+    /// [`Database::maintain`](crate::Database::maintain) now and then.
+    #[must_use]
+    pub fn background_maintenance(mut self, background: bool) -> Self {
+        self.background = background;
+        self
+    }
+
+    /// Where the time comes from.
+    #[must_use]
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.clock = clock;
+        self
+    }
+}

@@ -1,0 +1,155 @@
+//! Reading the values of some [`Part`]s, end to end, in the table's present schema.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{Array, ArrayRef, UInt32Array, new_empty_array, new_null_array};
+use arrow_cast::{CastOptions, cast_with_options};
+use firndb_format::log::{Body, Column, RowIds};
+use firndb_format::{ColumnId, RowId, inline};
+
+use super::{OpenPartition, Part, Store, joined};
+use crate::{Error, ErrorKind, Result, parallel};
+
+/// Values worth waking other cores for. A range of its own costs about as much as this many more rows.
+const PARALLEL_VALUES: usize = 32 << 10;
+const RANGE_COST_ROWS: usize = 16;
+
+pub(crate) struct Fetch<'a> {
+    groups: Vec<Group<'a>>,
+    pub rows: usize,
+    cost: usize,
+}
+
+/// Parts that are decoded together: one of a file, or a run of inline ones with the same columns.
+struct Group<'a> {
+    parts: &'a [Part],
+    values: Values<'a>,
+}
+
+enum Values<'a> {
+    File(Arc<OpenPartition>),
+    Inline(Vec<(inline::Rows<'a>, &'a [Range<u32>])>),
+}
+
+impl<'a> Fetch<'a> {
+    pub fn new(store: &Store, parts: &'a [Part]) -> Result<Self> {
+        let mut groups: Vec<Group<'a>> = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let Body::Inline(bytes) = &part.partition.body else {
+                groups.push(Group {
+                    parts: &parts[index..=index],
+                    values: Values::File(store.open(&part.partition)?),
+                });
+                continue;
+            };
+            let rows = inline::Rows::parse(bytes).map_err(|error| inline_damage(part, &error))?;
+            match groups.last_mut() {
+                Some(Group { parts: run, values: Values::Inline(pieces) })
+                    if pieces[0].0.same_layout(&rows)
+                        && run[0].partition.is_fresh() == part.partition.is_fresh() =>
+                {
+                    *run = &parts[index - run.len()..=index];
+                    pieces.push((rows, &part.ranges));
+                }
+                _ => {
+                    let values = Values::Inline(vec![(rows, &part.ranges)]);
+                    groups.push(Group { parts: &parts[index..=index], values });
+                }
+            }
+        }
+        let rows = parts.iter().map(Part::rows).sum();
+        let cost = rows + RANGE_COST_ROWS * parts.iter().map(|part| part.ranges.len()).sum::<usize>();
+        Ok(Self { groups, rows, cost })
+    }
+
+    /// Whether work on this many of the columns is worth spreading over the cores.
+    pub fn is_large(&self, columns: usize) -> bool {
+        self.cost * columns >= PARALLEL_VALUES
+    }
+
+    pub fn columns(&self, columns: &[Column]) -> Result<Vec<ArrayRef>> {
+        parallel::map(columns, self.is_large(columns.len()), |column| self.column(column))
+    }
+
+    pub fn column(&self, column: &Column) -> Result<ArrayRef> {
+        if self.groups.is_empty() {
+            return Ok(new_empty_array(column.field.data_type()));
+        }
+        let chunks = self.groups.iter().map(|group| match group.read(column.id)? {
+            Some(values) => widened(values, column),
+            None => absent_values(column, group.parts.iter().map(Part::rows).sum()),
+        });
+        joined(chunks.collect::<Result<_>>()?)
+    }
+
+    pub fn row_ids(&self) -> Result<Vec<u64>> {
+        let mut ids = Vec::with_capacity(self.rows);
+        for group in &self.groups {
+            let stored =
+                if group.parts[0].partition.is_fresh() { None } else { group.read(ColumnId::ROW_ID)? };
+            let stored = stored.as_ref().and_then(|stored| stored.as_primitive_opt::<UInt64Type>());
+            let mut stored = stored.map_or(&[][..], |stored| stored.values());
+            for part in group.parts {
+                match part.partition.row_ids {
+                    RowIds::Fresh { first } => part.ranges.iter().for_each(|range| {
+                        ids.extend(first.0 + u64::from(range.start)..first.0 + u64::from(range.end));
+                    }),
+                    RowIds::Stored { base, .. } => {
+                        let own = stored.split_off(..part.rows());
+                        let own = own.ok_or_else(|| inline_damage(part, &"it lacks its row IDs"))?;
+                        ids.extend(own.iter().map(|id| {
+                            id.checked_sub(RowId::PROVISIONAL.0).map_or(*id, |nth| base.0.wrapping_add(nth))
+                        }));
+                    }
+                }
+            }
+        }
+        Ok(ids)
+    }
+}
+
+impl Group<'_> {
+    fn read(&self, column: ColumnId) -> Result<Option<ArrayRef>> {
+        match &self.values {
+            Values::File(file) if file.reader.column(column).is_none() => Ok(None),
+            Values::File(file) => file.named(file.reader.read(column, &self.parts[0].ranges)).map(Some),
+            Values::Inline(pieces) => {
+                inline::read(pieces, column).map_err(|e| inline_damage(&self.parts[0], &e))
+            }
+        }
+    }
+}
+
+fn inline_damage(part: &Part, cause: &dyn std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Corrupt,
+        format!("The log's partition {} can't be read: {cause}", part.partition.id),
+    )
+}
+
+/// Values that were stored before their column was widened, in its present type.
+fn widened(values: ArrayRef, column: &Column) -> Result<ArrayRef> {
+    if values.data_type() == column.field.data_type() {
+        return Ok(values);
+    }
+    Ok(cast_with_options(
+        &values,
+        column.field.data_type(),
+        &CastOptions { safe: false, ..CastOptions::default() },
+    )?)
+}
+
+/// What a column holds in rows that were given no value for it.
+pub(crate) fn absent_values(column: &Column, rows: usize) -> Result<ArrayRef> {
+    let Some(fill) = &column.fill else { return Ok(new_null_array(column.field.data_type(), rows)) };
+    let only_row = 0..1;
+    match inline::read(&[(inline::Rows::parse(fill)?, std::slice::from_ref(&only_row))], column.id)? {
+        Some(value) => {
+            Ok(arrow_select::take::take(&widened(value, column)?, &UInt32Array::from(vec![0; rows]), None)?)
+        }
+        None => Ok(new_null_array(column.field.data_type(), rows)),
+    }
+}

@@ -1,0 +1,17 @@
+//! Rows into partitions and out again, whether those are files or live in the log.
+
+mod fetch;
+mod key_index;
+mod part;
+mod sink;
+mod store;
+
+pub(crate) use fetch::{Fetch, absent_values};
+pub(crate) use key_index::SCANNED_ROWS;
+pub(crate) use part::{Part, batch_rows, batched, push_position};
+pub(crate) use sink::{Placement, Sink, joined};
+pub(crate) use store::{OpenPartition, Store};
+
+/// A partition is full at this many rows or this much Arrow memory, which is about 16 MB on disk.
+pub(crate) const PARTITION_ROWS: usize = 1 << 20;
+pub(crate) const PARTITION_PLAIN_BYTES: usize = 64 << 20;

@@ -1,0 +1,153 @@
+//! Some rows of one partition: the unit in which reads are planned.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use firndb_format::log::{LivePartition, Partition};
+use firndb_format::partition::BLOCK_ROWS;
+use roaring::RoaringBitmap;
+
+use crate::Result;
+
+const BATCH_ROWS: u64 = 64 << 10;
+const BATCH_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub partition: Arc<Partition>,
+    /// Positions, ascending and disjoint.
+    pub ranges: Vec<Range<u32>>,
+}
+
+impl Part {
+    pub fn of(partition: Arc<Partition>, positions: &RoaringBitmap) -> Self {
+        let mut positions = positions.iter();
+        let ranges = std::iter::from_fn(|| {
+            positions.next_range().map(|run| *run.start()..run.end().saturating_add(1))
+        });
+        Self { partition, ranges: ranges.collect() }
+    }
+
+    /// Every row, deleted or not.
+    pub fn whole(partition: Arc<Partition>) -> Self {
+        Self::live(&LivePartition { partition, deleted: None })
+    }
+
+    /// The rows that aren't deleted.
+    pub fn live(live: &LivePartition) -> Self {
+        let (mut ranges, mut start) = (Vec::new(), 0);
+        let mut deleted = live.deleted.as_ref().map(|deleted| deleted.iter());
+        while let Some(hole) = deleted.as_mut().and_then(|deleted| deleted.next_range()) {
+            ranges.push(start..*hole.start());
+            start = hole.end() + 1;
+        }
+        ranges.push(start..live.partition.rows);
+        ranges.retain(|range| !range.is_empty());
+        Self { partition: Arc::clone(&live.partition), ranges }
+    }
+
+    /// The rows at `positions`, which ascend.
+    pub fn at(partition: Arc<Partition>, positions: impl IntoIterator<Item = u32>) -> Self {
+        let mut ranges = Vec::new();
+        positions.into_iter().for_each(|position| push_position(&mut ranges, position));
+        Self { partition, ranges }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.ranges.iter().map(ExactSizeIterator::len).sum()
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = u32> + '_ {
+        self.ranges.iter().cloned().flatten()
+    }
+
+    pub fn to_bitmap(&self) -> RoaringBitmap {
+        let mut positions = RoaringBitmap::new();
+        for range in &self.ranges {
+            if range.len() < 8 {
+                positions.extend(range.clone());
+            } else {
+                positions.insert_range(range.clone());
+            }
+        }
+        positions
+    }
+
+    /// Of the rows of `parts`, end to end, those whose number passes `keep`.
+    pub fn narrow(parts: &[Self], mut keep: impl FnMut(usize) -> bool) -> Vec<Self> {
+        let mut row = 0..;
+        let mut kept = |part: &Self| {
+            Self::at(
+                Arc::clone(&part.partition),
+                part.positions().filter(|_| row.next().is_some_and(&mut keep)),
+            )
+        };
+        parts.iter().map(&mut kept).filter(|part| !part.ranges.is_empty()).collect()
+    }
+
+    /// Pieces of about `rows` rows, cut between blocks where a block is small enough.
+    fn split(self, rows: usize) -> Vec<Self> {
+        let grain = if rows >= 4 * BLOCK_ROWS as usize { BLOCK_ROWS } else { 1 };
+        let (mut pieces, mut ranges, mut count) = (Vec::new(), Vec::new(), 0);
+        let mut cut = u32::MAX;
+        for mut range in self.ranges {
+            while !range.is_empty() {
+                if range.start >= cut {
+                    pieces.push(std::mem::take(&mut ranges));
+                    (count, cut) = (0, u32::MAX);
+                }
+                if cut == u32::MAX && count + range.len() >= rows {
+                    cut = (range.start + (rows - count) as u32).next_multiple_of(grain);
+                }
+                let taken = range.start..range.end.min(cut);
+                (range.start, count) = (taken.end, count + taken.len());
+                ranges.push(taken);
+            }
+        }
+        pieces.push(ranges);
+        pieces.into_iter().map(|ranges| Self { partition: Arc::clone(&self.partition), ranges }).collect()
+    }
+}
+
+/// Adds a position that is past all others.
+pub(crate) fn push_position(ranges: &mut Vec<Range<u32>>, position: u32) {
+    match ranges.last_mut() {
+        Some(last) if last.end == position => last.end += 1,
+        _ => ranges.push(position..position + 1),
+    }
+}
+
+/// How many of the partition's rows make a batch.
+pub(crate) fn batch_rows(partition: &Partition) -> usize {
+    let row_bytes = partition.plain_bytes.div_ceil(partition.rows.into()).max(1);
+    (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS) as usize
+}
+
+/// The same rows, in the same order, a batch at a time: large parts are cut up and small ones put together.
+pub(crate) fn batched(parts: impl Iterator<Item = Result<Part>>) -> impl Iterator<Item = Result<Vec<Part>>> {
+    let share = |part: &Part| part.rows() as f64 / batch_rows(&part.partition) as f64;
+    let is_small = move |part: &Part| share(part) < 1.0 / 8.0;
+    let pieces = parts.flat_map(|part| match part {
+        Ok(part) if part.ranges.is_empty() => Vec::new(),
+        Ok(part) if part.rows() <= batch_rows(&part.partition) => vec![Ok(part)],
+        Ok(part) => {
+            let rows = batch_rows(&part.partition);
+            part.split(rows).into_iter().map(Ok).collect()
+        }
+        Err(error) => vec![Err(error)],
+    });
+    let mut pieces = pieces.peekable();
+    std::iter::from_fn(move || {
+        Some(pieces.next()?.map(|first| {
+            let mut filled = if is_small(&first) { share(&first) } else { 1.0 };
+            let mut batch = vec![first];
+            while filled < 1.0
+                && let Some(Ok(next)) = pieces.next_if(|next| next.as_ref().is_ok_and(is_small))
+            {
+                filled += share(&next);
+                batch.push(next);
+            }
+            batch
+        }))
+    })
+}

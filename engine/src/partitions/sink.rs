@@ -1,0 +1,245 @@
+//! Collects rows and turns them into partitions, in bounded memory.
+//!
+//! A full partition is encoded, written and synced on a thread of its own while the next one fills.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use arrow_array::{Array, ArrayRef, UInt64Array};
+use arrow_select::{concat::concat, interleave::interleave};
+use firndb_format::log::{Body, Column, Partition, RowIds};
+use firndb_format::partition::{self, BLOCK_ROWS, ColumnData, WriteOptions};
+use firndb_format::values::{hash_keys, plain_bytes};
+use firndb_format::{ColumnId, RowId, inline};
+
+use super::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, SCANNED_ROWS};
+use crate::catalog::Table;
+use crate::engine::Pin;
+use crate::{Error, ErrorKind, Result, parallel, property};
+
+/// Partitions being written at once: enough that one's sync overlaps another's encoding.
+const IN_FLIGHT: usize = 3;
+
+/// The log keeps the statistics of this many leading columns, and of the key.
+const SUMMARISED_COLUMNS: usize = 32;
+
+/// Where the partitions go.
+#[derive(Clone, Copy)]
+pub(crate) enum Placement {
+    Files,
+    /// Into the log, if all the rows take no more than this many bytes.
+    InlineUpTo(usize),
+}
+
+pub(crate) struct Sink {
+    pin: Arc<Pin>,
+    table: Table,
+    placement: Placement,
+    /// The ID of the next new row; absent if rows bring their IDs.
+    next_fresh: Option<RowId>,
+    filling: Load,
+    writing: VecDeque<JoinHandle<Result<Partition>>>,
+    written: Vec<Arc<Partition>>,
+}
+
+/// The rows of one partition.
+#[derive(Default)]
+struct Load {
+    /// For each piece, every column.
+    pieces: Vec<Vec<ArrayRef>>,
+    ids: Vec<u64>,
+    first_fresh: Option<RowId>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Sink {
+    /// For new rows, whose IDs count up from `first`.
+    pub fn fresh(pin: &Arc<Pin>, table: &Table, placement: Placement, first: RowId) -> Self {
+        let mut sink = Self::with_ids(pin, table, placement);
+        sink.next_fresh = Some(first);
+        sink
+    }
+
+    /// For rows that have IDs already, in any order.
+    pub fn with_ids(pin: &Arc<Pin>, table: &Table, placement: Placement) -> Self {
+        let (pin, table, filling) = (Arc::clone(pin), table.clone(), Load::default());
+        Self {
+            pin,
+            table,
+            placement,
+            next_fresh: None,
+            filling,
+            writing: VecDeque::new(),
+            written: Vec::new(),
+        }
+    }
+
+    /// Takes every column of some rows, and their IDs unless they are new.
+    pub fn push(&mut self, columns: &[ArrayRef], ids: &[u64]) -> Result<()> {
+        let (rows, mut start) = (columns.first().map_or(0, Array::len), 0);
+        while start < rows {
+            let (piece, bytes) = self.filling.fitting(columns, start);
+            let count = piece[0].len();
+            self.filling.ids.extend(ids.get(start..start + count).unwrap_or_default());
+            self.filling.pieces.push(piece);
+            self.filling.rows += count;
+            self.filling.bytes += bytes;
+            start += count;
+            if start < rows || self.filling.is_full() {
+                self.write_behind()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Arc<Partition>>> {
+        let load = self.take_load();
+        let inline = matches!(self.placement, Placement::InlineUpTo(limit) if load.bytes <= limit);
+        let last = (load.rows > 0).then(|| load.write(&self.pin, &self.table, inline)).transpose()?;
+        self.wait_until(0)?;
+        self.written.extend(last.map(Arc::new));
+        Ok(std::mem::take(&mut self.written))
+    }
+
+    fn take_load(&mut self) -> Load {
+        let load = Load { first_fresh: self.next_fresh, ..std::mem::take(&mut self.filling) };
+        self.next_fresh = self.next_fresh.map(|next| RowId(next.0 + load.rows as u64));
+        load
+    }
+
+    fn write_behind(&mut self) -> Result<()> {
+        let (load, pin, table) = (self.take_load(), Arc::clone(&self.pin), self.table.clone());
+        self.placement = Placement::Files;
+        let thread = std::thread::Builder::new().name("firn-write".to_owned());
+        let writing = thread.spawn(move || load.write(&pin, &table, false));
+        self.writing
+            .push_back(writing.map_err(|e| Error::new(ErrorKind::Io, format!("Can't start a thread: {e}")))?);
+        self.wait_until(IN_FLIGHT - 1)
+    }
+
+    fn wait_until(&mut self, in_flight: usize) -> Result<()> {
+        while self.writing.len() > in_flight
+            && let Some(oldest) = self.writing.pop_front()
+        {
+            self.written
+                .push(Arc::new(oldest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        // The files must be there by the time that the pin removes them.
+        self.writing.drain(..).for_each(|writing| drop(writing.join()));
+    }
+}
+
+impl Load {
+    fn is_full(&self) -> bool {
+        self.rows >= PARTITION_ROWS || self.bytes >= PARTITION_PLAIN_BYTES
+    }
+
+    /// The rows from `start` on that still fit, at least one, and their size.
+    fn fitting(&self, columns: &[ArrayRef], start: usize) -> (Vec<ArrayRef>, usize) {
+        let mut count = (columns[0].len() - start).min(PARTITION_ROWS - self.rows);
+        let room = PARTITION_PLAIN_BYTES - self.bytes;
+        loop {
+            let piece: Vec<_> = match count == columns[0].len() {
+                true => columns.to_vec(),
+                false => columns.iter().map(|column| column.slice(start, count)).collect(),
+            };
+            let bytes = piece.iter().map(|column| plain_bytes(column)).sum();
+            if bytes <= room + PARTITION_PLAIN_BYTES / 8 || count == 1 {
+                return (piece, bytes);
+            }
+            count = (count as u128 * room as u128 / bytes as u128) as usize;
+            count =
+                if count > BLOCK_ROWS as usize { count - count % BLOCK_ROWS as usize } else { count.max(1) };
+        }
+    }
+
+    fn write(mut self, pin: &Pin, table: &Table, inline: bool) -> Result<Partition> {
+        self.sort_by_id()?;
+        let row_ids = match (self.first_fresh, self.ids.first().zip(self.ids.last())) {
+            (None, Some((first, last))) => {
+                RowIds::Stored { first: RowId(*first), last: RowId(*last), base: RowId::PROVISIONAL }
+            }
+            (first, _) => RowIds::Fresh { first: first.unwrap_or_default() },
+        };
+        let (rows, plain_bytes) = (self.rows as u32, self.bytes as u64);
+        let chunks_of = |index: usize| self.pieces.iter().map(|piece| Arc::clone(&piece[index])).collect();
+        let numbered = table.columns().iter().enumerate();
+        let mut columns: Vec<_> =
+            numbered.map(|(at, column)| ColumnData { id: column.id, chunks: chunks_of(at) }).collect();
+        if self.first_fresh.is_none() {
+            let ids = UInt64Array::from(std::mem::take(&mut self.ids));
+            columns.push(ColumnData { id: ColumnId::ROW_ID, chunks: vec![Arc::new(ids)] });
+        }
+        if inline {
+            let joined = columns.into_iter().map(|column| Ok((column.id, joined(column.chunks)?)));
+            let body = Body::Inline(inline::encode(&joined.collect::<Result<Vec<_>>>()?)?);
+            return Ok(Partition { id: pin.engine.lease.next_partition(), rows, plain_bytes, row_ids, body });
+        }
+
+        let id = pin.draft()?;
+        let options = WriteOptions { favour_size: property::is_on(&table.object, property::FAVOUR_SIZE) };
+        let written = parallel::install(|| partition::write(id, &columns, options))?;
+        pin.engine.store.put(id, &written.parts)?;
+        let is_key = |id: ColumnId| table.definition.key.contains(&id);
+        let is_ordered = written.columns.iter().any(|column| column.strictly_increasing && is_key(column.id));
+        if !table.definition.key.is_empty() && !is_ordered && rows > SCANNED_ROWS {
+            let (at, key): (Vec<usize>, Vec<Column>) =
+                table.declared_key().map(|(at, c)| (at, c.clone())).unzip();
+            pin.engine.store.save_key_index(id, &key, &self.key_hashes(&at)?);
+        }
+        let summarised = written.columns.into_iter().enumerate().filter(|(at, column)| {
+            column.id != ColumnId::ROW_ID && (*at < SUMMARISED_COLUMNS || is_key(column.id))
+        });
+        let body = Body::File {
+            length: written.parts.iter().map(|part| part.len() as u64).sum(),
+            checksum: written.checksum,
+            summary: partition::encode_summary(&summarised.map(|(_, column)| column).collect::<Vec<_>>()),
+        };
+        Ok(Partition { id, rows, plain_bytes, row_ids, body })
+    }
+
+    fn key_hashes(&self, key: &[usize]) -> Result<Vec<u64>> {
+        let mut hashes = Vec::with_capacity(self.rows);
+        for piece in &self.pieces {
+            hashes.extend(hash_keys(&key.iter().map(|at| Arc::clone(&piece[*at])).collect::<Vec<_>>())?);
+        }
+        Ok(hashes)
+    }
+
+    /// Row IDs rise within every partition, so that a delta is a merge of sorted runs.
+    fn sort_by_id(&mut self) -> Result<()> {
+        if self.ids.is_sorted() {
+            return Ok(());
+        }
+        let numbered = self.pieces.iter().enumerate();
+        let places = numbered.flat_map(|(at, piece)| (0..piece[0].len()).map(move |row| (at, row)));
+        let mut rows: Vec<_> = self.ids.iter().copied().zip(places).collect();
+        rows.sort_by_key(|(id, _)| *id);
+        let places: Vec<_>;
+        (self.ids, places) = rows.into_iter().unzip();
+        let sorted = parallel::map(0..self.pieces[0].len(), self.rows > 4096, |column| {
+            Ok(interleave(
+                &self.pieces.iter().map(|piece| piece[column].as_ref()).collect::<Vec<_>>(),
+                &places,
+            )?)
+        })?;
+        self.pieces = vec![sorted];
+        Ok(())
+    }
+}
+
+/// Arrays of one type, end to end.
+pub(crate) fn joined(mut chunks: Vec<ArrayRef>) -> Result<ArrayRef> {
+    if chunks.len() == 1 {
+        return Ok(chunks.swap_remove(0));
+    }
+    Ok(concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+}

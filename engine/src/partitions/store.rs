@@ -1,0 +1,149 @@
+//! Partition files: put whole, opened by what the log says of them, and removed.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use firndb_format::key_index::KeyIndex;
+use firndb_format::log::{Body, Column, Partition};
+use firndb_format::partition::{ColumnSummary, Reader, find_in_summary};
+use firndb_format::{PartitionId, Source};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::storage::{Access, Folder, OpenFile};
+use crate::{Error, Options, Result, layout};
+
+/// A process has about 65,000 mappings, and often only 1,024 descriptors.
+const KEPT_MAPPED: usize = 2048;
+const KEPT_OPEN: usize = 64;
+
+pub(crate) struct Store {
+    pub(super) folder: Folder,
+    pub(super) read_only: bool,
+    plain_reads: bool,
+    cache: Mutex<Cache>,
+}
+
+/// Two generations: what isn't used again before the young one fills is closed.
+#[derive(Default)]
+struct Cache {
+    young: HashMap<PartitionId, Arc<OpenPartition>>,
+    old: HashMap<PartitionId, Arc<OpenPartition>>,
+}
+
+pub(crate) struct OpenPartition {
+    pub reader: Reader,
+    path: PathBuf,
+    /// By the fingerprint of their key.
+    pub(super) key_indexes: Mutex<Vec<(u64, Arc<KeyIndex>)>>,
+}
+
+impl OpenPartition {
+    /// Names this file in a decoder's error.
+    pub fn named<T>(&self, result: firndb_format::Result<T>) -> Result<T> {
+        result.map_err(|error| Error::in_file(&self.path, error))
+    }
+}
+
+impl Store {
+    pub fn new(folder: Folder, options: &Options) -> Self {
+        Self {
+            folder,
+            read_only: options.read_only,
+            plain_reads: options.plain_reads,
+            cache: Mutex::default(),
+        }
+    }
+
+    /// Writes and syncs a file. Its name is durable only after [`Self::sync_names`].
+    pub(super) fn put(&self, id: PartitionId, parts: &[Vec<u8>]) -> Result<()> {
+        self.folder.write_new(&layout::partition(id), parts, true)
+    }
+
+    pub fn sync_names(&self) -> Result<()> {
+        self.folder.sync_folder(layout::PARTITIONS)
+    }
+
+    /// Unlinks a file. Whoever has it open reads on.
+    pub fn discard(&self, id: PartitionId) -> Result<()> {
+        self.close(|open| open == id);
+        self.folder.remove(&layout::partition(id))
+    }
+
+    /// Closes files, so that the space of those that were unlinked comes back.
+    pub fn close(&self, unwanted: impl Fn(PartitionId) -> bool) {
+        let mut cache = self.cache.lock();
+        cache.young.retain(|id, _| !unwanted(*id));
+        cache.old.retain(|id, _| !unwanted(*id));
+    }
+
+    pub fn open(&self, partition: &Partition) -> Result<Arc<OpenPartition>> {
+        let mut cache = self.cache.lock();
+        if let Some(open) = cache.young.get(&partition.id) {
+            return Ok(Arc::clone(open));
+        }
+        let open = match cache.old.remove(&partition.id) {
+            Some(open) => open,
+            None => Arc::new(parking_lot::MutexGuard::unlocked(&mut cache, || self.open_file(partition))?),
+        };
+        if cache.young.len() * 2 >= if self.plain_reads { KEPT_OPEN } else { KEPT_MAPPED } {
+            cache.old = std::mem::take(&mut cache.young);
+        }
+        Ok(Arc::clone(cache.young.entry(partition.id).or_insert(open)))
+    }
+
+    fn open_file(&self, partition: &Partition) -> Result<OpenPartition> {
+        let file = self.folder.open(&layout::partition(partition.id), Access::Read)?;
+        self.folder.counters.partitions_opened.fetch_add(1, Relaxed);
+        let (path, found, logged) = (file.path.clone(), file.length()?, partition.stored_bytes());
+        if found != logged {
+            let reason = format!("the file has {found} bytes, and was committed with {logged}");
+            return Err(Error::corrupt(&path, found.min(logged), reason));
+        }
+        let reader = Reader::open(self.source(file, found)?, Arc::clone(&self.folder.counters.bytes_read));
+        let reader = reader.map_err(|error| Error::in_file(&path, error))?;
+        let same_footer =
+            matches!(partition.body, Body::File { checksum, .. } if checksum == reader.checksum());
+        if !same_footer || reader.id() != partition.id || reader.rows() != partition.rows {
+            return Err(Error::corrupt(
+                &path,
+                0,
+                "this is not the partition that was committed under its name",
+            ));
+        }
+        Ok(OpenPartition { reader, path, key_indexes: Mutex::default() })
+    }
+
+    pub(super) fn source(&self, file: OpenFile, length: u64) -> Result<Source> {
+        Ok(if self.plain_reads {
+            Source::Ranged { reader: Arc::new(file), length }
+        } else {
+            Source::Memory(file.map()?)
+        })
+    }
+
+    /// What the log alone says of a column of a partition, if the partition has it in today's type.
+    pub fn logged_summary(partition: &Partition, column: &Column) -> Result<Option<ColumnSummary>> {
+        let Body::File { summary, .. } = &partition.body else { return Ok(None) };
+        if summary.is_empty() {
+            return Ok(None);
+        }
+        Ok(find_in_summary(summary, column.id)?.filter(|found| found.data_type == *column.field.data_type()))
+    }
+
+    /// The same, from the file if the log doesn't have it.
+    pub fn summary(&self, partition: &Partition, column: &Column) -> Result<Option<ColumnSummary>> {
+        match Self::logged_summary(partition, column)? {
+            None if !partition.is_inline() => Ok(self.open(partition)?.summary(column).cloned()),
+            logged => Ok(logged),
+        }
+    }
+}
+
+impl OpenPartition {
+    /// The column's summary, if the file has the column in today's type.
+    pub fn summary(&self, column: &Column) -> Option<&ColumnSummary> {
+        self.reader.column(column.id).filter(|found| found.data_type == *column.field.data_type())
+    }
+}

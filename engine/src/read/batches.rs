@@ -1,0 +1,111 @@
+//! The lazy result of every read.
+//!
+//! A read is planned, a step at a time, into jobs that each make one batch. Jobs run in waves on all cores,
+//! and only when the consumer asks for more.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader};
+use arrow_schema::SchemaRef;
+use parking_lot::Mutex;
+
+use crate::{Result, parallel};
+
+/// Beyond this, more jobs at once add memory and little speed.
+const LARGEST_WAVE: usize = 32;
+
+pub(crate) type Job = Box<dyn FnOnce() -> Result<RecordBatch> + Send>;
+type Plan = Box<dyn Iterator<Item = Result<Job>> + Send>;
+
+/// Arrow batches, read as they are asked for. None is empty, and none follows an error.
+///
+/// It keeps its snapshot open, so it can outlive the transaction that it came from.
+pub struct Batches {
+    schema: SchemaRef,
+    plan: Arc<Mutex<Plan>>,
+    ready: VecDeque<Result<RecordBatch>>,
+    wave: usize,
+    /// Whether this is one of several that the caller drives from threads of its own.
+    is_share: bool,
+}
+
+impl Batches {
+    pub(crate) fn new(schema: SchemaRef, plan: impl Iterator<Item = Result<Job>> + Send + 'static) -> Self {
+        let plan: Plan = Box::new(plan.fuse());
+        Self { schema, plan: Arc::new(Mutex::new(plan)), ready: VecDeque::new(), wave: 2, is_share: false }
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    /// Shares the remaining batches among `count` iterators, for as many threads. Each batch goes to
+    /// whichever asks next, and is decoded on that thread.
+    pub fn split(mut self, count: usize) -> Vec<Self> {
+        let mut share = || {
+            let (schema, plan, ready) =
+                (self.schema(), Arc::clone(&self.plan), std::mem::take(&mut self.ready));
+            Self { schema, plan, ready, wave: 1, is_share: true }
+        };
+        (0..count.max(1)).map(|_| share()).collect()
+    }
+
+    /// The same batches behind Arrow's own trait.
+    pub fn into_reader(self) -> impl RecordBatchReader + Send + 'static {
+        let schema = self.schema();
+        arrow_array::RecordBatchIterator::new(self.map(|batch| Ok(batch?)), schema)
+    }
+
+    /// Runs the next jobs, and says whether there were any.
+    fn run_wave(&mut self) -> bool {
+        let jobs: Vec<_> = {
+            let _serial = parallel::StayOnThread::new();
+            self.plan.lock().by_ref().take(self.wave).collect()
+        };
+        if jobs.is_empty() {
+            return false;
+        }
+        let _serial = self.is_share.then(parallel::StayOnThread::new);
+        if !self.is_share && jobs.len() == self.wave {
+            self.wave = (self.wave * 2).min(4 * parallel::threads()).min(LARGEST_WAVE);
+        }
+        let done = parallel::map(jobs, true, |job| Ok(job.and_then(|job| job())));
+        self.ready.extend(done.unwrap_or_else(|error| vec![Err(error)]));
+        true
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            match self.ready.pop_front() {
+                Some(Ok(batch)) if batch.num_rows() == 0 => {}
+                Some(Ok(batch)) => return Some(Ok(batch)),
+                Some(Err(error)) => {
+                    self.ready.clear();
+                    *self.plan.lock() = Box::new(std::iter::empty());
+                    return Some(Err(error));
+                }
+                None if self.run_wave() => {}
+                None => return None,
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+/// A batch that has its number of rows also with no columns.
+pub(crate) fn assemble(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
+}

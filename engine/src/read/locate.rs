@@ -1,0 +1,49 @@
+//! Finding rows by row ID.
+
+use std::sync::Arc;
+
+use arrow_array::UInt64Array;
+use firndb_format::log::{LivePartition, RowIds};
+use firndb_format::{ColumnId, RowId};
+
+use super::Found;
+use crate::Result;
+use crate::partitions::{Fetch, Part, Store};
+
+/// The live rows of `partitions` that have one of `ids`, which strictly ascend. Each answers its index in `ids`.
+pub(crate) fn locate<'a>(
+    store: &Store,
+    partitions: impl Iterator<Item = &'a LivePartition>,
+    ids: &[u64],
+) -> Result<Found> {
+    let mut found = Found::default();
+    for live in partitions {
+        let partition = &live.partition;
+        let start = ids.partition_point(|id| *id < partition.key().first.0);
+        let within = &ids[start..ids.partition_point(|id| *id <= partition.last().0).max(start)];
+        let positions: Vec<Option<u32>> = match partition.row_ids {
+            _ if within.is_empty() => continue,
+            RowIds::Fresh { first } => within.iter().map(|id| Some((id - first.0) as u32)).collect(),
+            RowIds::Stored { .. } if partition.is_inline() => {
+                let stored = Fetch::new(store, &[Part::whole(Arc::clone(partition))])?.row_ids()?;
+                within
+                    .iter()
+                    .map(|id| stored.binary_search(id).ok().map(|position| position as u32))
+                    .collect()
+            }
+            RowIds::Stored { base, .. } => {
+                let as_stored = |id: &u64| {
+                    id.checked_sub(base.0).map_or(*id, |nth| RowId::PROVISIONAL.0.wrapping_add(nth))
+                };
+                let needles = UInt64Array::from_iter_values(within.iter().map(as_stored));
+                let file = store.open(partition)?;
+                file.named(file.reader.search(ColumnId::ROW_ID, &needles))?
+            }
+        };
+        found.push(
+            live,
+            positions.into_iter().zip(start as u32..).filter_map(|(position, at)| Some((position?, at))),
+        );
+    }
+    Ok(found)
+}

@@ -1,0 +1,147 @@
+//! Finding rows by key, without reading the key column.
+//!
+//! | the partition | how its rows are found |
+//! |---|---|
+//! | its range of keys holds none of those wanted | it isn't opened |
+//! | a key column strictly increases | by searching that column |
+//! | it is small, or about as many keys are wanted as it has rows | by reading its keys |
+//! | otherwise | by its key index |
+
+use std::sync::Arc;
+
+use arrow_array::UInt32Array;
+use arrow_select::take::take;
+use firndb_format::log::{Column, LivePartition};
+
+use super::KeySet;
+use crate::partitions::{Fetch, Part, SCANNED_ROWS, Store, batched};
+use crate::state::live_rows;
+use crate::{Result, parallel};
+
+/// Keys worth waking other cores for.
+const PARALLEL_KEYS: usize = 512;
+
+/// Rows of a table, each with the number of the thing that was asked for and that it answers.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub parts: Vec<Part>,
+    /// One for each row of the parts, end to end.
+    pub answers: Vec<u32>,
+}
+
+impl Found {
+    /// Adds those of `(position, answer)` pairs, in ascending order, that aren't deleted.
+    pub fn push(&mut self, live: &LivePartition, rows: impl IntoIterator<Item = (u32, u32)>) {
+        let is_live = |position: u32| live.deleted.as_ref().is_none_or(|deleted| !deleted.contains(position));
+        let rows = rows.into_iter().filter(|(position, _)| is_live(*position));
+        let positions = rows.map(|(position, answer)| {
+            self.answers.push(answer);
+            position
+        });
+        let part = Part::at(Arc::clone(&live.partition), positions);
+        self.parts.extend(Some(part).filter(|part| !part.ranges.is_empty()));
+    }
+
+    /// The rows whose number passes `keep`.
+    pub fn narrow(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let answers =
+            self.answers.iter().enumerate().filter(|(row, _)| keep(*row)).map(|(_, answer)| *answer);
+        Self { answers: answers.collect(), parts: Part::narrow(&self.parts, keep) }
+    }
+
+    fn extend(&mut self, other: Self) {
+        self.parts.extend(other.parts);
+        self.answers.extend(other.answers);
+    }
+}
+
+/// The live rows of `partitions` that have one of `keys` in the columns `key`.
+pub(crate) fn lookup<'a>(
+    store: &Store,
+    partitions: impl Iterator<Item = &'a LivePartition>,
+    key: &[Column],
+    keys: &KeySet,
+) -> Result<Found> {
+    let mut found = Found::default();
+    if keys.firsts.is_empty() {
+        return Ok(found);
+    }
+    let (inline, files): (Vec<_>, Vec<_>) = partitions.partition(|live| live.partition.is_inline());
+    let in_files =
+        parallel::map(files, keys.firsts.len() >= PARALLEL_KEYS, |live| in_file(store, live, key, keys))?;
+    in_files.into_iter().for_each(|more| found.extend(more));
+    found.extend(by_reading(store, inline.into_iter().map(Part::live), key, keys)?);
+    Ok(found)
+}
+
+fn in_file(store: &Store, live: &LivePartition, key: &[Column], keys: &KeySet) -> Result<Found> {
+    let partition = &live.partition;
+    // Of the key's columns, the one that increases, or else the one that rules out the most keys.
+    let mut best: Option<(bool, usize, &[u32], &[u32])> = None;
+    for (index, column) in key.iter().enumerate() {
+        let Some(summary) = store.summary(partition, column)? else { continue };
+        let (within, nulls) = keys.within(index, &summary.stats);
+        if within.is_empty() && nulls.is_empty() {
+            return Ok(Found::default());
+        }
+        if best.is_none_or(|(increases, _, others, _)| {
+            !increases && (summary.strictly_increasing || within.len() < others.len())
+        }) {
+            best = Some((summary.strictly_increasing, index, within, nulls));
+        }
+    }
+    if let Some((true, index, within, _)) = best {
+        let file = store.open(partition)?;
+        let needles = take(&keys.columns[index], &UInt32Array::from(within.to_vec()), None)?;
+        let positions = file.named(file.reader.search(key[index].id, &needles))?;
+        let hits = positions.into_iter().zip(within).filter_map(|(position, key)| Some((position?, *key)));
+        return if key.len() == 1 {
+            Ok(exactly(live, hits))
+        } else {
+            confirmed(store, live, hits, key, keys)
+        };
+    }
+    let wanted: Vec<u32> = best.map_or_else(|| keys.distinct().collect(), |(_, _, a, b)| [a, b].concat());
+    if partition.rows <= SCANNED_ROWS || wanted.len() as u64 * 2 >= live_rows(live) {
+        return by_reading(store, std::iter::once(Part::live(live)), key, keys);
+    }
+    let hashes: Vec<u64> = wanted.iter().map(|key| keys.hashes[*key as usize]).collect();
+    let hits = store.probe(partition, key, &hashes)?;
+    confirmed(store, live, hits.into_iter().map(|(at, position)| (position, at)), key, keys)
+}
+
+fn exactly(live: &LivePartition, hits: impl IntoIterator<Item = (u32, u32)>) -> Found {
+    let mut found = Found::default();
+    found.push(live, hits);
+    found
+}
+
+/// Reads the keys at the positions of `hits`, which may be false ones.
+fn confirmed(
+    store: &Store,
+    live: &LivePartition,
+    hits: impl Iterator<Item = (u32, u32)>,
+    key: &[Column],
+    keys: &KeySet,
+) -> Result<Found> {
+    let mut hits: Vec<_> = hits.collect();
+    hits.sort_unstable();
+    hits.dedup_by_key(|(position, _)| *position);
+    by_reading(store, exactly(live, hits).parts.into_iter(), key, keys)
+}
+
+fn by_reading(
+    store: &Store,
+    parts: impl Iterator<Item = Part>,
+    key: &[Column],
+    keys: &KeySet,
+) -> Result<Found> {
+    let mut found = Found::default();
+    for parts in batched(parts.map(Ok)) {
+        let parts = parts?;
+        let answers = keys.find(&Fetch::new(store, &parts)?.columns(key)?)?;
+        found.parts.extend(Part::narrow(&parts, |row| answers[row].is_some()));
+        found.answers.extend(answers.into_iter().flatten());
+    }
+    Ok(found)
+}

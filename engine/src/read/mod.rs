@@ -1,0 +1,18 @@
+//! Reading a table: whole, by filter, by key or by row ID.
+
+mod batches;
+mod filter;
+mod keys;
+mod locate;
+mod lookup;
+mod predicate;
+mod scan;
+
+pub use batches::Batches;
+pub(crate) use batches::{Job, assemble};
+pub use filter::{Filter, Value};
+pub(crate) use keys::{KeySet, same_rows};
+pub(crate) use locate::locate;
+pub(crate) use lookup::{Found, lookup};
+pub(crate) use predicate::Predicate;
+pub use scan::{Scan, ScanEstimate};

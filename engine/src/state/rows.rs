@@ -1,0 +1,183 @@
+//! One table's partitions, and which of their positions are deleted.
+
+use std::sync::Arc;
+
+use firndb_format::log::{
+    Link, LivePartition, Operations, Partition, PartitionKey, Stamp, TableChange, TableHead,
+};
+use firndb_format::{RowId, Timestamp};
+use roaring::RoaringBitmap;
+use rpds::RedBlackTreeMapSync;
+
+use super::Misfit;
+use crate::partitions::{PARTITION_PLAIN_BYTES, PARTITION_ROWS};
+
+#[derive(Clone, Debug)]
+pub(crate) struct TableRows {
+    pub head: TableHead,
+    partitions: RedBlackTreeMapSync<PartitionKey, LivePartition>,
+    pub sizes: Sizes,
+}
+
+/// Sums over the partitions, kept up to date so that no commit has to walk them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sizes {
+    pub rows: u64,
+    pub inline_partitions: u64,
+    pub inline_bytes: u64,
+    pub files: u64,
+    pub file_bytes: u64,
+    pub small_files: u64,
+    pub sparse_files: u64,
+}
+
+impl Sizes {
+    /// Counts a partition in or out, by `step`.
+    fn count(&mut self, live: &LivePartition, step: fn(u64, u64) -> u64) {
+        let bytes = live.partition.stored_bytes();
+        self.rows = step(self.rows, live_rows(live));
+        if live.partition.is_inline() {
+            self.inline_partitions = step(self.inline_partitions, 1);
+            self.inline_bytes = step(self.inline_bytes, bytes);
+        } else {
+            self.files = step(self.files, 1);
+            self.file_bytes = step(self.file_bytes, bytes);
+            self.small_files = step(self.small_files, is_small(live).into());
+            self.sparse_files = step(self.sparse_files, is_sparse(live).into());
+        }
+    }
+}
+
+impl Default for TableRows {
+    fn default() -> Self {
+        Self {
+            head: TableHead::default(),
+            partitions: RedBlackTreeMapSync::new_sync(),
+            sizes: Sizes::default(),
+        }
+    }
+}
+
+impl TableRows {
+    pub fn restore(head: TableHead, partitions: Vec<LivePartition>) -> Result<Self, Misfit> {
+        if head.spine.len() != head.latest.version.0.count_ones() as usize + 1 {
+            return Err("a table's links don't fit its version");
+        }
+        let mut rows = Self { head, ..Self::default() };
+        for LivePartition { partition, deleted } in partitions {
+            let key = partition.key();
+            rows.add(partition)?;
+            deleted.map_or(Ok(()), |deleted| rows.remove(key, &deleted))?;
+        }
+        Ok(rows)
+    }
+
+    /// In the order of their first row IDs.
+    pub fn partitions(&self) -> impl Iterator<Item = &LivePartition> {
+        self.partitions.values()
+    }
+
+    /// The partitions whose range of row IDs meets `first..=last`.
+    pub fn overlapping(&self, first: RowId, last: RowId) -> impl Iterator<Item = &LivePartition> {
+        let begun = self.partitions.iter().take_while(move |(key, _)| key.first <= last);
+        begun.map(|(_, live)| live).filter(move |live| live.partition.last() >= first)
+    }
+
+    pub fn get(&self, key: PartitionKey) -> Option<&LivePartition> {
+        self.partitions.get(&key)
+    }
+
+    pub fn add(&mut self, partition: Arc<Partition>) -> Result<(), Misfit> {
+        let key = partition.key();
+        if self.partitions.contains_key(&key) {
+            return Err("it adds a partition twice");
+        }
+        let live = LivePartition { partition, deleted: None };
+        self.sizes.count(&live, u64::wrapping_add);
+        self.partitions.insert_mut(key, live);
+        Ok(())
+    }
+
+    /// Marks positions deleted, and retires the partition if that leaves none.
+    pub fn remove(&mut self, key: PartitionKey, positions: &RoaringBitmap) -> Result<(), Misfit> {
+        let live = self.partitions.get_mut(&key).ok_or("it deletes from a partition that isn't there")?;
+        if positions.max().is_none_or(|last| last >= live.partition.rows)
+            || live.deleted.as_ref().is_some_and(|deleted| !deleted.is_disjoint(positions))
+        {
+            return Err("it deletes rows that aren't there");
+        }
+        self.sizes.count(live, u64::wrapping_sub);
+        if positions.len() == live_rows(live) {
+            self.partitions.remove_mut(&key);
+        } else {
+            *Arc::make_mut(live.deleted.get_or_insert_default()) |= positions;
+            self.sizes.count(live, u64::wrapping_add);
+        }
+        Ok(())
+    }
+
+    /// Whether any commit has given the table a version yet.
+    pub fn is_committed(&self) -> bool {
+        !self.head.spine.is_empty()
+    }
+
+    /// The next version's number, and the earlier versions that its record must link to.
+    pub fn next_version(&self) -> (u64, &[Link]) {
+        if !self.is_committed() {
+            return (0, &[]);
+        }
+        let next = self.head.latest.version.0.saturating_add(1);
+        (next, self.head.spine.get(..=next.trailing_zeros() as usize).unwrap_or_default())
+    }
+
+    /// Notes a change in the table's history.
+    pub(super) fn record(&mut self, change: &TableChange, link: Link, time: Timestamp) -> Result<(), Misfit> {
+        if change.retirement.is_some() {
+            self.head.last_retirement = Some(link);
+        }
+        let Some(version) = &change.version else {
+            self.head.maintained_at = link.sequence;
+            return Ok(());
+        };
+        if (version.number.0, version.earlier.as_slice()) != self.next_version() {
+            return Err("it doesn't follow the table's last version");
+        }
+        self.head.spine.splice(..version.earlier.len().saturating_sub(1), [link]);
+        self.head.latest =
+            Stamp { version: version.number, sequence: link.sequence, time, totals: version.totals };
+        if version.operations.meets(Operations::CREATE | Operations::CLONE | Operations::ALTER) {
+            self.head.defined_at = link.sequence;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn live_rows(live: &LivePartition) -> u64 {
+    u64::from(live.partition.rows) - live.deleted.as_ref().map_or(0, |deleted| deleted.len())
+}
+
+pub(crate) fn live_positions(live: &LivePartition) -> RoaringBitmap {
+    let mut positions = RoaringBitmap::new();
+    positions.insert_range(0..live.partition.rows);
+    if let Some(deleted) = &live.deleted {
+        positions -= &**deleted;
+    }
+    positions
+}
+
+/// The share of the partition's stored bytes that its deleted rows take.
+pub(crate) fn dead_bytes(live: &LivePartition) -> u64 {
+    let rows = u128::from(live.partition.rows);
+    (u128::from(live.partition.stored_bytes()) * (rows - u128::from(live_rows(live))) / rows) as u64
+}
+
+/// Whether the partition is under a quarter of the full size.
+pub(crate) fn is_small(live: &LivePartition) -> bool {
+    let partition = &live.partition;
+    (partition.rows as usize) < PARTITION_ROWS / 4 && partition.plain_bytes < PARTITION_PLAIN_BYTES as u64 / 4
+}
+
+/// Whether a fifth of the partition is deleted, and that is space worth a rewrite.
+pub(crate) fn is_sparse(live: &LivePartition) -> bool {
+    live_rows(live) * 5 <= u64::from(live.partition.rows) * 4 && dead_bytes(live) >= 32 << 10
+}

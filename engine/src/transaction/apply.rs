@@ -1,0 +1,196 @@
+//! Applying a stream's changes to another table, by key.
+//!
+//! A key can pass from one source row to another, and the new owner's INSERT may come batches before the old
+//! owner's DELETE. So the transaction remembers which source row each target row was written from, and a
+//! DELETE spares a row that came from another.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
+use firndb_format::log::{Column, Counts, Operations};
+use firndb_format::values::hash_keys;
+use foldhash::HashSet;
+use rpds::ListSync;
+
+use super::Transaction;
+use crate::catalog::Table;
+use crate::conform::Given;
+use crate::partitions::{Fetch, Part};
+use crate::read::{KeySet, lookup};
+use crate::{ACTION_COLUMN, Error, IS_UPDATE_COLUMN, IntoBatch, Name, ROW_ID_COLUMN, Result};
+
+/// Target row IDs with the source row IDs that they were written from: for each batch, newest first, sorted
+/// stretches in which both count up.
+#[derive(Clone, Default)]
+pub(super) struct Origins(ListSync<Vec<Stretch>>);
+
+struct Stretch {
+    target: u64,
+    source: u64,
+    rows: u64,
+}
+
+impl Origins {
+    fn of(&self, target: u64) -> Option<u64> {
+        self.0.iter().find_map(|stretches| {
+            let stretch =
+                stretches[..stretches.partition_point(|stretch| stretch.target <= target)].last()?;
+            let nth = target - stretch.target;
+            (nth < stretch.rows).then(|| stretch.source.wrapping_add(nth))
+        })
+    }
+
+    fn note(&mut self, mut written: Vec<(u64, u64)>) {
+        written.sort_unstable();
+        let follows = |a: &(u64, u64), b: &(u64, u64)| (a.0 + 1, a.1.wrapping_add(1)) == *b;
+        let stretch =
+            |rows: &[(u64, u64)]| Stretch { target: rows[0].0, source: rows[0].1, rows: rows.len() as u64 };
+        self.0.push_front_mut(written.chunk_by(follows).map(stretch).collect());
+    }
+}
+
+/// What a batch does to one key, in the end.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    /// Deletes the row that was there, if that is the one meant.
+    Delete,
+    /// Writes this row of the batch.
+    Write(u32),
+    /// Wrote a row over whatever was there, and deleted it again.
+    Clear,
+}
+
+impl Transaction {
+    /// Brings a table in step with a stream's changes: each INSERT is merged by `key`, and each DELETE removes
+    /// the row with its key. An update stays an update, so the table's own streams see what the source's did.
+    ///
+    /// The batches have [`ACTION_COLUMN`], and may come in one call or in several. If two source rows have one
+    /// key, the later wins.
+    pub fn apply_changes(
+        &mut self,
+        table: impl Into<Name>,
+        key: &[&str],
+        changes: impl IntoIterator<Item = impl IntoBatch>,
+    ) -> Result<Counts> {
+        let table = self.target(&table.into())?;
+        let key = table.key(key)?;
+        self.atomically(|tx| {
+            let mut counts = Counts::default();
+            for batch in changes {
+                counts += tx.apply_batch(&table, &key, &ChangeBatch::of(&batch.into_batch()?, &table)?)?;
+            }
+            Ok(counts)
+        })
+    }
+
+    fn apply_batch(&mut self, table: &Table, key: &[Column], batch: &ChangeBatch) -> Result<Counts> {
+        let (mut writer, store) = (self.writer(table)?, &self.pin.engine.store);
+        let keys = KeySet::new(batch.values.key(table, key)?)?;
+        let outcomes = batch.outcomes(&keys);
+        let found = lookup(store, writer.table.rows.partitions(), key, &keys)?;
+        let outcome_of = |row: usize| outcomes[found.answers[row] as usize];
+
+        let doomed = found.narrow(|row| !matches!(outcome_of(row), Outcome::Write(_)));
+        let origins =
+            self.pending.tables.get(&table.object.id).map(|draft| draft.origins.clone()).unwrap_or_default();
+        let mut deleted = None;
+        let targets = Fetch::new(store, &doomed.parts)?.row_ids()?;
+        writer.delete(&Part::narrow(&doomed.parts, |row| {
+            let key = doomed.answers[row];
+            outcomes[key as usize] == Outcome::Clear
+                || origins.of(targets[row]).is_none_or(|source| {
+                    deleted.get_or_insert_with(|| batch.deleted(&keys)).contains(&(key, source))
+                })
+        }))?;
+
+        let written =
+            |key: u32| if let Outcome::Write(row) = outcomes[key as usize] { Some(row) } else { None };
+        let updated = found.narrow(|row| matches!(outcome_of(row), Outcome::Write(_)));
+        let mut rows: Vec<u32> = updated.answers.iter().copied().filter_map(written).collect();
+        let mut targets = writer.update(&updated.parts, &batch.values.take(&rows)?)?;
+
+        let mut is_matched = vec![false; outcomes.len()];
+        updated.answers.iter().for_each(|key| is_matched[*key as usize] = true);
+        let inserted: Vec<u32> =
+            keys.distinct().filter(|key| !is_matched[*key as usize]).filter_map(written).collect();
+        writer.insert(&batch.values.take(&inserted)?)?;
+        targets.extend((self.next_row_id().0..).take(inserted.len()));
+        rows.extend(inserted);
+
+        let counts = self.finish(writer, Operations::MERGE, Some(key))?;
+        if !rows.is_empty() {
+            let sources = rows.into_iter().map(|row| batch.sources[row as usize]);
+            self.edit_draft(table.object.id, |draft| {
+                draft.origins.note(targets.into_iter().zip(sources).collect())
+            });
+        }
+        Ok(counts)
+    }
+}
+
+struct ChangeBatch {
+    values: Given,
+    is_insert: Vec<bool>,
+    /// The source's row IDs. With none given, all rows count as one, so they simply apply in order.
+    sources: Vec<u64>,
+}
+
+impl ChangeBatch {
+    fn of(batch: &RecordBatch, table: &Table) -> Result<Self> {
+        let fields = batch.schema_ref().fields();
+        let find = |name: &str| fields.iter().position(|field| field.name().eq_ignore_ascii_case(name));
+        let metadata @ [action, _, row_id] = [ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN].map(find);
+        let action =
+            action.ok_or_else(|| Error::invalid(format!("Changes need the column {ACTION_COLUMN}")))?;
+        let actions = arrow_cast::cast(batch.column(action), &DataType::Utf8)?;
+        let is_insert = actions.as_string::<i32>().iter().map(|action| match action {
+            Some("INSERT") => Ok(true),
+            Some("DELETE") => Ok(false),
+            other => Err(Error::invalid(format!(
+                "{ACTION_COLUMN} is {}, not INSERT or DELETE",
+                other.unwrap_or("NULL")
+            ))),
+        });
+        let own: Vec<usize> = (0..fields.len()).filter(|at| !metadata.contains(&Some(*at))).collect();
+        Ok(Self {
+            values: Given::of(&batch.project(&own)?, table)?,
+            is_insert: is_insert.collect::<Result<_>>()?,
+            sources: row_id
+                .map_or_else(|| Ok(vec![0; batch.num_rows()]), |at| as_numbers(batch.column(at)))?,
+        })
+    }
+
+    /// By the first row that has each key.
+    fn outcomes(&self, keys: &KeySet) -> Vec<Outcome> {
+        let mut outcomes = vec![Outcome::Delete; self.values.rows];
+        for (row, key) in keys.firsts.iter().enumerate() {
+            let outcome = &mut outcomes[*key as usize];
+            match *outcome {
+                _ if self.is_insert[row] => *outcome = Outcome::Write(row as u32),
+                Outcome::Write(earlier) if self.sources[earlier as usize] == self.sources[row] => {
+                    *outcome = Outcome::Clear
+                }
+                _ => {}
+            }
+        }
+        outcomes
+    }
+
+    /// The key and the source row of each DELETE.
+    fn deleted(&self, keys: &KeySet) -> HashSet<(u32, u64)> {
+        (0..self.values.rows)
+            .filter(|row| !self.is_insert[*row])
+            .map(|row| (keys.firsts[row], self.sources[row]))
+            .collect()
+    }
+}
+
+fn as_numbers(row_ids: &ArrayRef) -> Result<Vec<u64>> {
+    match row_ids.as_primitive_opt::<UInt64Type>() {
+        Some(numbers) => Ok(numbers.values().to_vec()),
+        None => Ok(hash_keys(&[Arc::clone(row_ids)])?),
+    }
+}

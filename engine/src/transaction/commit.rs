@@ -1,0 +1,256 @@
+//! Turning a transaction into one log record.
+//!
+//! All that takes time happens before the write lock: old images are stored and file names synced. Under the
+//! lock, the transaction is checked against the latest state and its rows get their IDs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use firndb_format::log::{
+    Body, Definition, Edit, NewVersion, Object, Partition, PartitionKey, Removal, RetiredFile, Retirement,
+    RowIds, TableChange,
+};
+use firndb_format::{ObjectId, PartitionId, RowId, Version};
+use foldhash::HashSet;
+
+use super::conflicts::{Removed, TableWrite, settle_catalog};
+use super::writer::INLINE_BYTES;
+use super::{Draft, OWN_COMMIT, Transaction};
+use crate::catalog::{Table, stream_of};
+use crate::changes::{changed_rows, in_row_id_order};
+use crate::log::{Proposed, Slot};
+use crate::partitions::{Part, Placement, Sink};
+use crate::state::{State, TableRows, live_rows};
+use crate::{Error, ErrorKind, Result, property};
+
+impl Transaction {
+    /// Makes the transaction durable and visible, all at once.
+    ///
+    /// It fails with [`ErrorKind::Conflict`], having written nothing, if a transaction that committed since
+    /// this one began changed one of the same rows, merged in one of the same keys, consumed one of the same
+    /// streams, or changed the definition of a table that this one wrote to.
+    pub fn commit(mut self) -> Result<()> {
+        self.move_offsets();
+        if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
+            return Ok(());
+        }
+        let (pin, engine) = (Arc::clone(&self.pin), self.database.engine());
+        engine.refuse_fork()?;
+        let tables = self.pending.tables.iter().map(|(id, draft)| self.prepare(*id, draft));
+        let mut tables = tables.collect::<Result<Vec<_>>>()?;
+        let files: HashSet<PartitionId> = match pin.has_drafts() {
+            true => tables
+                .iter()
+                .flat_map(|table| table.added.iter().chain(&table.old_images))
+                .map(|p| p.id)
+                .collect(),
+            false => HashSet::default(),
+        };
+        if !files.is_empty() {
+            engine.store.sync_names()?;
+        }
+        if tables.iter().any(TableWrite::can_meet_others) {
+            // What others have done so far is dealt with now, which leaves little to do under the lock.
+            let latest = engine.log.refresh()?;
+            tables.iter_mut().try_for_each(|table| table.rebase(engine, &latest))?;
+        }
+
+        let objects =
+            self.pending.objects.iter().filter_map(|id| self.state.catalog.get(*id).cloned()).collect();
+        let ready =
+            Ready { objects, tables, transaction: self.id, inserted_rows: self.pending.inserted_rows };
+        let settling = Arc::clone(&pin);
+        let outcome = engine.log.commit(move |state, slot| ready.settle(&settling, state, slot));
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
+            pin.keep_drafts(|id| files.contains(&id));
+        }
+        let tables = self.pending.tables.keys().copied();
+        self.database.maintainer().after_commit(&pin.state, &*outcome?, tables);
+        Ok(())
+    }
+
+    /// Moving an offset over nothing is no reason for a commit of its own.
+    fn move_offsets(&mut self) {
+        let has_writes = !(self.pending.objects.is_empty() && self.pending.tables.is_empty());
+        for (id, end) in &self.pending.offsets.clone() {
+            let Some(object) = self.state.catalog.get(*id) else { continue };
+            let Some(mut stream) = stream_of(object).filter(|stream| stream.offset != OWN_COMMIT) else {
+                continue;
+            };
+            let has_versions = self
+                .pin
+                .state
+                .rows(stream.source)
+                .is_some_and(|rows| rows.head.latest.sequence > stream.offset);
+            if has_writes || has_versions || stream.initial_rows {
+                (stream.offset, stream.initial_rows) = (stream.offset.max(*end), false);
+                self.put(Object { definition: Definition::Stream(stream), ..Object::clone(object) });
+            }
+        }
+    }
+
+    fn prepare(&self, id: ObjectId, draft: &Draft) -> Result<TableWrite> {
+        let object =
+            self.state.catalog.get(id).ok_or_else(|| Error::invalid("A table of the transaction is gone"))?;
+        let (table, seen) = (Table::of(object, &self.state)?, self.pin.state.rows(id).cloned());
+        // Updated rows that were all updated again were never seen by anyone. First births always count.
+        let matters =
+            |partition: &Partition| partition.is_fresh() || table.rows.get(partition.key()).is_some();
+        let write_time = property::is_on(object, property::WRITE_TIME_FEED);
+        let (mut own_removed, mut removed, mut imaged) = (Vec::new(), Vec::new(), Vec::new());
+        for (key, (partition, positions)) in &draft.removed {
+            let mut positions = positions.clone();
+            positions.optimize();
+            match seen.as_ref().and_then(|seen| seen.get(*key)) {
+                None if matters(partition) => {
+                    own_removed.push(Removal { key: *key, positions, source: None })
+                }
+                None => {}
+                Some(live) => {
+                    // An inline partition may outlive the segment that it was written to, so no reader is sent there.
+                    let has_images =
+                        partition.is_inline() || (write_time && positions.len() < live_rows(live));
+                    imaged.extend(has_images.then(|| Part::of(Arc::clone(partition), &positions)));
+                    removed.push(Removed { partition: Arc::clone(partition), positions, has_images });
+                }
+            }
+        }
+        Ok(TableWrite {
+            added: draft.added.iter().filter(|partition| matters(partition)).cloned().collect(),
+            old_images: self.store_images(&table, imaged)?,
+            is_dropped: !self.state.catalog.is_live(object),
+            table,
+            seen,
+            operations: draft.operations,
+            counts: draft.counts,
+            merge_keys: draft.merge_keys.clone(),
+            own_removed,
+            removed,
+        })
+    }
+
+    fn store_images(&self, table: &Table, parts: Vec<Part>) -> Result<Vec<Arc<Partition>>> {
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        // No key is ever looked up among old images.
+        let mut table = table.clone();
+        Arc::make_mut(&mut table.definition).key.clear();
+        let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(INLINE_BYTES));
+        for window in in_row_id_order(&self.pin, parts) {
+            let rows = window?.read(&self.pin.engine.store, table.columns(), &[])?;
+            images.push(&rows.columns, &rows.ids)?;
+        }
+        Ok(images.finish()?.iter().map(without_summary).collect())
+    }
+}
+
+/// A transaction that only lacks its place in the log.
+struct Ready {
+    objects: Vec<Arc<Object>>,
+    tables: Vec<TableWrite>,
+    transaction: firndb_format::TransactionId,
+    inserted_rows: u64,
+}
+
+impl Ready {
+    fn settle(self, pin: &crate::engine::Pin, state: &State, slot: Slot) -> Result<Proposed> {
+        let (mut edits, catalog) =
+            settle_catalog(self.objects, &pin.state.catalog, &state.catalog, slot.sequence)?;
+        for mut table in self.tables {
+            table.check_exists(&catalog)?;
+            table.rebase(&pin.engine, state)?;
+            edits.push(Edit::Change(Arc::new(table.into_change(state, slot))));
+        }
+        Ok(Proposed {
+            edits,
+            transaction: self.transaction,
+            new_row_ids: self.inserted_rows,
+            may_use_reserve: false,
+        })
+    }
+}
+
+impl TableWrite {
+    fn into_change(self, state: &State, slot: Slot) -> TableChange {
+        let new_table = TableRows::default();
+        let rows = state.rows(self.table.object.id).map_or(&new_table, Arc::as_ref);
+        let mut totals = rows.head.latest.totals;
+        if changed_rows(self.counts) > 0 {
+            (totals.last_change, totals.changed) =
+                (slot.sequence, totals.changed.saturating_add(changed_rows(self.counts)));
+        }
+        if self.counts.inserted > 0 {
+            (totals.last_insert, totals.inserted) =
+                (slot.sequence, totals.inserted.saturating_add(self.counts.inserted));
+        }
+        let added: Vec<_> =
+            self.added.into_iter().map(|partition| with_final_ids(partition, state.next_row_id)).collect();
+        let own = self.own_removed.into_iter().map(|mut removal| {
+            removal.key.first = final_id(removal.key.first, state.next_row_id);
+            removal
+        });
+        let others = self.removed.into_iter().map(|Removed { partition, positions, has_images }| Removal {
+            key: partition.key(),
+            positions,
+            source: (!has_images).then(|| without_summary(&partition)),
+        });
+        let removed: Vec<_> = own.chain(others).collect();
+        let (number, earlier) = rows.next_version();
+        TableChange {
+            table: self.table.object.id,
+            retirement: retirement(rows, &added, &removed, &self.old_images),
+            version: Some(NewVersion {
+                number: Version(number),
+                earlier: earlier.to_vec(),
+                operations: self.operations,
+                counts: self.counts,
+                totals,
+                old_images: self.old_images,
+            }),
+            added,
+            removed,
+        }
+    }
+}
+
+/// The files that only the past will need, once this is done to `rows`.
+pub(crate) fn retirement(
+    rows: &TableRows,
+    added: &[Arc<Partition>],
+    removed: &[Removal],
+    old_images: &[Arc<Partition>],
+) -> Option<Retirement> {
+    // One partition may lose rows in two removals: some with old images, and some without.
+    let mut lost: BTreeMap<PartitionKey, u64> = BTreeMap::new();
+    removed.iter().for_each(|removal| *lost.entry(removal.key).or_default() += removal.positions.len());
+    let old = lost.iter().filter_map(|(key, lost)| rows.get(*key).filter(|live| live_rows(live) == *lost));
+    let new = added.iter().filter(|added| lost.get(&added.key()) == Some(&added.rows.into()));
+    let emptied = old.map(|live| &live.partition).chain(new);
+    let files = emptied.chain(old_images).filter(|partition| !partition.is_inline());
+    let files: Vec<_> = files.map(|file| RetiredFile { id: file.id, length: file.stored_bytes() }).collect();
+    (!files.is_empty()).then_some(Retirement { files, previous: rows.head.last_retirement })
+}
+
+fn final_id(id: RowId, base: RowId) -> RowId {
+    id.0.checked_sub(RowId::PROVISIONAL.0).map_or(id, |nth| RowId(base.0 + nth))
+}
+
+fn with_final_ids(partition: Arc<Partition>, base: RowId) -> Arc<Partition> {
+    if partition.last() < RowId::PROVISIONAL {
+        return partition;
+    }
+    let row_ids = match partition.row_ids {
+        RowIds::Fresh { first } => RowIds::Fresh { first: final_id(first, base) },
+        RowIds::Stored { first, last, .. } => {
+            RowIds::Stored { first: final_id(first, base), last: final_id(last, base), base }
+        }
+    };
+    Arc::new(Partition { row_ids, ..Arc::unwrap_or_clone(partition) })
+}
+
+/// A reader of changes skips nothing by value, so statistics would only make the record longer.
+fn without_summary(partition: &Arc<Partition>) -> Arc<Partition> {
+    let Body::File { length, checksum, .. } = partition.body else { return Arc::clone(partition) };
+    Arc::new(Partition { body: Body::File { length, checksum, summary: bytes::Bytes::new() }, ..**partition })
+}

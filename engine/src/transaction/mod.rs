@@ -1,0 +1,158 @@
+//! Transactions: optimistic, over any number of tables, with snapshot isolation.
+//!
+//! A statement writes its partitions at once and applies them to the transaction's private state, so reads
+//! need nothing special to see them. The commit checks what others did meanwhile, and logs one record.
+
+mod apply;
+mod commit;
+mod conflicts;
+mod merge;
+mod statements;
+mod writer;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use firndb_format::log::{Column, Counts, Object, Operations, Partition, PartitionKey, StreamDefinition};
+use firndb_format::{ObjectId, RowId, Sequence, Timestamp, TransactionId};
+use roaring::RoaringBitmap;
+use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync, VectorSync};
+
+pub(crate) use commit::retirement;
+pub use statements::RowEdit;
+
+use crate::state::State;
+use crate::{Database, Error, Result, Snapshot, property};
+
+/// Stands for the sequence number that the transaction's commit will get.
+pub(crate) const OWN_COMMIT: Sequence = Sequence(u64::MAX);
+
+/// Reads and writes that commit together or not at all. Dropping it rolls it back.
+///
+/// It is also a [`Snapshot`]: the database at its start, plus its own writes. A call that fails undoes only
+/// itself, and the transaction can go on.
+pub struct Transaction {
+    view: Snapshot,
+    id: TransactionId,
+    pending: Pending,
+    /// Last, so that the handle closes after the snapshot is released.
+    database: Database,
+}
+
+/// All that the transaction has done. Persistent collections make it cheap to save before each statement.
+#[derive(Clone, Default)]
+struct Pending {
+    /// The catalog objects that it created or changed.
+    objects: RedBlackTreeSetSync<ObjectId>,
+    tables: RedBlackTreeMapSync<ObjectId, Draft>,
+    /// The new offsets of the streams that it consumed.
+    offsets: RedBlackTreeMapSync<ObjectId, Sequence>,
+    inserted_rows: u64,
+    inline_bytes: u64,
+}
+
+/// What the transaction has done to one table.
+#[derive(Clone, Default)]
+struct Draft {
+    operations: Operations,
+    counts: Counts,
+    added: VectorSync<Arc<Partition>>,
+    removed: RedBlackTreeMapSync<PartitionKey, (Arc<Partition>, RoaringBitmap)>,
+    /// The keys under which merges inserted rows.
+    merge_keys: Vec<Vec<Column>>,
+    origins: apply::Origins,
+    /// Whether a new stream starts after these writes, so that there can be no more.
+    is_sealed: bool,
+}
+
+impl Transaction {
+    pub(crate) fn new(database: Database, view: Snapshot) -> Result<Self> {
+        let id = TransactionId(database.engine().folder.random()?);
+        Ok(Self { view, id, pending: Pending::default(), database })
+    }
+
+    /// Runs several calls as one statement: if `work` fails, all of them are undone.
+    pub fn atomically<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let saved = (Arc::clone(&self.view.state), self.pending.clone());
+        work(self).inspect_err(|_| (self.view.state, self.pending) = saved)
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.pin.engine.now(&self.pin.state)
+    }
+
+    fn state_mut(&mut self) -> &mut State {
+        Arc::make_mut(&mut self.view.state)
+    }
+
+    /// Creates or replaces a catalog object.
+    pub(crate) fn put(&mut self, object: Object) -> Arc<Object> {
+        let object = Arc::new(object);
+        self.pending.objects.insert_mut(object.id);
+        self.state_mut().catalog.put(Arc::clone(&object));
+        object
+    }
+
+    /// Gives a table a new version when the transaction commits.
+    pub(crate) fn touch_table(&mut self, table: ObjectId, operations: Operations) -> Result<()> {
+        self.state_mut().rows_mut(table).map_err(Error::invalid)?;
+        self.edit_draft(table, |draft| draft.operations |= operations);
+        Ok(())
+    }
+
+    fn edit_draft(&mut self, table: ObjectId, edit: impl FnOnce(&mut Draft)) {
+        let mut draft = self.pending.tables.get(&table).cloned().unwrap_or_default();
+        edit(&mut draft);
+        self.pending.tables.insert_mut(table, draft);
+    }
+
+    pub(crate) fn has_written(&self, table: ObjectId) -> bool {
+        self.pending.tables.get(&table).is_some_and(|draft| draft.counts != Counts::default())
+    }
+
+    /// What a new stream does to its table. Change tracking is turned on again at commit, whatever others
+    /// have done to the table, so that it is no cause for a conflict.
+    pub(crate) fn start_stream(&mut self, stream: StreamDefinition) {
+        if let Some(table) = self.state.catalog.get(stream.source).and_then(|table| with_tracking(table)) {
+            self.state_mut().catalog.put(table);
+        }
+        if stream.offset == OWN_COMMIT {
+            self.edit_draft(stream.source, |draft| draft.is_sealed = true);
+        }
+    }
+
+    /// The stream itself stays as it is until the commit, so that every read of it gives the same rows.
+    pub(crate) fn move_offset(&mut self, stream: ObjectId, to: Sequence) {
+        let furthest = self.pending.offsets.get(&stream).map_or(to, |earlier| to.max(*earlier));
+        self.pending.offsets.insert_mut(stream, furthest);
+    }
+
+    /// The stand-in ID of the next row that it inserts.
+    fn next_row_id(&self) -> RowId {
+        RowId(RowId::PROVISIONAL.0 + self.pending.inserted_rows)
+    }
+}
+
+/// The table with change tracking on, if it is off.
+fn with_tracking(table: &Object) -> Option<Arc<Object>> {
+    (!property::is_on(table, property::CHANGE_TRACKING)).then(|| {
+        let mut table = table.clone();
+        table.properties.insert(property::CHANGE_TRACKING.to_owned(), true.to_string());
+        Arc::new(table)
+    })
+}
+
+impl Deref for Transaction {
+    type Target = Snapshot;
+
+    fn deref(&self) -> &Snapshot {
+        &self.view
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transaction").field("snapshot", &self.view).finish_non_exhaustive()
+    }
+}

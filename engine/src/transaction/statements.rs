@@ -1,0 +1,192 @@
+//! The statements that need no key.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, RecordBatch, UInt64Array};
+use firndb_format::RowId;
+use firndb_format::log::{Counts, Operations};
+
+use super::Transaction;
+use super::writer::{TableWriter, changed_twice};
+use crate::catalog::Table;
+use crate::conform::Given;
+use crate::partitions::{Fetch, Part, Store, batched};
+use crate::read::{Found, Predicate, assemble, locate};
+use crate::{Error, Filter, IntoBatch, Name, Result};
+
+/// One step of [`Transaction::edit_rows`]. Row IDs come from [`Scan::with_row_ids`](crate::Scan::with_row_ids).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum RowEdit {
+    /// Inserts these rows.
+    Insert(RecordBatch),
+    /// Gives the rows with these IDs the values in the batch, row for row. Columns that it lacks stay.
+    Update(UInt64Array, RecordBatch),
+    /// Deletes the rows with these IDs.
+    Delete(UInt64Array),
+}
+
+/// Writing rows.
+///
+/// Batches are pulled one at a time, so any number fit in bounded memory. Their columns match the table's by
+/// name. Values are cast where nothing is lost, and refused where something would be.
+impl Transaction {
+    /// Inserts rows. A column that they lack is NULL. Appends never conflict with each other.
+    pub fn append(
+        &mut self,
+        table: impl Into<Name>,
+        rows: impl IntoIterator<Item = impl IntoBatch>,
+    ) -> Result<Counts> {
+        self.statement(&table.into(), Operations::INSERT, |writer, _| insert_all(writer, rows))
+    }
+
+    /// Deletes every row and inserts these.
+    pub fn overwrite(
+        &mut self,
+        table: impl Into<Name>,
+        rows: impl IntoIterator<Item = impl IntoBatch>,
+    ) -> Result<Counts> {
+        self.statement(&table.into(), Operations::OVERWRITE, |writer, _| {
+            delete_all(writer)?;
+            insert_all(writer, rows)
+        })
+    }
+
+    /// Deletes every row.
+    pub fn truncate(&mut self, table: impl Into<Name>) -> Result<Counts> {
+        self.statement(&table.into(), Operations::TRUNCATE, |writer, _| delete_all(writer))
+    }
+
+    /// Deletes the rows for which `filter` is true.
+    pub fn delete(&mut self, table: impl Into<Name>, filter: Filter) -> Result<Counts> {
+        self.statement(&table.into(), Operations::DELETE, |writer, store| {
+            for_each_match(&writer.table.clone(), store, &filter, |parts| writer.delete(parts))
+        })
+    }
+
+    /// Updates the rows for which `filter` is true. `set` gets them a batch at a time, and gives back the
+    /// columns that are to change, row for row.
+    pub fn update(
+        &mut self,
+        table: impl Into<Name>,
+        filter: Filter,
+        mut set: impl FnMut(&RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<Counts> {
+        self.statement(&table.into(), Operations::UPDATE, |writer, store| {
+            let table = writer.table.clone();
+            let schema = table.schema_of(table.columns(), None);
+            for_each_match(&table, store, &filter, |parts| {
+                let fetch = Fetch::new(store, parts)?;
+                let old = assemble(&schema, fetch.columns(table.columns())?, fetch.rows)?;
+                let mut new = Given::of(&set(&old)?, &table)?;
+                same_length(new.rows, old.num_rows())?;
+                new.columns.iter_mut().zip(old.columns()).for_each(|(new, old)| {
+                    new.get_or_insert_with(|| Arc::clone(old));
+                });
+                writer.update(parts, &new).map(drop)
+            })
+        })
+    }
+
+    /// Inserts, updates and deletes rows by their IDs, as one statement. It fails if an ID is not in the table,
+    /// or if a row would be updated twice, or both updated and deleted.
+    ///
+    /// If the inserts were decided by finding no row with their key, name the key: the commit then conflicts
+    /// with any other merge that inserts one of the same keys.
+    pub fn edit_rows(
+        &mut self,
+        table: impl Into<Name>,
+        merge_key: Option<&[&str]>,
+        edits: impl IntoIterator<Item = Result<RowEdit>>,
+    ) -> Result<Counts> {
+        let table = self.target(&table.into())?;
+        let key = merge_key.filter(|key| !key.is_empty()).map(|key| table.key(key)).transpose()?;
+        self.atomically(|tx| {
+            let (mut writer, store) = (tx.writer(&table)?, &tx.pin.engine.store);
+            let mut operations = Operations::default();
+            for edit in edits {
+                operations |= match edit? {
+                    RowEdit::Insert(rows) => insert_all(&mut writer, [rows]).map(|()| Operations::INSERT)?,
+                    RowEdit::Delete(ids) => {
+                        writer.delete(&find(&table, store, &ids)?.parts).map(|()| Operations::DELETE)?
+                    }
+                    RowEdit::Update(ids, values) => {
+                        same_length(values.num_rows(), ids.len())?;
+                        let found = find(&table, store, &ids)?;
+                        if found.answers.len() < ids.len() {
+                            return Err(changed_twice(&table));
+                        }
+                        writer.update(&found.parts, &Given::of(&values, &table)?.take(&found.answers)?)?;
+                        Operations::UPDATE
+                    }
+                };
+            }
+            tx.finish(
+                writer,
+                if merge_key.is_some() { Operations::MERGE } else { operations },
+                key.as_deref(),
+            )
+        })
+    }
+
+    fn statement(
+        &mut self,
+        table: &Name,
+        operation: Operations,
+        work: impl FnOnce(&mut TableWriter, &Store) -> Result<()>,
+    ) -> Result<Counts> {
+        let mut writer = self.writer(&self.target(table)?)?;
+        work(&mut writer, &self.pin.engine.store)?;
+        self.atomically(|tx| tx.finish(writer, operation, None))
+    }
+}
+
+fn insert_all(writer: &mut TableWriter, rows: impl IntoIterator<Item = impl IntoBatch>) -> Result<()> {
+    rows.into_iter().try_for_each(|batch| writer.insert(&Given::of(&batch.into_batch()?, &writer.table)?))
+}
+
+fn delete_all(writer: &mut TableWriter) -> Result<()> {
+    writer.delete(&writer.table.rows.partitions().map(Part::live).collect::<Vec<_>>())
+}
+
+fn for_each_match(
+    table: &Table,
+    store: &Store,
+    filter: &Filter,
+    mut work: impl FnMut(&[Part]) -> Result<()>,
+) -> Result<()> {
+    let predicate = Predicate::bind(filter, table)?;
+    for parts in batched(table.rows.partitions().map(|live| predicate.candidates(store, live))) {
+        let matches = predicate.select(store, parts?)?;
+        if !matches.is_empty() {
+            work(&matches)?;
+        }
+    }
+    Ok(())
+}
+
+/// The rows with these IDs, each once, answering the index of an ID.
+fn find(table: &Table, store: &Store, ids: &UInt64Array) -> Result<Found> {
+    let mut asked: Vec<(u64, u32)> = ids.values().iter().copied().zip(0..).collect();
+    asked.sort_unstable();
+    asked.dedup_by_key(|(id, _)| *id);
+    let (sorted, indexes): (Vec<u64>, Vec<u32>) = asked.into_iter().unzip();
+    let (first, last) = (sorted.first().map_or(1, |id| *id), sorted.last().map_or(0, |id| *id));
+    let mut found = locate(store, table.rows.overlapping(RowId(first), RowId(last)), &sorted)?;
+    if found.answers.len() < sorted.len() || ids.null_count() > 0 {
+        return Err(Error::invalid(format!(
+            "Some of the row IDs are of no row in table {}",
+            table.object.name
+        )));
+    }
+    found.answers.iter_mut().for_each(|answer| *answer = indexes[*answer as usize]);
+    Ok(found)
+}
+
+fn same_length(values: usize, rows: usize) -> Result<()> {
+    if values == rows {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("An update has {values} new rows for {rows} old ones")))
+    }
+}
