@@ -1,1 +1,0 @@
-//! Firn's benchmarks.

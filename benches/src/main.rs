@@ -1,0 +1,101 @@
+//! Firn's benchmarks. `compare.py` sets `workloads` beside other systems.
+
+mod check;
+mod orders;
+mod scaling;
+mod workloads;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::builder::RangedU64ValueParser;
+use clap::{Parser, Subcommand};
+use serde_json::Value;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// TPC-H `orders` at scale factor 4.
+const FULL_ROWS: usize = 6_000_000;
+
+/// Firn's benchmarks, on TPC-H orders
+#[derive(Parser)]
+struct Arguments {
+    /// Where to make the temporary folder. It should be on a real disk [default: the current folder]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    scratch: Option<PathBuf>,
+    #[command(subcommand)]
+    benchmark: Benchmark,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// Time loads, scans, merges, appends and reads of their changes
+    Workloads {
+        /// A Parquet file of orders to use
+        #[arg(long, value_name = "FILE", conflicts_with = "rows")]
+        orders: Option<PathBuf>,
+        /// How many orders to generate
+        #[arg(long, default_value_t = FULL_ROWS, value_parser = row_count())]
+        rows: usize,
+        /// Print one JSON object, not a table
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show how the time and memory of imports, deltas and merges grow
+    Scaling(scaling::Scaling),
+    /// Write a Parquet file of orders
+    Generate {
+        /// The file to write
+        file: PathBuf,
+        /// How many orders to generate
+        #[arg(long, default_value_t = FULL_ROWS, value_parser = row_count())]
+        rows: usize,
+    },
+    #[command(subcommand, hide = true)]
+    Step(scaling::Step),
+}
+
+fn row_count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(workloads::MIN_ROWS as u64..)
+}
+
+fn main() -> Result<()> {
+    let Arguments { scratch, benchmark } = Arguments::parse();
+    // Not the system's temporary folder, which is often in memory, where a sync costs nothing.
+    let parent = scratch.unwrap_or_else(|| ".".into());
+    let scratch = || {
+        let folder = tempfile::Builder::new().prefix("bench-").suffix(".firn").tempdir_in(&parent);
+        folder.with_context(|| format!("can't make a folder in {}", parent.display()))
+    };
+    if cfg!(debug_assertions) && matches!(benchmark, Benchmark::Workloads { .. } | Benchmark::Scaling(_)) {
+        eprintln!("This is a debug build. For figures that mean something, build with --release.");
+    }
+    match benchmark {
+        Benchmark::Workloads { orders, rows, json } => {
+            let table: Result<Vec<_>, _> = match orders {
+                Some(file) => orders::read_parquet(&file)?.collect(),
+                None => orders::generate(rows).collect(),
+            };
+            print_figures(workloads::run(&table?, scratch()?.path())?, json);
+            Ok(())
+        }
+        Benchmark::Scaling(scaling) => scaling.run(scratch()?.path()),
+        Benchmark::Generate { file, rows } => orders::write_parquet(&file, rows),
+        Benchmark::Step(step) => step.run(),
+    }
+}
+
+fn print_figures(figures: workloads::Figures, json: bool) {
+    if json {
+        return println!("{}", Value::from_iter(figures));
+    }
+    println!("| workload | Firn |\n|---|--:|");
+    for (label, value) in figures {
+        if label.ends_with("MB") {
+            println!("| {label} | {value:.2} |");
+        } else {
+            println!("| {label} | {:.3} ms |", value * 1e3);
+        }
+    }
+}

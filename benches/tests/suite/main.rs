@@ -1,0 +1,40 @@
+//! Runs the benchmarks on a tiny table. They check their own results; times are not asserted.
+
+#![allow(clippy::unwrap_used)]
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Map, Value};
+
+fn bench(folder: &Path, arguments: &[&str]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_firndb-benches"));
+    let output = command.current_dir(folder).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn workloads_give_a_figure_for_every_label_of_the_peers_and_leave_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    bench(folder.path(), &["generate", "orders.parquet", "--rows", "3000"]);
+    let output = bench(folder.path(), &["workloads", "--orders", "orders.parquet", "--json"]);
+    let figures: Map<String, Value> = serde_json::from_str(&output).unwrap();
+    let firn_only = ["close", "deferred work", "size when favouring size, MB"];
+    assert_eq!(figures.len(), 15 + firn_only.len());
+    for (label, value) in &figures {
+        assert!(value.as_f64().is_some_and(f64::is_finite), "{label} is {value}");
+        let is_compared = include_str!("../../peers.py").contains(&format!("\"{label}\""));
+        assert_eq!(is_compared, !firn_only.contains(&label.as_str()), "{label}");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn scaling_measures_deltas_and_merges_in_child_processes() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = bench(folder.path(), &["scaling", "--rows", "2000", "--only", "delta,text-keys"]);
+    assert_eq!(output.matches("| read a delta of all 2000 rows").count(), 2, "{output}");
+    assert_eq!(output.matches("merge of 500 random text keys").count(), 4, "{output}");
+}
