@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +14,9 @@ use firndb::{Counts, Database, Filter, Snapshot, TableOptions, Transaction};
 use indicatif::{DecimalBytes, HumanCount};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+use tpchgen::distribution::Distributions;
 use tpchgen::generators::OrderGenerator;
+use tpchgen::text::TextPool;
 use tpchgen_arrow::OrderArrow;
 
 use crate::terminal::{Bar, say};
@@ -106,9 +108,14 @@ impl Demo {
     }
 
     fn orders(&self) -> OrderArrow {
-        // Half a row more keeps rounding from losing one. Below a scale of 0.01 there are too few parts to order.
+        // Comments are cut from a pool of text. TPC-H's is 300 MiB, which a small run needn't wait for.
+        static TEXT: OnceLock<TextPool> = OnceLock::new();
+        let words = Distributions::static_default();
+        let text =
+            TEXT.get_or_init(|| TextPool::new((u64::from(self.rows) * 256).min(300 << 20) as i32, words));
+        // Half a row more keeps rounding from losing one. A tiny scale has no customers or parts.
         let scale = ((f64::from(self.rows) + 0.5) / ORDERS_A_SCALE).max(0.01);
-        OrderArrow::new(OrderGenerator::new(scale, 1, 1))
+        OrderArrow::new(OrderGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text))
     }
 
     fn load(&self, database: &Database) -> Result<u64> {

@@ -22,6 +22,8 @@ enum Kind<'a> {
     /// Written without quotes in JSON.
     Literal(ArrayFormatter<'a>),
     Float(ArrayFormatter<'a>),
+    /// A duration, as a count of its unit.
+    Count(Int64Array),
     Text(Box<dyn Fn(usize) -> &'a str + 'a>),
     /// Times and bytes, whose text needs no escapes.
     Plain(ArrayFormatter<'a>),
@@ -77,6 +79,7 @@ impl<'a> Values<'a> {
                 data_type if data_type.is_floating() => Kind::Float(formatter()?),
                 data_type if data_type.is_numeric() => Kind::Literal(formatter()?),
                 DataType::Boolean => Kind::Literal(formatter()?),
+                DataType::Duration(_) => Kind::Count(cast(array, &DataType::Int64)?.as_primitive().clone()),
                 DataType::Timestamp(unit, Some(zone)) => {
                     Kind::Zoned(cast(array, &DataType::Int64)?.as_primitive().clone(), *unit, zone.parse()?)
                 }
@@ -105,6 +108,7 @@ impl<'a> Values<'a> {
                 values.value(row).write(out)?
             }
             Kind::Text(text) => out.push_str(text(row)),
+            Kind::Count(counts) => out.push_str(&counts.value(row).to_string()),
             Kind::Zoned(ticks, unit, zone) => out.push_str(&zoned(ticks.value(row), *unit, zone)?),
             Kind::Dictionary(keys, values) => values.text(keys[row], out)?,
             Kind::List(..) | Kind::Map(..) | Kind::Struct(_) => self.json(row, out)?,
@@ -115,7 +119,7 @@ impl<'a> Values<'a> {
     pub fn json(&self, row: usize, out: &mut String) -> Result<()> {
         match &self.kind {
             _ if self.is_null(row) => out.push_str("null"),
-            Kind::Literal(_) => self.text(row, out)?,
+            Kind::Literal(_) | Kind::Count(_) => self.text(row, out)?,
             Kind::Float(_) => {
                 let start = out.len();
                 self.text(row, out)?;

@@ -30,6 +30,15 @@ fn values_of_mixed_kinds_are_kept_as_text() {
 }
 
 #[test]
+fn strings_are_parsed_to_an_existing_tables_types() {
+    let folder = Folder::new();
+    folder.pipe("import db t -", "{\"n\":1,\"day\":\"2026-01-01\"}");
+    folder.pipe("import db t -", "{\"n\":\"2\",\"day\":\"25/01/2026\"}");
+    assert_eq!(folder.sorted("export db t --format csv"), ["1,2026-01-01", "2,2026-01-25", "n,day"]);
+    folder.refuses("import db t -", "{\"day\":\"03/04/2026\"}", "--date-order");
+}
+
+#[test]
 fn pythons_nan_is_a_float() {
     assert_eq!(imported("", "{\"a\":NaN}\n{\"a\":1.5}\n"), "{\"a\":\"NaN\"}\n{\"a\":1.5}\n");
 }

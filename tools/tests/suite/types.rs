@@ -76,6 +76,7 @@ fn every_type() -> RecordBatch {
         .map(|(to, a, b)| cast(&StringArray::from(vec![Some(*a), Some(*b), None]), to))
         .collect();
 
+    columns.push(Arc::new(DurationMillisecondArray::from(vec![Some(-1), Some(i64::MAX), None])));
     let pairs = [Some([0, 1]), Some([255, 0]), None];
     columns
         .push(Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(pairs.into_iter(), 2).unwrap()));

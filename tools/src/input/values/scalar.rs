@@ -100,18 +100,19 @@ pub(super) fn float<F: FromStr + Into<f64> + Copy>(text: &str, reading: Reading)
 }
 
 fn moment(text: &str, reading: Reading) -> Parsed<Moment> {
-    Moment::parse(text, reading.spelling.order).map_or_else(
-        || match reading.spelling.order {
-            _ if ORDERS.iter().all(|&order| Moment::parse(text, Some(order)).is_none()) => {
-                bad("is not a date")
-            }
-            Some(_) => bad("has day and month in the other order; --date-order names the file's"),
-            None => Err(Why::Unsettled(
-                "could have the day or the month first; pass --date-order dmy or --date-order mdy",
-            )),
-        },
-        Ok,
-    )
+    if let Some(moment) = Moment::parse(text, reading.spelling.order) {
+        return Ok(moment);
+    }
+    match ORDERS.map(|order| Moment::parse(text, Some(order))) {
+        [None, None] => bad("is not a date"),
+        _ if reading.spelling.order.is_some() => {
+            bad("has day and month in the other order; --date-order names the file's")
+        }
+        [Some(only), None] | [None, Some(only)] => Ok(only),
+        _ => Err(Why::Unsettled(
+            "could have the day or the month first; pass --date-order dmy or --date-order mdy",
+        )),
+    }
 }
 
 /// Days since 1970.
