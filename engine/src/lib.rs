@@ -68,3 +68,8 @@ pub use snapshot::Snapshot;
 pub use storage::IoStats;
 pub use transaction::{RowEdit, Transaction};
 pub use {arrow_array, arrow_schema};
+
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
