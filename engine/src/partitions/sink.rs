@@ -19,7 +19,7 @@ use crate::engine::Pin;
 use crate::{Error, ErrorKind, Result, parallel, property};
 
 /// Partitions being written at once: enough that one's sync overlaps another's encoding.
-const IN_FLIGHT: usize = 3;
+const IN_FLIGHT: usize = 2;
 
 /// The log keeps the statistics of this many leading columns, and of the key.
 const SUMMARISED_COLUMNS: usize = 32;

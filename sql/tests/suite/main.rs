@@ -1,0 +1,1 @@
+//! The SQL layer, through its public interface.
