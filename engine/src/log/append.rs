@@ -188,6 +188,10 @@ impl<'a> Group<'a> {
         let (segment, offset, durable) = (end.segment, end.offset, state.sequence);
         let (buffer, replies) = (Vec::new(), Vec::new());
         let group = Self { log, writer, segment, offset, buffer, durable, state, replies, _locked: locked };
+        if durable == Sequence(0) {
+            // Whoever made the database may have died before the name of its identity file was durable.
+            log.segments.folder.sync_folder("")?;
+        }
         if end.is_torn || group.writer.may_have_leftovers {
             let zeros = vec![0; group.segment.remains(offset)?.len()];
             group.writer.write_durably(&group.segment, &zeros, offset)?;

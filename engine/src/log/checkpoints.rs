@@ -59,15 +59,16 @@ impl Checkpoints {
 
     /// The latest saved state up to `sequence`. An earlier one and more log make up for a damaged one.
     pub(super) fn last_by(&self, sequence: Sequence) -> Result<State> {
-        let (mut damage, mut state) = (None, None);
+        let (mut damage, mut state, mut gone) = (None, None, Vec::new());
         let mut names = self.list()?;
         while let Some(name) = names.pop().filter(|_| state.is_none()) {
             match (name.sequence <= sequence).then(|| self.load(name)) {
                 Some(Ok(Some(loaded))) => state = Some(loaded),
                 // The collector took it, so there is a later one.
                 Some(Ok(None)) => {
+                    gone.push(name);
                     names = self.list()?;
-                    names.retain(|other| *other != name);
+                    names.retain(|other| !gone.contains(other));
                 }
                 Some(Err(error)) if error.kind() == ErrorKind::Corrupt => damage = damage.or(Some(error)),
                 Some(Err(error)) => return Err(error),

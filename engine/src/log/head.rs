@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use firndb_format::log::{CheckpointName, Head};
-use firndb_format::{DatabaseId, Sequence};
+use firndb_format::{DatabaseId, FileKind, PREFIX_BYTES, Sequence};
 
 use crate::storage::{Access, Folder, OpenFile};
-use crate::{Result, layout};
+use crate::{Error, Result, layout};
 
 pub(super) struct HeadFile {
     file: Option<OpenFile>,
@@ -21,6 +21,13 @@ impl HeadFile {
     pub fn open(folder: &Folder, database: DatabaseId, writable: bool) -> Result<Self> {
         let file =
             folder.open_if_present(layout::HEAD, if writable { Access::Create } else { Access::Read })?;
+        // Damage here is as harmless as a lost write, but a later version's head must not be overwritten.
+        if let Some(file) = &file
+            && let Err(newer @ firndb_format::Error::NewerVersion { .. }) =
+                FileKind::Head.check_prefix(file.read_into(&mut [0; PREFIX_BYTES], 0)?)
+        {
+            return Err(Error::in_file(&file.path, newer));
+        }
         Ok(Self { file, database, marked: AtomicBool::new(false) })
     }
 

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use firndb_format::log::{Commit, Link};
 use firndb_format::Sequence;
+use firndb_format::log::{Commit, Link};
 
 use super::Log;
 use super::scanner::{Record, Scanner};

@@ -90,13 +90,8 @@ impl Log {
         let mut tail = self.tail.lock();
         if !tail.leading && !tail.segment.is_blank_at(tail.state.end.offset)? {
             let end = self.catch_up(&mut tail, Unmarked::Leave)?;
-            // An unmarked commit with no one holding the lock was left by a writer that died.
-            if end.has_unmarked
-                && let Some(mut writer) = self.writer.as_ref().and_then(Mutex::try_lock)
-                && let Some(_locked) = writer.try_lock()?
-            {
-                self.catch_up(&mut tail, Unmarked::Adopt)?;
-                self.head.mark(tail.state.sequence);
+            if end.has_unmarked {
+                self.mark_abandoned(&mut tail)?;
             }
         }
         Ok(Arc::clone(&tail.state))

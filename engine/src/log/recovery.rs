@@ -6,6 +6,7 @@
 //! | a whole record | no | its writer is syncing or dead: leave it, or adopt it by writing and syncing it again |
 //! | zeros or a broken record | by the head file or a later record | damage: refuse, and cut nothing |
 //! | a broken record, or zeros with more after them | no | a torn write: the next writer clears it |
+//! | past the end of the file | | damage: a segment has its full length from the start |
 //! | a roll to a missing segment | | start from a later checkpoint; with none, damage |
 
 use std::ops::Range;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 
 use firndb_format::log::{HEADER_BYTES, SEGMENT_HEADER_BYTES};
 use firndb_format::{SegmentNumber, Sequence};
+use parking_lot::Mutex;
 
+use super::history::Recent;
 use super::scanner::{Record, Scanner, Stop};
 use super::segment::{Segment, Segments};
 use super::{Checkpoints, Log, Tail};
@@ -70,6 +73,18 @@ impl Log {
         if let Some(mut writer) = self.writer.as_ref().map(|writer| writer.lock()) {
             writer.may_have_leftovers = !remains.is_empty();
         }
+        if end.has_unmarked { self.mark_abandoned(&mut tail) } else { Ok(()) }
+    }
+
+    /// An unmarked commit with no one holding the lock was left by a writer that died.
+    pub(super) fn mark_abandoned(&self, tail: &mut Tail) -> Result<()> {
+        // A torn record gets no mark: each one wakes every waiter, who would come straight back here.
+        if let Some(mut writer) = self.writer.as_ref().and_then(Mutex::try_lock)
+            && let Some(_locked) = writer.try_lock()?
+            && self.catch_up(tail, Unmarked::Adopt)?.has_unmarked
+        {
+            self.head.mark(tail.state.sequence);
+        }
         Ok(())
     }
 
@@ -104,6 +119,8 @@ impl Log {
             let state = later.filter(|state| state.end.segment >= number);
             let state = state.ok_or_else(|| self.segments.missing(number))?;
             (tail.segment, tail.state) = (self.segments.get(state.end.segment)?, Arc::new(state));
+            // It may hold commits whose write failed, and whose numbers others have used since.
+            *self.recent.lock() = Recent::default();
             return self.catch_up(tail, unmarked);
         }
         if let Some(stop) = stop.filter(|_| scanner.expected <= mark) {

@@ -73,9 +73,15 @@ impl<'a> Scanner<'a> {
         Self::new(segments, segment, state.end.offset, Sequence(state.sequence.0.saturating_add(1)))
     }
 
-    /// Up to `length` bytes from the current offset.
+    /// The `length` bytes at the current offset. No record, whole or torn, reaches past its segment's end.
     fn look(&mut self, length: usize) -> Result<&[u8]> {
-        let length = length.min(self.segment.length.saturating_sub(self.offset) as usize);
+        if length as u64 > self.segment.length.saturating_sub(self.offset) {
+            return Err(Error::corrupt(
+                &self.segment.file.path,
+                self.segment.length,
+                "the file is cut short",
+            ));
+        }
         if self.offset + length as u64 > self.buffer_offset + self.buffer.len() as u64 {
             let ahead = (self.buffer.len() * 4).clamp(FIRST_READ_BYTES, LARGEST_READ_BYTES);
             self.buffer = self.segment.file.read(self.offset, length.max(ahead))?;

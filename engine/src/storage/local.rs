@@ -1,11 +1,13 @@
 //! A folder on a local file system.
 
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::watch::Watchers;
 use super::{Access, File, Storage, Watch};
@@ -17,6 +19,8 @@ pub struct LocalStorage {
     shown: PathBuf,
     /// Safe from a change of the working directory.
     root: PathBuf,
+    /// The subfolders whose own names are known to be durable.
+    rooted: Mutex<BTreeSet<String>>,
     watchers: Watchers,
 }
 
@@ -24,19 +28,28 @@ impl LocalStorage {
     /// The folder at `path`, which need not exist.
     pub fn new(path: &Path) -> Self {
         let root = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        Self { shown: path.to_owned(), root, watchers: Watchers::default() }
+        Self { shown: path.to_owned(), root, rooted: Mutex::default(), watchers: Watchers::default() }
     }
 }
 
 fn create_folder(path: &Path) -> io::Result<()> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        created => created,
+    }
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    fs::File::open(path)?.sync_all()
+}
+
+fn create_durably(path: &Path) -> io::Result<()> {
     let Some(parent) = path.parent() else { return Ok(()) };
     if !parent.try_exists()? {
-        create_folder(parent)?;
+        create_durably(parent)?;
     }
-    match fs::create_dir(path) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-        _ => fs::File::open(parent)?.sync_all(),
-    }
+    create_folder(path)?;
+    sync_folder(parent)
 }
 
 impl Storage for LocalStorage {
@@ -45,7 +58,7 @@ impl Storage for LocalStorage {
     }
 
     fn create_root(&self) -> io::Result<()> {
-        create_folder(&self.root)
+        create_durably(&self.root)
     }
 
     fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn File>> {
@@ -79,7 +92,13 @@ impl Storage for LocalStorage {
     }
 
     fn sync_folder(&self, folder: &str) -> io::Result<()> {
-        fs::File::open(self.root.join(folder))?.sync_all()
+        sync_folder(&self.root.join(folder))?;
+        // That a subfolder exists proves nothing: whoever made it may have died before syncing its name.
+        if !folder.is_empty() && !self.rooted.lock().contains(folder) {
+            sync_folder(&self.root)?;
+            self.rooted.lock().insert(folder.to_owned());
+        }
+        Ok(())
     }
 
     fn watch(&self, name: &str) -> Box<dyn Watch + '_> {

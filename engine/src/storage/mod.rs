@@ -35,7 +35,7 @@ pub trait Storage: fmt::Debug + Send + Sync {
     fn root(&self) -> &Path;
     /// Makes the folder, durably, unless it exists.
     fn create_root(&self) -> io::Result<()>;
-    /// Opens a file. Creating one also makes its subfolder, durably.
+    /// Opens a file. Creating one also makes its subfolder.
     fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn File>>;
     /// The names in a folder.
     fn list(&self, folder: &str) -> io::Result<Vec<String>>;
@@ -43,7 +43,7 @@ pub trait Storage: fmt::Debug + Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     /// Unlinks a file.
     fn remove(&self, name: &str) -> io::Result<()>;
-    /// Makes the names in a folder durable.
+    /// Makes the names in a folder durable, and a subfolder's own name too.
     fn sync_folder(&self, folder: &str) -> io::Result<()>;
     /// Starts to notice writes to a file.
     fn watch(&self, name: &str) -> Box<dyn Watch + '_>;
