@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field, FieldRef};
 use firndb_format::log::Column;
 use firndb_format::values::{not_distinct, plain_bytes, stored_type};
 
@@ -167,9 +167,10 @@ pub(crate) fn cast_exactly(values: &ArrayRef, wanted: &DataType) -> Result<Array
     if !are_akin(&given, wanted) {
         return Err(format!("they are {given}, not {wanted}"));
     }
+    let given = without_null_types(&given, wanted);
     let plain = cast(values, &given)?;
     let converted = cast(&plain, wanted)?;
-    if given == *wanted || is_text(&given) || is_binary(&given) || has_null_type(&given) {
+    if given == *wanted || is_text(&given) || is_binary(&given) {
         return Ok(converted);
     }
     let same = not_distinct(&plain, &cast(&converted, &given)?).map_err(|error| error.to_string())?;
@@ -191,7 +192,7 @@ fn is_binary(data_type: &DataType) -> bool {
     matches!(data_type, Binary | LargeBinary | BinaryView | FixedSizeBinary(_))
 }
 
-fn children(data_type: &DataType) -> &[arrow_schema::FieldRef] {
+fn children(data_type: &DataType) -> &[FieldRef] {
     use DataType::{FixedSizeList, LargeList, List, Map, Struct};
     match data_type {
         List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => std::slice::from_ref(item),
@@ -200,9 +201,25 @@ fn children(data_type: &DataType) -> &[arrow_schema::FieldRef] {
     }
 }
 
-/// Nothing can be cast back to the type that holds only NULL.
-fn has_null_type(data_type: &DataType) -> bool {
-    data_type.is_null() || children(data_type).iter().any(|child| has_null_type(child.data_type()))
+/// `given`, with the wanted type wherever it has the type that holds only NULL, to which nothing casts back.
+fn without_null_types(given: &DataType, wanted: &DataType) -> DataType {
+    use DataType::{FixedSizeList, LargeList, List, Map, Null, Struct};
+    let child = |at: usize, field: &FieldRef| {
+        let others = children(wanted);
+        let like = others.iter().find(|other| other.name() == field.name()).or(others.get(at));
+        let filled =
+            without_null_types(field.data_type(), like.map_or(field.data_type(), |like| like.data_type()));
+        Arc::new(Field::clone(field).with_data_type(filled))
+    };
+    match given {
+        Null => wanted.clone(),
+        List(item) => List(child(0, item)),
+        LargeList(item) => LargeList(child(0, item)),
+        FixedSizeList(item, size) => FixedSizeList(child(0, item), *size),
+        Map(entry, sorted) => Map(child(0, entry), *sorted),
+        Struct(fields) => Struct(fields.iter().enumerate().map(|(at, field)| child(at, field)).collect()),
+        other => other.clone(),
+    }
 }
 
 /// Whether the types hold the same kind of thing, so that a cast between them means what it seems to.
@@ -218,7 +235,7 @@ fn are_akin(given: &DataType, wanted: &DataType) -> bool {
         (Date32 | Date64 | Timestamp(..), Date32 | Date64 | Timestamp(..)) => true,
         (Map(given, _), Map(wanted, _)) => pairwise(given.data_type(), wanted.data_type()),
         (Struct(given), Struct(wanted)) => {
-            let is_given = |field: &arrow_schema::FieldRef| {
+            let is_given = |field: &FieldRef| {
                 given
                     .find(field.name())
                     .is_some_and(|(_, like)| are_akin(like.data_type(), field.data_type()))

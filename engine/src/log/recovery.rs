@@ -27,6 +27,8 @@ use crate::Result;
 pub(super) enum Unmarked {
     Leave,
     Adopt,
+    /// Adopt them, unless something later proves the log damaged. Only opening looks that far.
+    Recover,
 }
 
 /// Where the log's whole records end.
@@ -37,6 +39,8 @@ pub(super) struct End {
     pub is_torn: bool,
     /// Whether commits were left unread, or the head file is behind those that were read.
     pub has_unmarked: bool,
+    /// Whether recovery found anything but zeros further on.
+    has_leftovers: bool,
 }
 
 impl Tail {
@@ -56,24 +60,28 @@ impl Log {
     /// Reads the log's tail when the handle opens.
     pub(super) fn recover(&self) -> Result<()> {
         let mut tail = self.tail.lock();
-        let end = self.catch_up(&mut tail, Unmarked::Adopt)?;
-        let last = tail.state.sequence;
-        let remains = end.segment.remains(end.offset)?;
-        let vouched = end.segment.stray_headers(&remains, end.offset).any(|header| header.synced > last)
-            || self.has_records(SegmentNumber(end.segment.id.number.0.saturating_add(1)))?;
-        if vouched {
-            // A live writer may have got there since, so only a second look can prove damage.
-            let mut scanner = Scanner::after(&self.segments, Arc::clone(&tail.segment), &tail.state);
-            match scanner.next()? {
-                Ok(_) | Err(Stop::Missing(_)) => {}
-                Err(_) if scanner.segment.id != end.segment.id => {}
-                Err(stop) => return Err(scanner.lost(stop)),
-            }
-        }
+        let end = self.catch_up(&mut tail, Unmarked::Recover)?;
         if let Some(mut writer) = self.writer.as_ref().map(|writer| writer.lock()) {
-            writer.may_have_leftovers = !remains.is_empty();
+            writer.may_have_leftovers = end.has_leftovers;
         }
         if end.has_unmarked { self.mark_abandoned(&mut tail) } else { Ok(()) }
+    }
+
+    /// Whether anything but zeros follows the place where `end` stopped. It fails if that vouches for a commit there.
+    fn look_beyond(&self, end: &Scanner) -> Result<bool> {
+        let remains = end.segment.remains(end.offset)?;
+        if end.segment.stray_headers(&remains, end.offset).any(|header| header.synced >= end.expected)
+            || self.has_records(SegmentNumber(end.segment.id.number.0.saturating_add(1)))?
+        {
+            // A live writer may have got there since, so only a second look can prove damage.
+            let mut again = Scanner::new(&self.segments, Arc::clone(&end.segment), end.offset, end.expected);
+            match again.next()? {
+                Ok(_) | Err(Stop::Missing(_)) => {}
+                Err(_) if again.segment.id != end.segment.id => {}
+                Err(stop) => return Err(again.lost(stop)),
+            }
+        }
+        Ok(!remains.is_empty())
     }
 
     /// An unmarked commit with no one holding the lock was left by a writer that died.
@@ -126,7 +134,8 @@ impl Log {
         if let Some(stop) = stop.filter(|_| scanner.expected <= mark) {
             return Err(scanner.lost(stop));
         }
-        if unmarked == Unmarked::Adopt {
+        let has_leftovers = unmarked == Unmarked::Recover && self.look_beyond(&scanner)?;
+        if unmarked != Unmarked::Leave {
             adopt(&unproven, &scanner.rolls)?;
             unproven.iter().try_for_each(|record| self.advance(tail, record))?;
         }
@@ -135,6 +144,7 @@ impl Log {
             offset: scanner.offset,
             is_torn: stop == Some(Stop::Unreadable),
             has_unmarked: stop.is_none() || tail.state.sequence > mark,
+            has_leftovers,
         })
     }
 

@@ -1,4 +1,20 @@
 //! The engine's tests, through its public API. `FIRN_LONG_TESTS=1` runs them at full size.
 
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a helper fails as its test would"
+)]
+
+mod consumers;
+mod costs;
+mod durability;
+mod filters;
+mod hard_cases;
+mod model;
 mod smoke;
+mod streams;
 mod support;
+mod transactions;
+mod types;

@@ -8,7 +8,9 @@ use crate::support::*;
 fn changes_reach_a_replica() {
     at_every_stage(|db| {
         let (first, source) = (db.rows(&[(1, "a"), (2, "b"), (3, "c")]), db.rows(&[(2, "x"), (4, "d")]));
-        db.step(|tx| tx.create_table("replica", &first.schema()).and_then(|()| tx.append("replica", [&first])));
+        db.step(|tx| {
+            tx.create_table("replica", &first.schema()).and_then(|()| tx.append("replica", [&first]))
+        });
         assert_eq!(tally(db.step(|tx| tx.merge("t", &["id"], [&source]))), (1, 1, 0));
         db.step(|tx| tx.delete("t", Filter::eq("id", 1)));
         assert_eq!(table(&db.now(), "t"), "2x 3c 4d");

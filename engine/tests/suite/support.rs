@@ -202,7 +202,8 @@ pub fn spell(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> String {
     for batch in collect(batches) {
         for row in 0..batch.num_rows() {
             let sign = batch.column_by_name(ACTION_COLUMN).map_or("", |actions| {
-                match (actions.as_string::<i32>().value(row), batch[IS_UPDATE_COLUMN].as_boolean().value(row)) {
+                match (actions.as_string::<i32>().value(row), batch[IS_UPDATE_COLUMN].as_boolean().value(row))
+                {
                     ("INSERT", false) => "+",
                     ("DELETE", false) => "-",
                     ("DELETE", true) => "<",

@@ -5,5 +5,6 @@
 mod arrays;
 mod inline;
 mod key_index;
+mod log;
 mod partition;
 mod values;
