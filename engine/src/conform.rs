@@ -136,15 +136,6 @@ impl Given {
     }
 }
 
-pub(crate) fn refuse_nulls(values: &dyn Array, column: &Column, table: &Table) -> Result<()> {
-    if column.field.is_nullable() || values.logical_null_count() == 0 {
-        return Ok(());
-    }
-    let (column, table) = (column.field.name(), &table.object.name);
-    let message = format!("NULL result in a non-nullable column: {column} of table {table}");
-    Err(Error::invalid(message).with_code(code::NULL_NOT_ALLOWED))
-}
-
 pub(crate) fn cast_to_column(values: &ArrayRef, column: &Column) -> Result<ArrayRef> {
     cast_exactly(values, column.field.data_type()).map_err(|cause| {
         Error::invalid(format!("Column {} can't take these values: {cause}", column.field.name()))

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::engine::Engine;
 use crate::maintenance::Maintainer;
@@ -73,6 +73,11 @@ impl Database {
     /// folds small and mostly deleted partitions, and saves a checkpoint.
     pub fn maintain(&self) -> Result<()> {
         self.0.maintainer.run_all()
+    }
+
+    /// The present by the database's clock, which is never before the last commit that this handle has seen.
+    pub fn now(&self) -> SystemTime {
+        crate::clock::system_time(self.engine().now(&self.engine().log.known()))
     }
 
     /// Running totals of this handle's file access.

@@ -123,6 +123,7 @@ pub(crate) mod code {
     pub const STREAM_ON_STREAM: &str = "091063";
     pub const SOURCE_DROPPED: &str = "091901";
     pub const NULL_NOT_ALLOWED: &str = "100072";
+    pub const TOO_LONG: &str = "100078";
     pub const DUPLICATE_ROW: &str = "100090";
 }
 

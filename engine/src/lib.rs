@@ -34,6 +34,7 @@
 mod catalog;
 mod changes;
 mod clock;
+pub mod column;
 mod conform;
 mod database;
 mod engine;

@@ -205,6 +205,7 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 pub(super) fn new_column(id: ColumnId, field: &Field) -> Result<Column> {
+    crate::column::check_metadata(field)?;
     let data_type = stored_type(field.data_type());
     let data_type = data_type.map_err(|error| Error::invalid(format!("Column {}: {error}", field.name())))?;
     let stored =

@@ -124,6 +124,7 @@ impl Transaction {
             operations: draft.operations,
             counts: draft.counts,
             merge_keys: draft.merge_keys.clone(),
+            counters: draft.counters.clone(),
             own_removed,
             removed,
         })
@@ -160,7 +161,9 @@ impl Ready {
         for mut table in self.tables {
             table.check_exists(&catalog)?;
             table.rebase(&pin.engine, state)?;
+            let (id, counters) = (table.table.object.id, std::mem::take(&mut table.counters));
             edits.push(Edit::Change(Arc::new(table.into_change(state, slot))));
+            edits.extend(counters.into_iter().map(|(column, given)| Edit::Count(id, column, given)));
         }
         Ok(Proposed {
             edits,

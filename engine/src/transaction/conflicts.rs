@@ -86,6 +86,7 @@ pub(super) struct TableWrite {
     pub operations: Operations,
     pub counts: Counts,
     pub merge_keys: Vec<Vec<Column>>,
+    pub counters: super::counters::OwnCounters,
     pub added: Vec<Arc<Partition>>,
     /// Positions in `added`.
     pub own_removed: Vec<Removal>,

@@ -6,6 +6,7 @@
 mod apply;
 mod commit;
 mod conflicts;
+mod counters;
 mod merge;
 mod statements;
 mod writer;
@@ -62,6 +63,7 @@ struct Draft {
     /// The keys under which merges inserted rows.
     merge_keys: Vec<Vec<Column>>,
     origins: apply::Origins,
+    counters: counters::OwnCounters,
     /// Whether a new stream starts after these writes, so that there can be no more.
     is_sealed: bool,
 }

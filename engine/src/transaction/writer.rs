@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use firndb_format::log::{Column, Counts, Operations, Partition, PartitionKey};
 use roaring::RoaringBitmap;
 
 use super::Transaction;
+use super::counters::{self, OwnCounters};
 use crate::catalog::Table;
-use crate::conform::{Given, refuse_nulls};
+use crate::column::check_values;
+use crate::conform::Given;
 use crate::engine::Pin;
 use crate::error::code;
 use crate::partitions::{Fetch, Part, Placement, Sink, absent_values};
@@ -30,6 +33,7 @@ pub(super) struct TableWriter {
     updates: Sink,
     touched: BTreeMap<PartitionKey, Touched>,
     counts: Counts,
+    counters: OwnCounters,
 }
 
 struct Touched {
@@ -39,10 +43,13 @@ struct Touched {
 }
 
 impl TableWriter {
-    /// A column that wasn't given is NULL, or what it was added with.
+    /// A column that wasn't given gets its next numbers, its default or NULL.
     pub fn insert(&mut self, rows: &Given) -> Result<()> {
         if rows.rows > 0 {
-            let columns = self.complete(rows, |column| absent_values(column, rows.rows))?;
+            let columns = complete(&self.table, rows, |column| {
+                let numbers = counters::draw(&self.pin, &self.table, &mut self.counters, column, rows.rows)?;
+                numbers.map_or_else(|| absent_values(column, rows.rows), Ok)
+            })?;
             self.inserts.push(&columns, &[])?;
             self.counts.inserted += rows.rows as u64;
         }
@@ -62,7 +69,8 @@ impl TableWriter {
             touched.updated |= positions;
         }
         let fetch = Fetch::new(&self.pin.engine.store, parts)?;
-        let (columns, ids) = (self.complete(values, |column| fetch.column(column))?, fetch.row_ids()?);
+        let (columns, ids) =
+            (complete(&self.table, values, |column| fetch.column(column))?, fetch.row_ids()?);
         self.updates.push(&columns, &ids)?;
         self.counts.updated += ids.len() as u64;
         Ok(ids)
@@ -89,18 +97,18 @@ impl TableWriter {
             deleted: RoaringBitmap::new(),
         })
     }
+}
 
-    fn complete(
-        &self,
-        given: &Given,
-        otherwise: impl Fn(&Column) -> Result<arrow_array::ArrayRef>,
-    ) -> Result<Vec<arrow_array::ArrayRef>> {
-        let columns = self.table.columns().iter().zip(&given.columns).map(|(column, values)| {
-            let values = values.clone().map_or_else(|| otherwise(column), Ok)?;
-            refuse_nulls(&values, column, &self.table).map(|()| values)
-        });
-        columns.collect()
-    }
+fn complete(
+    table: &Table,
+    given: &Given,
+    mut otherwise: impl FnMut(&Column) -> Result<ArrayRef>,
+) -> Result<Vec<ArrayRef>> {
+    let columns = table.columns().iter().zip(&given.columns).map(|(column, values)| {
+        let values = values.clone().map_or_else(|| otherwise(column), Ok)?;
+        check_values(&values, column, table).map(|()| values)
+    });
+    columns.collect()
 }
 
 pub(super) fn changed_twice(table: &Table) -> Error {
@@ -144,6 +152,12 @@ impl Transaction {
         Ok(TableWriter {
             inserts: Sink::fresh(&self.pin, &table, placement, self.next_row_id()),
             updates: Sink::with_ids(&self.pin, &table, placement),
+            counters: self
+                .pending
+                .tables
+                .get(&table.object.id)
+                .map(|draft| draft.counters.clone())
+                .unwrap_or_default(),
             table,
             pin: Arc::clone(&self.pin),
             touched: BTreeMap::new(),
@@ -159,7 +173,7 @@ impl Transaction {
         operations: Operations,
         merge_key: Option<&[Column]>,
     ) -> Result<Counts> {
-        let TableWriter { table, inserts, updates, touched, counts, .. } = writer;
+        let TableWriter { table, inserts, updates, touched, counts, counters, .. } = writer;
         if counts == Counts::default() {
             return Ok(counts);
         }
@@ -172,6 +186,7 @@ impl Transaction {
         self.edit_draft(table.object.id, |draft| {
             draft.operations |= operations;
             draft.counts += counts;
+            draft.counters = counters;
             let new_key = merge_key
                 .filter(|key| counts.inserted > 0 && !draft.merge_keys.iter().any(|known| known == key));
             draft.merge_keys.extend(new_key.map(<[Column]>::to_vec));
