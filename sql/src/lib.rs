@@ -1,1 +1,21 @@
-//! Snowflake's SQL for Firn.
+//! Snowflake's SQL for Firn, on DataFusion.
+
+mod binder;
+mod catalog;
+mod connection;
+mod error;
+mod execution;
+mod functions;
+mod results;
+mod rows;
+mod session;
+mod syntax;
+mod values;
+mod writing;
+
+pub use connection::Connection;
+pub use datafusion;
+pub use datafusion::common::ScalarValue;
+pub use error::{Error, Result};
+pub use execution::Canceller;
+pub use rows::Rows;

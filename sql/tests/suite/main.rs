@@ -1,1 +1,10 @@
-//! The SQL layer, through its public interface.
+//! The SQL layer's tests, through its public API.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a helper fails as its test would"
+)]
+
+mod cases;

@@ -1,0 +1,81 @@
+//! The way in: SQL and parameters to Arrow batches.
+
+use std::fmt;
+
+use datafusion::common::ScalarValue;
+use firndb::Database;
+
+use crate::binder::{Binder, Input};
+use crate::results::KEPT_RESULT_BYTES;
+use crate::session::Session;
+use crate::syntax::{Source, Statement};
+use crate::{Canceller, Result, Rows, catalog, writing};
+
+/// A session of SQL on a database: its current schema, variables, temporary tables and open transaction.
+///
+/// Dropping it rolls that transaction back. Its calls block, so async code makes them on a thread meant for that.
+pub struct Connection {
+    session: Session,
+}
+
+impl Connection {
+    /// Starts a session in `MAIN.PUBLIC`.
+    pub fn new(database: &Database) -> Result<Self> {
+        Ok(Self { session: Session::new(database.clone())? })
+    }
+
+    /// Runs one statement. `parameters` are the values of its `?` marks, or of `:1`, `:2` and so on.
+    pub fn execute(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<Rows> {
+        self.run(Source::stored(sql), parameters)
+    }
+
+    /// Whether BEGIN has started a transaction that has yet to end.
+    pub fn in_transaction(&self) -> bool {
+        self.session.in_transaction()
+    }
+
+    /// What cancels its statements.
+    pub fn canceller(&self) -> Canceller {
+        self.session.executor.canceller.clone()
+    }
+
+    fn run(&mut self, source: Result<Source>, parameters: &[ScalarValue]) -> Result<Rows> {
+        let session = &mut self.session;
+        session.executor.start_statement();
+        let outcome = source.and_then(|source| {
+            let mut rows = dispatch(session, Input { source: &source, parameters })?;
+            Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
+        });
+        let (id, notices) = (format!("{:032x}", rand::random::<u128>()), session.take_notices());
+        let kept = outcome.as_ref().ok().and_then(|(whole, rows)| Some((rows.schema(), whole.clone()?)));
+        session.results.push(id.clone(), kept);
+        let (_, mut rows) = outcome?;
+        (rows.statement_id, rows.notices) = (id, notices);
+        Ok(rows)
+    }
+}
+
+fn dispatch(session: &mut Session, input: Input) -> Result<Rows> {
+    match Statement::parse(input.source)? {
+        Statement::Query(query) => {
+            let snapshot = session.snapshot()?;
+            let mut binder = Binder::new(session, &snapshot, input);
+            let relation = binder.query(&query)?;
+            binder.rows(relation)
+        }
+        Statement::Begin => session.begin().and_then(|()| Rows::executed()),
+        Statement::Commit => session.commit().and_then(|()| Rows::executed()),
+        Statement::Rollback => {
+            session.rollback();
+            Rows::executed()
+        }
+        Statement::Command(command) => catalog::run(session, input, &command),
+        other => writing::run(session, input, &other),
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Connection").field(&self.session.database).finish()
+    }
+}

@@ -1,0 +1,184 @@
+//! Why a statement failed, with the code by which Snowflake reports it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::sql::sqlparser::tokenizer::Location;
+use firndb::ErrorKind;
+
+/// The result of a statement.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed statement. It has undone itself, and an open transaction can go on.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    code: &'static str,
+    message: String,
+    source: Option<Arc<firndb::Error>>,
+}
+
+/// Snowflake's error codes, which scripts match on.
+pub(crate) mod code {
+    pub const UNSUPPORTED: &str = "000002";
+    pub const INTERNAL: &str = "000603";
+    pub const CANCELLED: &str = "000604";
+    pub const CONFLICT: &str = "000625";
+    pub const UNKNOWN_STATEMENT: &str = "000709";
+    pub const UNKNOWN_COLUMN: &str = "000904";
+    pub const ARGUMENT_COUNT: &str = "000938";
+    pub const NOT_GROUPED: &str = "000979";
+    pub const SYNTAX: &str = "001003";
+    pub const BAD_OPTION_VALUE: &str = "001008";
+    pub const ARGUMENT_TYPES: &str = "001044";
+    pub const BAD_ARGUMENT: &str = "001046";
+    pub const WRITE_TO_STREAM: &str = "001759";
+    pub const NOT_FOUND: &str = "002003";
+    pub const VALUE_COUNT: &str = "002020";
+    pub const TYPE_MISMATCH: &str = "002023";
+    pub const DUPLICATE_COLUMN: &str = "002025";
+    pub const AMBIGUOUS_COLUMN: &str = "002028";
+    pub const UNBOUND_PARAMETER: &str = "002049";
+    pub const UNKNOWN_FUNCTION: &str = "002140";
+    pub const UNKNOWN_VARIABLE: &str = "002211";
+    pub const SUBQUERY_ROWS: &str = "090150";
+    pub const STALE_STREAM: &str = "091011";
+    /// Any other fault of a statement's text.
+    pub const COMPILATION: &str = "002000";
+    /// Any other fault of its values.
+    pub const EXECUTION: &str = "100000";
+}
+
+impl Error {
+    /// What to do about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Snowflake's six digits for the fault, or the nearest that it has.
+    pub fn code(&self) -> &'static str {
+        self.code
+    }
+
+    /// Whether the statement was cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.code == code::CANCELLED
+    }
+
+    #[cold]
+    pub(crate) fn new(code: &'static str, message: impl Into<String>) -> Self {
+        let kind = if code == code::NOT_FOUND { ErrorKind::NotFound } else { ErrorKind::InvalidInput };
+        Self { kind, code, message: message.into(), source: None }
+    }
+
+    pub(crate) fn compilation(message: impl Into<String>) -> Self {
+        Self::new(code::COMPILATION, message)
+    }
+
+    pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
+        Self::new(code::UNSUPPORTED, format!("Unsupported feature '{feature}'."))
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(code::CANCELLED, "SQL execution canceled")
+    }
+
+    /// Says where in the script the fault is, if the place is known and the message doesn't yet.
+    pub(crate) fn at(mut self, place: Location) -> Self {
+        if place.line > 0 && !self.message.starts_with("line ") {
+            self.message = format!("line {}, column {}: {}", place.line, place.column, self.message);
+        }
+        self
+    }
+
+    /// One of ours or the engine's, however deeply others have wrapped it.
+    fn within(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source()).find_map(|error| {
+            let engine = error.downcast_ref::<firndb::Error>().filter(|e| e.kind() != ErrorKind::External);
+            error.downcast_ref::<Self>().cloned().or_else(|| engine.cloned().map(Self::of_engine))
+        })
+    }
+
+    fn of_engine(error: firndb::Error) -> Self {
+        let code = error.code().unwrap_or(match error.kind() {
+            ErrorKind::Conflict => code::CONFLICT,
+            ErrorKind::Stale => code::STALE_STREAM,
+            ErrorKind::NotFound => code::NOT_FOUND,
+            ErrorKind::InvalidInput | ErrorKind::External => code::EXECUTION,
+            _ => code::INTERNAL,
+        });
+        Self { kind: error.kind(), code, message: error.to_string(), source: Some(Arc::new(error)) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.code)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
+
+impl From<firndb::Error> for Error {
+    fn from(error: firndb::Error) -> Self {
+        Self::within(&error).unwrap_or_else(|| Self::of_engine(error))
+    }
+}
+
+impl From<Error> for firndb::Error {
+    fn from(error: Error) -> Self {
+        Self::external(error)
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::within(&error).unwrap_or_else(|| Self::new(code::EXECUTION, error.to_string()))
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::within(&error).unwrap_or_else(|| match error.find_root() {
+            DataFusionError::NotImplemented(what) if what.contains("ubquery") || what.contains("Exists") => {
+                Self::unsupported("a subquery in this place")
+            }
+            DataFusionError::NotImplemented(what) => Self::unsupported(what),
+            DataFusionError::Plan(message) => Self::compilation(message),
+            DataFusionError::Execution(message) if message.contains("more than one row") => {
+                Self::new(code::SUBQUERY_ROWS, "Single-row subquery returns more than one row.")
+            }
+            DataFusionError::Execution(message) => Self::new(code::EXECUTION, message),
+            DataFusionError::ArrowError(cause, _) => Self::new(code::EXECUTION, cause.to_string()),
+            DataFusionError::ResourcesExhausted(cause) => Self::new(
+                code::EXECUTION,
+                format!("The statement needs more memory than MEMORY_LIMIT allows: {cause}"),
+            ),
+            other => Self::new(code::INTERNAL, other.strip_backtrace()),
+        })
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}

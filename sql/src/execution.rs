@@ -1,0 +1,168 @@
+//! Running a plan on DataFusion, from a thread that waits for its batches.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{displayable, execute_stream};
+use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
+use tokio::task::AbortHandle;
+
+use crate::error::code;
+use crate::{Error, Result};
+
+/// How often a waiting thread looks whether its statement was cancelled.
+const PATIENCE: Duration = Duration::from_millis(20);
+const BATCHES_AHEAD: usize = 2;
+const STACK_BYTES: usize = 16 << 20;
+
+/// Cancels a connection's running statement, from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<Mutex<Arc<AtomicBool>>>);
+
+impl Canceller {
+    /// Makes the statement that is running, or whose rows are being read, fail. Later ones run as usual.
+    pub fn cancel(&self) {
+        self.0.lock().store(true, Relaxed);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Executor {
+    pub canceller: Canceller,
+    memory_limit: Option<usize>,
+    state: OnceLock<Arc<SessionState>>,
+}
+
+/// The runtime of this process: a forked child has none of its parent's threads.
+fn runtime() -> Result<Handle> {
+    static RUNTIME: Mutex<Option<(u32, Runtime)>> = Mutex::new(None);
+    let (mut slot, process) = (RUNTIME.lock(), std::process::id());
+    if let Some((_, runtime)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
+        return Ok(runtime.handle().clone());
+    }
+    let runtime = Builder::new_multi_thread().thread_name("firn-sql").thread_stack_size(STACK_BYTES).build();
+    let runtime =
+        runtime.map_err(|error| Error::new(code::INTERNAL, format!("Can't start a thread: {error}")))?;
+    let handle = runtime.handle().clone();
+    std::mem::forget(slot.replace((process, runtime)));
+    Ok(handle)
+}
+
+impl Executor {
+    pub fn start_statement(&self) {
+        *self.canceller.0.lock() = Arc::default();
+    }
+
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.memory_limit
+    }
+
+    /// Bounds the memory of sorts, joins and aggregates. What can't spill to disk then fails.
+    pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        (self.memory_limit, self.state) = (bytes, OnceLock::new());
+    }
+
+    fn state(&self) -> Result<Arc<SessionState>> {
+        if let Some(state) = self.state.get() {
+            return Ok(Arc::clone(state));
+        }
+        let mut environment = RuntimeEnvBuilder::new();
+        if let Some(bytes) = self.memory_limit {
+            environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(bytes)));
+        }
+        // The binder names its functions itself, so none of DataFusion's catalogs is needed.
+        let config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(environment.build_arc()?);
+        Ok(Arc::clone(self.state.get_or_init(|| Arc::new(state.build()))))
+    }
+
+    /// Starts the plan. It stops when the batches are dropped.
+    pub fn run(&self, plan: LogicalPlan) -> Result<Running> {
+        let (state, (sender, batches)) = (self.state()?, channel());
+        let room = Arc::new(Semaphore::new(BATCHES_AHEAD));
+        let permits = Arc::clone(&room);
+        let task = runtime()?.spawn(async move {
+            let produce = async {
+                let mut stream = execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())?;
+                while let Some(batch) = stream.next().await.transpose()? {
+                    permits.acquire().await.into_iter().for_each(|permit| permit.forget());
+                    let _ = sender.send(Ok(Some(batch)));
+                }
+                Ok::<_, Error>(None)
+            };
+            let end = produce.await;
+            // The plan holds a snapshot, which must be gone by the time that the reader hears of the end.
+            drop(plan);
+            let _ = sender.send(end);
+        });
+        let cancelled = Arc::clone(&self.canceller.0.lock());
+        Ok(Running { batches: Some(batches), room, task: task.abort_handle(), cancelled })
+    }
+
+    /// The steps by which the plan would run, a line each.
+    pub fn explain(&self, plan: LogicalPlan) -> Result<String> {
+        let (state, (sender, planned)) = (self.state()?, channel());
+        runtime()?.spawn(async move { sender.send(state.create_physical_plan(&plan).await).is_ok() });
+        let physical = planned.recv().map_err(|_| crashed())??;
+        Ok(displayable(physical.as_ref()).indent(false).to_string())
+    }
+}
+
+fn crashed() -> Error {
+    Error::new(code::INTERNAL, "The query stopped unexpectedly, which is a fault in Firn.")
+}
+
+/// The batches of a running plan. None is empty, and none follows an error.
+pub(crate) struct Running {
+    batches: Option<Receiver<Result<Option<RecordBatch>>>>,
+    room: Arc<Semaphore>,
+    task: AbortHandle,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Iterator for Running {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let last = loop {
+            match self.batches.as_ref()?.recv_timeout(PATIENCE) {
+                _ if self.cancelled.load(Relaxed) => break Some(Err(Error::cancelled())),
+                Ok(Ok(Some(batch))) => {
+                    self.room.add_permits(1);
+                    if batch.num_rows() > 0 {
+                        return Some(Ok(batch));
+                    }
+                }
+                Ok(end) => break end.transpose(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break Some(Err(crashed())),
+            }
+        };
+        self.batches = None;
+        self.task.abort();
+        last
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// The memory of the batch's own rows, though it may be a slice of larger buffers.
+pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}

@@ -1,0 +1,154 @@
+//! What a connection remembers between statements, and what each statement can ask of it.
+
+use std::collections::BTreeMap;
+
+use arrow::array::timezone::Tz;
+use firndb::{Database, Name, ObjectInfo, ObjectKind, Snapshot, Transaction};
+use parking_lot::Mutex;
+
+use crate::error::code;
+use crate::execution::Executor;
+use crate::results::Results;
+use crate::values::{Context, Value};
+use crate::{Error, Result};
+
+/// The database and schema in which names are looked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Namespace {
+    pub database: String,
+    pub schema: String,
+}
+
+impl Namespace {
+    /// That of a table, stream or view.
+    pub fn of(name: &Name) -> Self {
+        let part = |index: usize| name.parts().get(index).cloned().unwrap_or_default();
+        Self { database: part(0), schema: part(1) }
+    }
+
+    /// The full name of an object of this kind. An empty schema, as in `sales..orders`, is `PUBLIC`.
+    pub fn qualify(&self, kind: ObjectKind, mut parts: Vec<String>) -> Name {
+        let depth = match kind {
+            ObjectKind::Account | ObjectKind::Database => 1,
+            ObjectKind::Schema => 2,
+            _ => 3_usize,
+        };
+        if let [_, schema, _] = parts.as_mut_slice()
+            && schema.is_empty()
+        {
+            "PUBLIC".clone_into(schema);
+        }
+        let leading = [&self.database, &self.schema].into_iter().take(depth.saturating_sub(parts.len()));
+        Name::from_parts(leading.cloned().chain(parts))
+    }
+}
+
+pub(crate) struct Session {
+    pub database: Database,
+    pub namespace: Namespace,
+    /// By name, in upper case. Each is a constant.
+    pub variables: BTreeMap<String, Value>,
+    pub results: Results,
+    pub executor: Executor,
+    /// Tells its temporary objects from those of other sessions.
+    pub id: u64,
+    zone: (String, Tz),
+    /// The one that BEGIN started.
+    transaction: Option<Transaction>,
+    notices: Mutex<Vec<String>>,
+}
+
+impl Session {
+    pub fn new(database: Database) -> Result<Self> {
+        Ok(Self {
+            database,
+            namespace: Namespace { database: "MAIN".into(), schema: "PUBLIC".into() },
+            variables: BTreeMap::new(),
+            results: Results::default(),
+            executor: Executor::default(),
+            id: rand::random(),
+            zone: ("UTC".into(), "UTC".parse()?),
+            transaction: None,
+            notices: Mutex::default(),
+        })
+    }
+
+    pub fn set_time_zone(&mut self, name: &str) -> Result<()> {
+        let unknown = |_| {
+            Error::new(code::BAD_OPTION_VALUE, format!("invalid value [{name}] for parameter 'TIMEZONE'"))
+        };
+        self.zone = (name.to_owned(), name.parse().map_err(unknown)?);
+        Ok(())
+    }
+
+    pub fn context(&self) -> Context {
+        let (Namespace { database, schema }, (zone_name, zone)) = (self.namespace.clone(), self.zone.clone());
+        Context { now: self.database.now(), zone, zone_name, database, schema }
+    }
+
+    /// Tells the user something that is neither a result nor an error.
+    pub fn notice(&self, text: impl Into<String>) {
+        let (text, mut notices) = (text.into(), self.notices.lock());
+        // A statement that starts over after a conflict says everything again.
+        if !notices.contains(&text) {
+            notices.push(text);
+        }
+    }
+
+    pub fn take_notices(&mut self) -> Vec<String> {
+        std::mem::take(self.notices.get_mut())
+    }
+
+    /// What a statement reads: the open transaction, or else the database as it is now.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        match &self.transaction {
+            Some(transaction) => Ok(Snapshot::clone(transaction)),
+            None => Ok(self.database.snapshot()?),
+        }
+    }
+
+    /// The table, stream or view with this full name. A temporary one of this session's hides any other.
+    pub fn find(&self, snapshot: &Snapshot, name: &Name) -> Result<Option<ObjectInfo>> {
+        Ok(snapshot.find(name)?)
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    pub fn begin(&mut self) -> Result<()> {
+        if self.transaction.is_none() {
+            self.transaction = Some(self.database.begin()?);
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        Ok(self.transaction.take().map_or(Ok(()), Transaction::commit)?)
+    }
+
+    pub fn rollback(&mut self) {
+        self.transaction = None;
+    }
+
+    /// Runs a statement in the open transaction, or else in one of its own, again after each conflict.
+    pub fn write<T>(&mut self, mut work: impl FnMut(&Self, &mut Transaction) -> Result<T>) -> Result<T> {
+        let Some(mut transaction) = self.transaction.take() else {
+            return Ok(self.database.write(|transaction| Ok(work(self, transaction)?))?);
+        };
+        let outcome = transaction.atomically(|transaction| work(self, transaction));
+        self.transaction = Some(transaction);
+        outcome
+    }
+
+    /// Runs a statement that defines objects. As in Snowflake, an open transaction is committed first.
+    pub fn define<T>(&mut self, work: impl FnMut(&Self, &mut Transaction) -> Result<T>) -> Result<T> {
+        if self.in_transaction() {
+            self.commit()?;
+            self.notice(
+                "This statement committed the open transaction, as statements that define objects do.",
+            );
+        }
+        self.write(work)
+    }
+}

@@ -1,0 +1,117 @@
+//! The text of one statement, and its tokens.
+
+use datafusion::sql::sqlparser::ast::Select;
+use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use crate::error::code;
+use crate::{Error, Result};
+
+/// How deeply brackets, subqueries and prefix operators may nest.
+const DEEPEST: usize = 200;
+
+/// A statement's text. Its tokens know their places in the script that it came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    text: String,
+    start: Location,
+    tokens: Vec<TokenWithSpan>,
+}
+
+impl Source {
+    /// `start` is the place of the text's first character.
+    pub fn new(text: &str, start: Location) -> Result<Self> {
+        let in_script = |place: Location| match place.line {
+            1 => Location::new(start.line, start.column + place.column - 1),
+            line => Location::new(start.line + line.saturating_sub(1), place.column),
+        };
+        let tokens = Tokenizer::new(&SnowflakeDialect, text).tokenize_with_location();
+        let mut tokens = tokens.map_err(|error| syntax_error(&error.message, in_script(error.location)))?;
+        let mut parameters = 0;
+        for TokenWithSpan { token, span } in &mut tokens {
+            (span.start, span.end) = (in_script(span.start), in_script(span.end));
+            // Clauses aren't bound in the order of the text, so each `?` gets its number here.
+            if matches!(token, Token::Placeholder(mark) if mark == "?") {
+                parameters += 1;
+                *token = Token::Placeholder(format!("?{parameters}"));
+            }
+        }
+        Ok(Self { text: text.to_owned(), start, tokens })
+    }
+
+    /// Text that is part of no script, such as a view's query.
+    pub fn stored(text: &str) -> Result<Self> {
+        Self::new(text, Location::new(1, 1))
+    }
+
+    pub fn parser(&self) -> Parser<'static> {
+        self.parser_from(0)
+    }
+
+    fn parser_from(&self, token: usize) -> Parser<'static> {
+        let parser = Parser::new(&SnowflakeDialect).with_recursion_limit(DEEPEST);
+        parser.with_tokens_with_locations(self.tokens[token..].to_vec())
+    }
+
+    /// The text of the tokens between two values of [`Parser::index`], less the blanks and comments around it.
+    pub fn between(&self, from: usize, to: usize) -> &str {
+        let tokens = self.tokens.get(from..to.min(self.tokens.len())).unwrap_or_default();
+        let mut words = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
+        let Some(first) = words.next() else { return "" };
+        let last = words.next_back().unwrap_or(first);
+        self.text.get(self.offset(first.span.start)..self.offset(last.span.end)).unwrap_or_default()
+    }
+
+    fn offset(&self, wanted: Location) -> usize {
+        let mut place = self.start;
+        let mut letters = self.text.char_indices();
+        let found = letters.find(|(_, letter)| {
+            let is_reached = place >= wanted;
+            place = match letter {
+                '\n' => Location::new(place.line + 1, 1),
+                _ => Location::new(place.line, place.column + 1),
+            };
+            is_reached
+        });
+        found.map_or(self.text.len(), |(offset, _)| offset)
+    }
+
+    /// The items of a SELECT as they were typed, which is how Snowflake names those with no alias.
+    pub fn select_items(&self, select: &Select) -> Result<Vec<&str>> {
+        let after = self.tokens.partition_point(|token| token.span.start <= select.select_token.0.span.start);
+        let mut parser = self.parser_from(after);
+        let _ = parser.parse_all_or_distinct()?;
+        if select.top.is_some() && parser.parse_keyword(Keyword::TOP) {
+            parser.parse_top()?;
+        }
+        let item = |_| {
+            let from = parser.index();
+            parser.parse_select_item()?;
+            let text = self.between(after + from, after + parser.index());
+            let _ = parser.consume_token(&Token::Comma);
+            Ok(text)
+        };
+        select.projection.iter().map(item).collect()
+    }
+}
+
+pub(crate) fn syntax_error(cause: &str, place: Location) -> Error {
+    Error::new(code::SYNTAX, format!("syntax error: {cause}")).at(place)
+}
+
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Self {
+        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+            return Self::new(code::SYNTAX, format!("The statement nests more than {DEEPEST} levels deep."));
+        };
+        // The parser gives the place only as part of its text.
+        let placed = message.rsplit_once(" at Line: ").and_then(|(cause, place)| {
+            let (line, column) = place.split_once(", Column: ")?;
+            Some((cause, Location::new(line.parse().ok()?, column.parse().ok()?)))
+        });
+        let (cause, place) = placed.unwrap_or((&message, Location::empty()));
+        syntax_error(cause, place)
+    }
+}

@@ -1,0 +1,147 @@
+//! Functions of our own, as DataFusion calls them.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Schema};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use datafusion::physical_expr::create_physical_expr;
+
+use super::{Type, Value};
+use crate::Result;
+
+type Body = dyn Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync;
+
+/// A function over whole arrays. Two are the same if their names and result types are, so a name must
+/// spell out whatever the body captures.
+pub(crate) struct Kernel {
+    name: String,
+    result: DataType,
+    signature: Signature,
+    body: Box<Body>,
+}
+
+impl Kernel {
+    /// Calls `body` on the arguments, which it gets as arrays of one length.
+    pub fn call(
+        name: impl Into<String>,
+        arguments: impl IntoIterator<Item = Expr>,
+        result: Type,
+        body: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Value {
+        let body = Box::new(move |arrays: &[ArrayRef], _| body(arrays));
+        Self::applied(name.into(), arguments.into_iter().collect(), result, Volatility::Immutable, body)
+    }
+
+    /// The same for a function that gives another value each time. `body` also gets the number of rows.
+    pub fn call_volatile(
+        name: impl Into<String>,
+        arguments: impl IntoIterator<Item = Expr>,
+        result: Type,
+        body: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Value {
+        Self::applied(
+            name.into(),
+            arguments.into_iter().collect(),
+            result,
+            Volatility::Volatile,
+            Box::new(body),
+        )
+    }
+
+    fn applied(
+        name: String,
+        arguments: Vec<Expr>,
+        result: Type,
+        volatility: Volatility,
+        body: Box<Body>,
+    ) -> Value {
+        let signature = match arguments.len() {
+            0 => Signature::nullary(volatility),
+            count => Signature::any(count, volatility),
+        };
+        let kernel = Self { name, result: result.arrow.clone(), signature, body };
+        Value::new(ScalarUDF::from(kernel).call(arguments), result)
+    }
+}
+
+impl ScalarUDFImpl for Kernel {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> datafusion::common::Result<DataType> {
+        Ok(self.result.clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::common::Result<ColumnarValue> {
+        let is_constant = self.signature.volatility != Volatility::Volatile
+            && call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+        let rows = if is_constant { 1 } else { call.number_rows };
+        let arrays = call.args.into_iter().map(|argument| argument.into_array(rows));
+        let values = (self.body)(&arrays.collect::<Result<Vec<_>, _>>()?, rows)?;
+        Ok(match is_constant {
+            true => ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?),
+            false => ColumnarValue::Array(values),
+        })
+    }
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.result == other.result
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// Works out an expression that needs no row and no query. Gives `None` for any other.
+pub(crate) fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
+    if let Expr::Literal(value, _) = expr {
+        return Ok(Some(value.clone()));
+    }
+    let needs_plan = |expr: &Expr| {
+        Ok(matches!(
+            expr,
+            Expr::Column(_)
+                | Expr::OuterReferenceColumn(..)
+                | Expr::AggregateFunction(_)
+                | Expr::WindowFunction(_)
+                | Expr::ScalarSubquery(_)
+                | Expr::InSubquery(_)
+                | Expr::SetComparison(_)
+                | Expr::Exists(_)
+        ))
+    };
+    if expr.exists(needs_plan)? {
+        return Ok(None);
+    }
+    let physical =
+        create_physical_expr(expr, &DFSchema::empty(), &ExecutionProps::new(), &Default::default())?;
+    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+    let row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
+    Ok(Some(ScalarValue::try_from_array(&physical.evaluate(&row)?.into_array(1)?, 0)?))
+}
