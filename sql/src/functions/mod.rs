@@ -1,6 +1,8 @@
 //! Snowflake's functions. Each is looked up by its name in upper case, and turns typed arguments into an
 //! expression of DataFusion's functions or of our own kernels.
 
+mod arguments;
+
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 
 use crate::Result;

@@ -14,9 +14,10 @@ use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 pub(crate) use kernel::{Kernel, fold};
-pub(crate) use types::{Kind, Type};
+pub(crate) use types::{Kind, MAX_PRECISION, Type};
 
-use crate::Result;
+use crate::error::code;
+use crate::{Error, Result};
 
 /// An expression and its type.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,4 +104,11 @@ pub(crate) fn binary(
 
 pub(crate) fn negative(_value: Value, _context: &Context) -> Result<Value> {
     todo!()
+}
+
+/// The error for a function or operator that doesn't take values of these types.
+pub(crate) fn invalid_types<'a>(name: &str, values: impl IntoIterator<Item = &'a Value>) -> Error {
+    let types: Vec<String> = values.into_iter().map(|value| value.ty.to_string()).collect();
+    let message = format!("Invalid argument types for function '{name}': ({})", types.join(", "));
+    Error::new(code::ARGUMENT_TYPES, message)
 }
