@@ -1,12 +1,24 @@
 //! From a script to its statements, and from a statement's tokens to its tree.
 
+mod alter;
+mod columns;
+mod command;
+mod create;
+mod kinds;
+mod options;
+mod reader;
+mod show;
 mod source;
+mod statement;
 
 use datafusion::sql::sqlparser::ast;
 
+pub(crate) use command::{
+    Alteration, Assigned, Body, ColumnChange, ColumnDefault, ColumnDefinition, Command, Constraint,
+    ConstraintKind, Create, IfTaken, Lifetime, Show, Subject, TableBody, Target, ViewBody,
+};
+pub(crate) use options::{Setting, SettingValue};
 pub(crate) use source::Source;
-
-use crate::Result;
 
 pub(crate) enum Statement {
     Query(Box<ast::Query>),
@@ -25,12 +37,4 @@ pub(crate) enum Statement {
     Rollback,
     /// All that is about objects and settings, and not about rows.
     Command(Command),
-}
-
-pub(crate) enum Command {}
-
-impl Statement {
-    pub fn parse(_source: &Source) -> Result<Self> {
-        todo!()
-    }
 }

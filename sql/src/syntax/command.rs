@@ -1,0 +1,177 @@
+//! The trees of the statements about objects and settings.
+
+use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
+use firndb::ObjectKind;
+
+use super::Setting;
+
+pub(crate) enum Command {
+    Create(Box<Create>),
+    Drop {
+        target: Target,
+        restrict: bool,
+    },
+    Alter {
+        target: Target,
+        change: Alteration,
+    },
+    Use {
+        kind: ObjectKind,
+        name: ObjectName,
+    },
+    Show(Show),
+    Describe {
+        kind: ObjectKind,
+        name: ObjectName,
+    },
+    Set {
+        names: Vec<Ident>,
+        values: Assigned,
+    },
+    Unset(Vec<Ident>),
+    AlterSession(Vec<Setting>),
+    /// About warehouses, roles, users or grants. These are its first words.
+    NoEffect(String),
+}
+
+/// An object that a statement changes. The account's name has no parts.
+pub(crate) struct Target {
+    pub kind: ObjectKind,
+    pub name: ObjectName,
+    pub if_exists: bool,
+}
+
+pub(crate) struct Create {
+    pub kind: ObjectKind,
+    pub name: ObjectName,
+    pub if_taken: IfTaken,
+    pub lifetime: Lifetime,
+    pub settings: Vec<Setting>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfTaken {
+    Fail,
+    Replace,
+    Keep,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    Permanent,
+    Transient,
+    Temporary,
+}
+
+/// What a new object is made from.
+pub(crate) enum Body {
+    /// A database or a schema.
+    Empty,
+    Table(TableBody),
+    View(ViewBody),
+    Stream {
+        table: ObjectName,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct TableBody {
+    pub columns: Vec<ColumnDefinition>,
+    /// Those written beside a column too.
+    pub constraints: Vec<Constraint>,
+    /// The text of its expressions.
+    pub cluster_by: Option<String>,
+    pub like: Option<ObjectName>,
+    pub query: Option<Box<ast::Query>>,
+}
+
+pub(crate) struct ViewBody {
+    /// Each with its comment.
+    pub columns: Vec<(Ident, Option<String>)>,
+    pub is_secure: bool,
+    pub query: Box<ast::Query>,
+    pub text: String,
+}
+
+pub(crate) struct ColumnDefinition {
+    pub name: Ident,
+    /// Absent where a query gives it.
+    pub data_type: Option<ast::DataType>,
+    pub not_null: bool,
+    pub default: Option<ColumnDefault>,
+    pub comment: Option<String>,
+}
+
+pub(crate) enum ColumnDefault {
+    Expression { expr: Box<ast::Expr>, text: String },
+    Identity { start: i64, step: i64 },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ConstraintKind {
+    Primary,
+    Unique,
+    Foreign,
+}
+
+impl ConstraintKind {
+    pub const PHRASES: [(&str, Self); 3] =
+        [("PRIMARY KEY", Self::Primary), ("UNIQUE", Self::Unique), ("FOREIGN KEY", Self::Foreign)];
+}
+
+pub(crate) struct Constraint {
+    pub name: Option<Ident>,
+    pub kind: ConstraintKind,
+    pub columns: Vec<Ident>,
+    /// A foreign key's table, and its columns if they are named.
+    pub references: Option<(ObjectName, Vec<Ident>)>,
+}
+
+pub(crate) enum Alteration {
+    Rename(ObjectName),
+    Swap(ObjectName),
+    Settings(Vec<Setting>),
+    ClusterBy(Option<String>),
+    Columns(Vec<(Ident, ColumnChange)>),
+    AddConstraint(Constraint),
+    DropConstraint(Ident),
+    /// A primary key needs no columns to be told from others.
+    DropKey(ConstraintKind, Vec<Ident>),
+}
+
+pub(crate) enum ColumnChange {
+    Comment(Option<String>),
+}
+
+pub(crate) struct Show {
+    pub subject: Subject,
+    pub is_terse: bool,
+    pub like: Option<String>,
+    /// What follows IN: a kind, a name or both.
+    pub within: (Option<ObjectKind>, Option<ObjectName>),
+    pub starts_with: Option<String>,
+    pub limit: Option<usize>,
+    /// `LIMIT n FROM 'name'`
+    pub after: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Databases,
+    Schemas,
+    Tables,
+    Views,
+    Streams,
+    Objects,
+    Columns,
+    PrimaryKeys,
+    Variables,
+}
+
+/// The right side of a SET.
+pub(crate) enum Assigned {
+    Expressions(Vec<ast::Expr>),
+    /// One row, with a column for each variable.
+    Row(Box<ast::Query>),
+}

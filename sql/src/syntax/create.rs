@@ -1,0 +1,130 @@
+//! CREATE, of each kind of object.
+
+use datafusion::sql::sqlparser::tokenizer::Token;
+use firndb::ObjectKind;
+
+use super::reader::Reader;
+use super::source::syntax_error;
+use super::{Body, Command, Create, IfTaken, Lifetime, Setting, TableBody, ViewBody};
+use crate::Result;
+
+const LIFETIMES: &[(&str, Lifetime)] = &[
+    ("TRANSIENT", Lifetime::Transient),
+    ("TEMPORARY", Lifetime::Temporary),
+    ("TEMP", Lifetime::Temporary),
+    ("VOLATILE", Lifetime::Temporary),
+];
+
+#[rustfmt::skip]
+const UNSUPPORTED_CLAUSES: &[&str] = &[
+    "AGGREGATION POLICY", "AT", "BEFORE", "CLONE", "CONTACT", "COPY TAGS", "FROM SHARE", "FROM LISTING",
+    "JOIN POLICY", "PARTITIONED BY", "ROW ACCESS POLICY", "TAG", "TBLPROPERTIES", "USING TEMPLATE", "USING",
+];
+
+impl Reader<'_> {
+    pub fn create(&mut self) -> Result<Command> {
+        self.refuse("CREATE", &["OR ALTER"])?;
+        let or_replace = self.eat("OR REPLACE");
+        if let Some(command) = self.without_effect("CREATE") {
+            return Ok(command);
+        }
+        let (place, is_secure) = (self.place(), self.eat("SECURE"));
+        let is_scoped = self.eat_any(&["LOCAL", "GLOBAL"]).is_some();
+        let lifetime = self.choose(LIFETIMES).unwrap_or(Lifetime::Permanent);
+        let kind = self.kind("CREATE")?;
+        let misfit = match (lifetime, kind) {
+            _ if is_secure && kind != ObjectKind::View => Some("only a view can be SECURE"),
+            (Lifetime::Temporary, ObjectKind::Table | ObjectKind::View) => None,
+            (Lifetime::Temporary, _) => Some("only a table or a view can be TEMPORARY"),
+            _ if is_scoped => Some("LOCAL and GLOBAL go with TEMPORARY"),
+            (Lifetime::Transient, ObjectKind::View | ObjectKind::Stream) => {
+                Some("only a database, a schema or a table can be TRANSIENT")
+            }
+            _ => None,
+        };
+        misfit.map_or(Ok(()), |cause| Err(syntax_error(cause, place)))?;
+        let place = self.place();
+        let if_taken = match (or_replace, self.eat("IF NOT EXISTS")) {
+            (true, true) => return Err(syntax_error("OR REPLACE and IF NOT EXISTS are incompatible", place)),
+            (true, false) => IfTaken::Replace,
+            (false, true) => IfTaken::Keep,
+            (false, false) => IfTaken::Fail,
+        };
+        let (name, mut settings) = (self.name()?, Vec::new());
+        self.common_clauses(kind, &mut settings)?;
+        let body = match kind {
+            ObjectKind::Table => Body::Table(self.table_body(&mut settings)?),
+            ObjectKind::View => Body::View(self.view_body(is_secure, &mut settings)?),
+            ObjectKind::Stream => self.stream_body(&mut settings)?,
+            _ => Body::Empty,
+        };
+        Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, settings, body })))
+    }
+
+    /// Settings, and the clauses about grants, which mean nothing here.
+    fn common_clauses(&mut self, kind: ObjectKind, settings: &mut Vec<Setting>) -> Result<()> {
+        loop {
+            let has_with = self.eat("WITH");
+            if self.sees_setting() {
+                settings.extend(self.settings()?);
+            } else if self.eat_any(&["COPY GRANTS", "MANAGED ACCESS"]).is_none() {
+                self.refuse(&format!("CREATE {} …", kind.to_string().to_uppercase()), UNSUPPORTED_CLAUSES)?;
+                return if has_with { Err(self.expected("an option")) } else { Ok(()) };
+            }
+        }
+    }
+
+    fn table_body(&mut self, settings: &mut Vec<Setting>) -> Result<TableBody> {
+        let mut table = TableBody::default();
+        loop {
+            let is_blank = table.columns.is_empty() && table.like.is_none();
+            if is_blank && *self.peek(0) == Token::LParen {
+                self.bracketed(|reader| reader.table_element(&mut table))?;
+            } else if is_blank && self.eat("LIKE") {
+                table.like = Some(self.name()?);
+            } else if table.cluster_by.is_none() && self.eat("CLUSTER BY") {
+                table.cluster_by = Some(self.cluster_by()?);
+            } else if table.like.is_none() && self.eat("AS") {
+                return Ok(TableBody { query: Some(self.parser.parse_query()?), ..table });
+            } else if is_blank {
+                return Err(self.expected("a list of columns, AS or LIKE"));
+            } else {
+                return Ok(table);
+            }
+            self.common_clauses(ObjectKind::Table, settings)?;
+        }
+    }
+
+    pub fn cluster_by(&mut self) -> Result<String> {
+        self.eat("LINEAR");
+        let keys =
+            self.bracketed(|reader| Ok(reader.with_text(|reader| Ok(reader.parser.parse_expr()?))?.1))?;
+        Ok(keys.join(", "))
+    }
+
+    fn view_body(&mut self, is_secure: bool, settings: &mut Vec<Setting>) -> Result<ViewBody> {
+        let mut columns = Vec::new();
+        if *self.peek(0) == Token::LParen {
+            columns = self.bracketed(|reader| {
+                let name = reader.identifier()?;
+                reader.refuse_column_policies()?;
+                Ok((name, reader.eat("COMMENT").then(|| reader.string()).transpose()?))
+            })?;
+        }
+        self.common_clauses(ObjectKind::View, settings)?;
+        self.expect("AS")?;
+        let (query, text) = self.with_text(|reader| Ok(reader.parser.parse_query()?))?;
+        Ok(ViewBody { columns, is_secure, query, text })
+    }
+
+    fn stream_body(&mut self, settings: &mut Vec<Setting>) -> Result<Body> {
+        self.expect("ON")?;
+        let others = ["VIEW", "STAGE", "EXTERNAL TABLE", "DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
+        self.refuse("CREATE STREAM … ON", &others)?;
+        // The engine refuses a stream on a stream, with Snowflake's code for it.
+        self.eat_any(&["TABLE", "STREAM"]).ok_or_else(|| self.expected("TABLE"))?;
+        let table = self.name()?;
+        self.common_clauses(ObjectKind::Stream, settings)?;
+        Ok(Body::Stream { table })
+    }
+}

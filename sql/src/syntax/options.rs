@@ -1,0 +1,122 @@
+//! Lists of `NAME = value`, which most statements about objects end in.
+
+use std::fmt;
+
+use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token};
+
+use super::reader::Reader;
+use crate::Result;
+
+const DEEPEST_LIST: usize = 8;
+
+pub(crate) struct Setting {
+    /// In upper case.
+    pub name: String,
+    pub place: Location,
+    /// Absent in an UNSET.
+    pub value: Option<SettingValue>,
+}
+
+pub(crate) enum SettingValue {
+    /// `TRUE`, `CSV`, or an object's name.
+    Word(ast::ObjectName),
+    Text(String),
+    Number(String),
+    /// A `$variable` or a parameter.
+    Placeholder(Box<ast::Expr>),
+    /// `('a', 'b')`
+    List(Vec<SettingValue>),
+    /// `(TYPE = CSV SKIP_HEADER = 1)`
+    Settings(Vec<Setting>),
+}
+
+impl fmt::Display for SettingValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Word(word) => word.fmt(f),
+            Self::Text(text) | Self::Number(text) => text.fmt(f),
+            Self::Placeholder(mark) => mark.fmt(f),
+            Self::List(values) => bracketed(f, values),
+            Self::Settings(settings) => bracketed(f, settings),
+        }
+    }
+}
+
+fn bracketed(f: &mut fmt::Formatter<'_>, items: &[impl ToString]) -> fmt::Result {
+    write!(f, "({})", items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.value.iter().try_for_each(|value| write!(f, " = {value}"))
+    }
+}
+
+impl Reader<'_> {
+    pub fn sees_setting(&self) -> bool {
+        self.word(0).is_some() && *self.peek(1) == Token::Eq
+    }
+
+    /// One or more settings, with or without commas between them.
+    pub fn settings(&mut self) -> Result<Vec<Setting>> {
+        self.settings_at(0)
+    }
+
+    /// What follows SET or UNSET, if one of them is next.
+    pub fn set_or_unset(&mut self, within: &str) -> Result<Option<Vec<Setting>>> {
+        const ATTACHED: &[&str] = &["TAG", "CONTACT", "AGGREGATION POLICY", "JOIN POLICY", "TBLPROPERTIES"];
+        let Some(verb) = self.eat_any(&["SET", "UNSET"]) else { return Ok(None) };
+        self.refuse(&format!("{within} {verb}"), ATTACHED)?;
+        let is_set = verb == "SET";
+        if self.sees("SECURE") && !self.sees_setting() {
+            let value = is_set.then(|| SettingValue::Text(true.to_string()));
+            return Ok(Some(vec![Setting { value, ..self.setting_name()? }]));
+        }
+        Ok(Some(if is_set { self.settings()? } else { self.list(Self::setting_name)? }))
+    }
+
+    fn setting_name(&mut self) -> Result<Setting> {
+        let name = self.word(0).ok_or_else(|| self.expected("the name of an option"))?.to_uppercase();
+        let place = self.place();
+        self.parser.advance_token();
+        Ok(Setting { name, place, value: None })
+    }
+
+    fn settings_at(&mut self, depth: usize) -> Result<Vec<Setting>> {
+        let mut settings = Vec::new();
+        while settings.is_empty() || self.eat_token(&Token::Comma) || self.sees_setting() {
+            let setting = self.setting_name()?;
+            self.expect_token(&Token::Eq)?;
+            settings.push(Setting { value: Some(self.setting_value(depth)?), ..setting });
+        }
+        Ok(settings)
+    }
+
+    fn setting_value(&mut self, depth: usize) -> Result<SettingValue> {
+        if let Some(text) = self.eat_string() {
+            return Ok(SettingValue::Text(text));
+        }
+        if let Some(number) = self.eat_number() {
+            return Ok(SettingValue::Number(number));
+        }
+        match self.peek(0) {
+            Token::Word(_) => Ok(SettingValue::Word(self.name()?)),
+            Token::Placeholder(_) | Token::Colon => {
+                Ok(SettingValue::Placeholder(Box::new(ast::Expr::Value(self.parser.parse_value()?))))
+            }
+            Token::LParen if depth < DEEPEST_LIST => {
+                self.parser.advance_token();
+                let value = match self.peek(0) {
+                    Token::RParen => SettingValue::List(Vec::new()),
+                    _ if self.sees_setting() => SettingValue::Settings(self.settings_at(depth + 1)?),
+                    _ => SettingValue::List(self.list(|reader| reader.setting_value(depth + 1))?),
+                };
+                self.expect_token(&Token::RParen)?;
+                Ok(value)
+            }
+            _ => Err(self.expected("a value")),
+        }
+    }
+}

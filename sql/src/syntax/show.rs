@@ -1,0 +1,86 @@
+//! SHOW and DESCRIBE.
+
+use datafusion::sql::sqlparser::ast::ObjectName;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use firndb::ObjectKind;
+
+use super::reader::Reader;
+use super::{Command, Show, Subject};
+use crate::Result;
+
+const SUBJECTS: &[(&str, Subject)] = &[
+    ("DATABASES", Subject::Databases),
+    ("SCHEMAS", Subject::Schemas),
+    ("TABLES", Subject::Tables),
+    ("VIEWS", Subject::Views),
+    ("STREAMS", Subject::Streams),
+    ("OBJECTS", Subject::Objects),
+    ("COLUMNS", Subject::Columns),
+    ("PRIMARY KEYS", Subject::PrimaryKeys),
+    ("VARIABLES", Subject::Variables),
+];
+
+const HOLDERS: &[(&str, ObjectKind)] = &[
+    ("ACCOUNT", ObjectKind::Account),
+    ("DATABASE", ObjectKind::Database),
+    ("SCHEMA", ObjectKind::Schema),
+    ("TABLE", ObjectKind::Table),
+    ("VIEW", ObjectKind::View),
+];
+
+#[rustfmt::skip]
+const UNSUPPORTED: &[&str] = &[
+    "PARAMETERS", "TRANSACTIONS", "LOCKS", "UNIQUE KEYS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
+    "USER PROCEDURES", "REGIONS", "TBLPROPERTIES",
+];
+
+const WITHOUT_EFFECT: &[&str] =
+    &["WAREHOUSES", "ROLES", "DATABASE ROLES", "USERS", "GRANTS", "FUTURE GRANTS", "RESOURCE MONITORS"];
+
+impl Reader<'_> {
+    pub fn show(&mut self) -> Result<Command> {
+        let is_terse = self.eat("TERSE");
+        if let Some(subject) = self.eat_any(WITHOUT_EFFECT) {
+            return Ok(self.ignore(format!("SHOW {subject}")));
+        }
+        self.refuse("SHOW", UNSUPPORTED).and_then(|()| self.refuse_plural())?;
+        let subject = self.choose(SUBJECTS).ok_or_else(|| self.expected("what to show, such as TABLES"))?;
+        self.refuse("SHOW …", &["HISTORY"])?;
+        let like = self.string_after("LIKE")?;
+        let within = if self.eat_any(&["IN", "FROM"]).is_some() { self.holder()? } else { (None, None) };
+        let starts_with = self.string_after("STARTS WITH")?;
+        let limit = self.eat("LIMIT").then(|| self.integer()).transpose()?;
+        let after = if limit.is_some() { self.string_after("FROM")? } else { None };
+        Ok(Command::Show(Show { subject, is_terse, like, within, starts_with, limit, after }))
+    }
+
+    fn string_after(&mut self, phrase: &str) -> Result<Option<String>> {
+        self.eat(phrase).then(|| self.string()).transpose()
+    }
+
+    fn holder(&mut self) -> Result<(Option<ObjectKind>, Option<ObjectName>)> {
+        let kind = self.choose(HOLDERS);
+        let is_over = self.at_end() || self.sees("STARTS WITH") || self.sees("LIMIT");
+        let has_name = kind.is_none_or(|kind| kind != ObjectKind::Account && !is_over);
+        Ok((kind, has_name.then(|| self.name()).transpose()?))
+    }
+
+    pub fn describe(&mut self) -> Result<Command> {
+        // With no kind before it, the name is a table's.
+        let is_bare = matches!(self.peek(1), Token::EOF | Token::SemiColon | Token::Period | Token::LParen);
+        if is_bare && !self.sees("TABLE") {
+            return Ok(Command::Describe { kind: ObjectKind::Table, name: self.name()? });
+        }
+        if let Some(command) = self.without_effect("DESCRIBE") {
+            return Ok(command);
+        }
+        self.refuse("DESCRIBE", &["RESULT", "HISTORY", "DETAIL", "TRANSACTION", "SEARCH OPTIMIZATION"])?;
+        let (kind, name) = (self.kind("DESCRIBE")?, self.name()?);
+        if self.eat("TYPE") {
+            self.expect_token(&Token::Eq)?;
+            self.refuse("DESCRIBE TABLE … TYPE =", &["STAGE"])?;
+            self.expect("COLUMNS")?;
+        }
+        Ok(Command::Describe { kind, name })
+    }
+}
