@@ -3,6 +3,7 @@
 mod check;
 mod orders;
 mod scaling;
+mod sql;
 mod workloads;
 
 use std::path::PathBuf;
@@ -44,6 +45,8 @@ enum Benchmark {
     },
     /// Show how the time and memory of imports, deltas and merges grow
     Scaling(scaling::Scaling),
+    /// Time a SQL merge, the start of `firn sql`, and a join beyond the memory limit
+    Sql(sql::Sql),
     /// Write a Parquet file of orders
     Generate {
         /// The file to write
@@ -68,7 +71,7 @@ fn main() -> Result<()> {
         let folder = tempfile::Builder::new().prefix("bench-").suffix(".firn").tempdir_in(&parent);
         folder.with_context(|| format!("can't make a folder in {}", parent.display()))
     };
-    if cfg!(debug_assertions) && matches!(benchmark, Benchmark::Workloads { .. } | Benchmark::Scaling(_)) {
+    if cfg!(debug_assertions) && !matches!(benchmark, Benchmark::Generate { .. } | Benchmark::Step(_)) {
         eprintln!("This is a debug build. For figures that mean something, build with --release.");
     }
     match benchmark {
@@ -81,6 +84,7 @@ fn main() -> Result<()> {
             Ok(())
         }
         Benchmark::Scaling(scaling) => scaling.run(scratch()?.path()),
+        Benchmark::Sql(sql) => sql.run(scratch()?.path()),
         Benchmark::Generate { file, rows } => orders::write_parquet(&file, rows),
         Benchmark::Step(step) => step.run(),
     }

@@ -6,10 +6,11 @@ use datafusion::common::ScalarValue;
 use firndb::Database;
 
 use crate::binder::{Binder, Input};
+use crate::error::code;
 use crate::results::KEPT_RESULT_BYTES;
 use crate::session::Session;
 use crate::syntax::{Source, Statement};
-use crate::{Canceller, Result, Rows, catalog, writing};
+use crate::{Canceller, Error, Result, Rows, ScriptStatement, catalog, writing};
 
 /// A session of SQL on a database: its current schema, variables, temporary tables and open transaction.
 ///
@@ -27,6 +28,19 @@ impl Connection {
     /// Runs one statement. `parameters` are the values of its `?` marks, or of `:1`, `:2` and so on.
     pub fn execute(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<Rows> {
         self.run(Source::stored(sql), parameters)
+    }
+
+    /// Runs one statement of a [`Script`](crate::Script). Its errors give their places in that script.
+    pub fn execute_statement(&mut self, statement: &ScriptStatement) -> Result<Rows> {
+        // The parser has no place to give for a statement that stops too soon.
+        let placed =
+            |error: Error| if error.code() == code::SYNTAX { error.at(statement.end) } else { error };
+        self.run(Source::new(statement.text(), statement.start), &[]).map_err(placed)
+    }
+
+    /// The current database and schema, as USE sets them.
+    pub fn namespace(&self) -> (&str, &str) {
+        (&self.session.namespace.database, &self.session.namespace.schema)
     }
 
     /// Whether BEGIN has started a transaction that has yet to end.

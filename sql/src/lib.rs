@@ -19,3 +19,4 @@ pub use datafusion::common::ScalarValue;
 pub use error::{Error, Result};
 pub use execution::Canceller;
 pub use rows::Rows;
+pub use syntax::{Script, ScriptStatement};

@@ -23,6 +23,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run SQL from an argument, a file or standard input, or in a shell
+    Sql(commands::sql::Sql),
     /// Load CSV, JSON, Parquet or Arrow files into a table, in one transaction
     Import(commands::import::Import),
     /// Write out a table's rows
@@ -35,14 +37,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let succeeded = |()| ExitCode::SUCCESS;
     let outcome = match Arguments::parse().command {
-        Command::Import(import) => import.run(),
-        Command::Export(export) => export.run(),
-        Command::Stream(stream) => stream.run(),
-        Command::Demo(demo) => demo.run(),
+        Command::Sql(sql) => sql.run(),
+        Command::Import(import) => import.run().map(succeeded),
+        Command::Export(export) => export.run().map(succeeded),
+        Command::Stream(stream) => stream.run().map(succeeded),
+        Command::Demo(demo) => demo.run().map(succeeded),
     };
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
             // An error that only carries another has the same words.

@@ -38,3 +38,12 @@ fn scaling_measures_deltas_and_merges_in_child_processes() {
     assert_eq!(output.matches("| read a delta of all 2000 rows").count(), 2, "{output}");
     assert_eq!(output.matches("merge of 500 random text keys").count(), 4, "{output}");
 }
+
+#[test]
+fn sql_merges_match_the_engines_and_a_join_beyond_the_limit_ends_cleanly() {
+    let folder = tempfile::tempdir().unwrap();
+    let output =
+        bench(folder.path(), &["sql", "--rows", "2000", "--only", "merge,join", "--memory-limit", "100KB"]);
+    assert_eq!(output.matches("| merge 250 rows into 2000").count(), 2, "{output}");
+    assert_eq!(output.matches("| join 2000 rows to themselves within 100KB").count(), 1, "{output}");
+}

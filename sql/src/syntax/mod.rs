@@ -1,12 +1,14 @@
 //! From a script to its statements, and from a statement's tokens to its tree.
 
 mod alter;
+mod blocks;
 mod columns;
 mod command;
 mod create;
 mod kinds;
 mod options;
 mod reader;
+mod script;
 mod show;
 mod source;
 mod statement;
@@ -18,6 +20,7 @@ pub(crate) use command::{
     ConstraintKind, Create, IfTaken, Lifetime, Show, Subject, TableBody, Target, ViewBody,
 };
 pub(crate) use options::{Setting, SettingValue};
+pub use script::{Script, ScriptStatement};
 pub(crate) use source::Source;
 
 pub(crate) enum Statement {

@@ -4,6 +4,7 @@ pub mod demo;
 pub mod export;
 pub mod import;
 mod read_options;
+pub mod sql;
 pub mod stream;
 
 use std::io;

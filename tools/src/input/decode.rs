@@ -35,7 +35,7 @@ impl Decoder {
         self.block.clear();
         self.at_end = (&mut self.bytes).take(bytes as u64).read_to_end(&mut self.block)? < bytes;
         if std::mem::take(&mut self.at_start) && self.decoder.is_none() {
-            self.decoder = announced(&self.block)?.map(Encoding::new_decoder);
+            self.decoder = announced_encoding(&self.block)?.map(Encoding::new_decoder);
         }
         if self.decoder.is_none() && !self.block.is_ascii() {
             let western = is_western(&self.block, self.at_end);
@@ -59,7 +59,7 @@ impl Decoder {
 }
 
 /// The encoding that a byte-order mark names, or that the zero bytes of UTF-16 give away.
-fn announced(start: &[u8]) -> Result<Option<&'static Encoding>> {
+pub fn announced_encoding(start: &[u8]) -> Result<Option<&'static Encoding>> {
     Ok(match start {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
             return Err(InputError::new("UTF-32 isn't read; save the file as UTF-8"));

@@ -26,6 +26,7 @@ use encoding_rs::Encoding;
 
 pub use cells::find_column;
 pub use csv::looks_like_formula;
+pub use decode::announced_encoding;
 pub use error::InputError;
 pub use plan::Plan;
 pub use source::{Progress, Source};

@@ -99,7 +99,7 @@ fn end_last_line(file: &mut File) -> io::Result<bool> {
 }
 
 /// Standard output as a file, which has no buffer to hide an error in and can be synced.
-fn standard_output() -> io::Result<File> {
+pub(super) fn standard_output() -> io::Result<File> {
     #[cfg(unix)]
     let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
     #[cfg(windows)]

@@ -5,10 +5,10 @@ mod csv;
 mod debezium;
 mod destination;
 mod json;
+mod result;
 mod table;
 mod value;
 
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
@@ -18,6 +18,7 @@ use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 
 use self::destination::Destination;
+pub use self::result::{ResultFormat, write_json_error};
 
 /// A way to write rows.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -138,7 +139,7 @@ impl Output {
 
 /// Formats slices of a batch on all cores, and writes them in order.
 fn write_text(
-    file: &mut File,
+    file: &mut impl Write,
     batch: &RecordBatch,
     format: impl Fn(&RecordBatch, &mut String) -> Result<()> + Sync,
 ) -> Result<()> {

@@ -8,5 +8,6 @@ mod export;
 mod harness;
 mod import;
 mod json_input;
+mod sql;
 mod streams;
 mod types;

@@ -1,0 +1,82 @@
+//! `firn sql`: runs a script, or a shell.
+
+mod completion;
+mod reader;
+mod runner;
+mod shell;
+
+use std::fs::File;
+use std::io::{self, Cursor, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use firndb::Database;
+
+use self::reader::{BadText, Statements};
+use self::runner::Runner;
+use crate::output::ResultFormat;
+
+/// Snowflake's code for a syntax error.
+const SYNTAX_ERROR: &str = "001003";
+
+#[derive(clap::Args)]
+pub struct Sql {
+    /// The database's folder, which is created if need be
+    #[arg(value_name = "DB")]
+    folder: PathBuf,
+    /// Run these statements
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]
+    command: Option<String>,
+    /// Run the statements in this file [default: standard input]
+    #[arg(short, long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// How to write results
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    format: ResultFormat,
+    /// After a statement fails, run the rest. The status is still 1
+    #[arg(long)]
+    keep_going: bool,
+}
+
+impl Sql {
+    pub fn run(self) -> Result<ExitCode> {
+        let script = self.script()?;
+        let database = Database::open(&self.folder)?;
+        let mut runner = Runner::new(&database, self.format)?;
+        let succeeded = match script {
+            Some(script) => self.run_script(&mut runner, Statements::new(script)),
+            None => shell::run(&mut runner, &database).map(|()| true),
+        };
+        runner.close();
+        Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// `None` if a person will type it.
+    fn script(&self) -> Result<Option<Box<dyn Read>>> {
+        Ok(match (&self.command, &self.file) {
+            (Some(text), _) => Some(Box::new(Cursor::new(text.clone()))),
+            (_, Some(path)) if path != Path::new("-") => {
+                ensure!(!path.is_dir(), "can't read {}: it is a folder", path.display());
+                Some(Box::new(File::open(path).with_context(|| format!("can't read {}", path.display()))?))
+            }
+            (_, None) if io::stdin().is_terminal() => None,
+            _ => Some(Box::new(io::stdin())),
+        })
+    }
+
+    /// Whether every statement succeeded.
+    fn run_script(&self, runner: &mut Runner, statements: Statements) -> Result<bool> {
+        let mut succeeded = true;
+        for statement in statements {
+            match statement.map_err(anyhow::Error::downcast::<BadText>) {
+                Ok(statement) => succeeded &= runner.run(&statement)?.is_some(),
+                Err(bad) => return runner.report(SYNTAX_ERROR, &bad?.to_string()).map(|()| false),
+            }
+            if !succeeded && !self.keep_going {
+                break;
+            }
+        }
+        Ok(succeeded)
+    }
+}

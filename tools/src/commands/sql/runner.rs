@@ -1,0 +1,89 @@
+//! Runs one statement, and sends its rows, notices and errors where each belongs.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use firndb::Database;
+use firndb_sql::{Connection, ScriptStatement};
+
+use crate::output::{ResultFormat, write_json_error};
+use crate::terminal::warn;
+
+/// The code of a value that has no text, such as a time beyond the calendar.
+const BAD_VALUE: &str = "100000";
+
+pub struct Runner {
+    pub connection: Connection,
+    /// A person who has just typed a statement needs no line number to find it.
+    pub is_interactive: bool,
+    format: ResultFormat,
+    has_written: bool,
+    reader_has_left: bool,
+}
+
+impl Runner {
+    pub fn new(database: &Database, format: ResultFormat) -> Result<Self> {
+        let connection = Connection::new(database)?;
+        Ok(Self { connection, is_interactive: false, format, has_written: false, reader_has_left: false })
+    }
+
+    /// How many rows the statement gave or changed, or `None` if it failed. An error is the output's.
+    pub fn run(&mut self, statement: &ScriptStatement) -> Result<Option<u64>> {
+        let line = statement.line();
+        ensure!(!self.reader_has_left, "standard output was closed, so the script stopped at line {line}");
+        let error = match self.write_result(statement) {
+            Ok(rows) => return Ok(Some(rows)),
+            Err(error) => error,
+        };
+        match error.downcast_ref::<io::Error>() {
+            // `firn sql ... | head` is no failure, unless statements are left to run.
+            Some(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                self.reader_has_left = true;
+                return Ok(Some(0));
+            }
+            Some(_) => return Err(error.context(format!("can't write the result of line {line}"))),
+            None => {}
+        }
+        let code = error.downcast_ref::<firndb_sql::Error>().map_or(BAD_VALUE, firndb_sql::Error::code);
+        let message = error.to_string();
+        // In JSON, the line's position says which statement failed.
+        let is_placed =
+            self.is_interactive || self.format == ResultFormat::Json || message.starts_with("line ");
+        self.report(code, &if is_placed { message } else { format!("line {line}: {message}") })?;
+        Ok(None)
+    }
+
+    fn write_result(&mut self, statement: &ScriptStatement) -> Result<u64> {
+        let rows = self.connection.execute_statement(statement)?;
+        for notice in rows.notices() {
+            match self.is_interactive {
+                true => warn(format_args!("note: {notice}")),
+                false => warn(format_args!("note: line {}: {notice}", statement.line())),
+            }
+        }
+        let follows_another = std::mem::replace(&mut self.has_written, true);
+        if follows_another && !self.is_interactive && self.format != ResultFormat::Json {
+            writeln!(io::stdout())?;
+        }
+        let (schema, affected) = (rows.schema(), rows.rows_affected());
+        let written = self.format.write(&schema, rows.map(|batch| Ok(batch?)))?;
+        Ok(affected.unwrap_or(written))
+    }
+
+    /// Tells of a statement that failed.
+    pub fn report(&self, code: &str, message: &str) -> Result<()> {
+        match self.format {
+            ResultFormat::Json => write_json_error(code, message)?,
+            _ => warn(format_args!("error {code}: {message}")),
+        }
+        Ok(())
+    }
+
+    /// Ends the session, and with it any open transaction.
+    pub fn close(self) {
+        if self.connection.in_transaction() {
+            let what = if self.is_interactive { "session" } else { "script" };
+            warn(format_args!("note: the {what} ended inside a transaction, which was rolled back"));
+        }
+    }
+}
