@@ -2,6 +2,8 @@
 //! expression of DataFusion's functions or of our own kernels.
 
 mod arguments;
+mod dates;
+mod text;
 
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 

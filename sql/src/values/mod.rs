@@ -3,7 +3,9 @@
 //! Every expression is typed as it is bound, and each conversion is put in then. So DataFusion only ever
 //! sees operands that agree, and its own rules of coercion never come into play.
 
+pub(crate) mod by_row;
 mod kernel;
+pub(crate) mod temporal;
 mod types;
 
 use std::time::SystemTime;

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use arrow::array::timezone::Tz;
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int16Array, Int64Array, TimestampMicrosecondArray};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType, Field, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use chrono::{DateTime, SecondsFormat};
+use chrono::{DateTime, FixedOffset, SecondsFormat, TimeZone};
 
 const OPTIONS: FormatOptions<'static> = FormatOptions::new();
 
@@ -28,6 +28,8 @@ enum Kind<'a> {
     /// Times and bytes, whose text needs no escapes.
     Plain(ArrayFormatter<'a>),
     Zoned(Int64Array, TimeUnit, Tz),
+    /// SQL's TIMESTAMP_TZ: instants, and the offset of each in minutes.
+    WithOffset(&'a TimestampMicrosecondArray, &'a Int16Array),
     List(Items<'a>, Box<Values<'a>>),
     Map(Items<'a>, Box<[Values<'a>; 2]>),
     Struct(Object<'a>),
@@ -69,6 +71,8 @@ impl<'a> Values<'a> {
             list(Box::new(move |row| row * length..(row + 1) * length), lists.values())?
         } else if let Some(maps) = array.as_map_opt() {
             Kind::Map(between(maps.offsets()), Box::new([Self::new(maps.keys())?, Self::new(maps.values())?]))
+        } else if let Some(kind) = with_offset(array) {
+            kind
         } else if let Some(structs) = array.as_struct_opt() {
             Kind::Struct(Object::new(structs.fields().iter().map(AsRef::as_ref).zip(structs.columns()))?)
         } else if let Some(coded) = array.as_any_dictionary_opt() {
@@ -110,6 +114,12 @@ impl<'a> Values<'a> {
             Kind::Text(text) => out.push_str(text(row)),
             Kind::Count(counts) => out.push_str(&counts.value(row).to_string()),
             Kind::Zoned(ticks, unit, zone) => out.push_str(&zoned(ticks.value(row), *unit, zone)?),
+            Kind::WithOffset(instants, offsets) => {
+                let minutes = offsets.value(row);
+                let offset = FixedOffset::east_opt(i32::from(minutes) * 60)
+                    .with_context(|| format!("an offset of {minutes} minutes is more than a day"))?;
+                out.push_str(&zoned(instants.value(row), TimeUnit::Microsecond, &offset)?)
+            }
             Kind::Dictionary(keys, values) => values.text(keys[row], out)?,
             Kind::List(..) | Kind::Map(..) | Kind::Struct(_) => self.json(row, out)?,
         }
@@ -133,7 +143,7 @@ impl<'a> Values<'a> {
                 out.replace_range(start.., word);
             }
             Kind::Text(text) => json_string(text(row), out),
-            Kind::Plain(_) | Kind::Zoned(..) => {
+            Kind::Plain(_) | Kind::Zoned(..) | Kind::WithOffset(..) => {
                 out.push('"');
                 self.text(row, out)?;
                 out.push('"');
@@ -179,7 +189,18 @@ impl<'a> Object<'a> {
     }
 }
 
-fn zoned(ticks: i64, unit: TimeUnit, zone: &Tz) -> Result<String> {
+fn with_offset(array: &dyn Array) -> Option<Kind<'_>> {
+    let structs = array.as_struct_opt()?;
+    let is_named_so = structs.column_names() == ["timestamp", "offset_minutes"];
+    match structs.columns() {
+        [instants, offsets] if is_named_so && structs.fields().iter().all(|field| !field.is_nullable()) => {
+            Some(Kind::WithOffset(instants.as_primitive_opt()?, offsets.as_primitive_opt()?))
+        }
+        _ => None,
+    }
+}
+
+fn zoned(ticks: i64, unit: TimeUnit, zone: &impl TimeZone) -> Result<String> {
     let utc = match unit {
         TimeUnit::Second => DateTime::from_timestamp(ticks, 0),
         TimeUnit::Millisecond => DateTime::from_timestamp_millis(ticks),
