@@ -144,3 +144,19 @@ fn a_bad_byte_ends_the_script_and_its_statement_does_not_run_in_part() {
     assert_eq!(errors, "error 001003: line 2: this isn't UTF-8 text; save the script as UTF-8\n");
     assert_eq!((status, folder.table("T").num_rows()), (1, 1));
 }
+
+#[test]
+fn imported_lists_and_structs_pass_through_an_update_and_are_compared_at_any_depth() {
+    let folder = Folder::new();
+    let rows = r#"{"id":1,"list":[],"pair":{"a":1}}
+        {"id":2,"list":[1],"pair":{"a":null}}
+        {"id":3,"list":[1,null],"pair":{"a":1}}"#;
+    folder.pipe("import db t -", rows);
+    let script = "create stream s on table t;
+        update t set list = null where id = 1;
+        update t set pair = null where id = 2;
+        update t set list = old.list from t old where t.id = 3 and old.id = 3;
+        select id, list, pair from s order by id, metadata$action";
+    let changes = json!([[1, [], {"a": 1}], [1, null, {"a": 1}], [2, [1], {"a": null}], [2, [1], null]]);
+    assert_eq!(answers(&folder.pipe(JSON, script))[4], changes);
+}

@@ -1,0 +1,65 @@
+//! The rules of transactions that a case file can't show, since they need threads or the engine's own view.
+
+use std::path::Path;
+use std::thread;
+
+use firndb::Database;
+use firndb_sql::{Connection, Script};
+
+use crate::cases::spell;
+
+const WRITERS: usize = 3;
+const ROUNDS: usize = 8;
+
+/// Runs a script on a handle of its own, and gives the values of its last result.
+fn run(folder: &Path, script: &str) -> Vec<String> {
+    let mut connection = Connection::new(&Database::open(folder).unwrap()).unwrap();
+    let mut last = None;
+    for statement in Script::new(script) {
+        last = Some(connection.execute_statement(&statement).unwrap());
+    }
+    last.unwrap().flat_map(|batch| spell(&batch.unwrap()).concat()).collect()
+}
+
+fn race(folder: &Path, script: &str) {
+    thread::scope(|scope| {
+        for _ in 0..WRITERS {
+            scope.spawn(|| run(folder, &script.repeat(ROUNDS)));
+        }
+    });
+}
+
+#[test]
+fn statements_outside_a_transaction_retry_so_all_increments_count() {
+    let folder = tempfile::tempdir().unwrap();
+    run(folder.path(), "create table t as select 0::int as n");
+    race(folder.path(), "update t set n = n + 1;");
+    assert_eq!(run(folder.path(), "select n from t"), [(WRITERS * ROUNDS).to_string()]);
+}
+
+#[test]
+fn racing_consumers_deliver_each_change_once() {
+    let folder = tempfile::tempdir().unwrap();
+    run(folder.path(), "create table t (n int); create stream s on table t; create table sink (id varchar)");
+    race(folder.path(), "insert into t values (1); insert into sink select metadata$row_id from s;");
+    let all = (WRITERS * ROUNDS).to_string();
+    assert_eq!(run(folder.path(), "select count(*), count(distinct id) from sink"), [&*all, &*all]);
+}
+
+#[test]
+fn a_version_rises_by_one_with_each_commit_that_changes_the_table() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::open(folder.path()).unwrap();
+    for (script, version) in [
+        ("create table t (n int)", 0),
+        ("insert into t values (1)", 1),
+        ("begin; insert into t values (2); update t set n = n + 1; commit", 2),
+        ("begin; delete from t; rollback", 2),
+        ("delete from t where n = 99; select * from t", 2),
+        ("alter table t set data_retention_time_in_days = 3", 3),
+    ] {
+        run(folder.path(), script);
+        database.maintain().unwrap();
+        assert_eq!(database.snapshot().unwrap().table("T").unwrap().version(), version, "{script}");
+    }
+}
