@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use datafusion::common::ScalarValue;
 
 use crate::error::code;
-use crate::values::{Context, Conversion, Kind, Type, Value, fold, invalid_types};
+use crate::values::{Context, Conversion, Type, Value, fold, invalid_types};
 use crate::{Error, Result};
 
 /// One call of a function. Positions count from 0.
@@ -56,17 +56,7 @@ impl<'a> Arguments<'a> {
     /// The argument in the type that the function takes, if Snowflake converts to that without being asked.
     pub fn converted(&self, position: usize, to: &Type) -> Result<Value> {
         let value = self.get(position)?;
-        let is_implicit = match (value.ty.kind(), to.kind()) {
-            (from, to) if from == to => true,
-            (Kind::Null, _) => true,
-            (Kind::Binary | Kind::Other, _) | (_, Kind::Binary | Kind::Other) => false,
-            (Kind::Text, _) | (_, Kind::Text) => true,
-            (from, Kind::Boolean) => from.is_numeric(),
-            (from, to) if from.is_numeric() => to.is_numeric(),
-            (Kind::Date, to) => to.is_timestamp(),
-            (from, to) => from.is_timestamp() && to.is_temporal(),
-        };
-        if !is_implicit {
+        if !value.ty.kind().coerces_to(to.kind()) {
             return Err(self.invalid_types());
         }
         value.convert(to, Conversion::Cast, self.context)
@@ -86,6 +76,11 @@ impl<'a> Arguments<'a> {
 
     pub fn boolean(&self, position: usize) -> Result<Value> {
         self.converted(position, &Type::BOOLEAN)
+    }
+
+    /// The argument as an INT, a NUMBER or a FLOAT, whichever is nearest.
+    pub fn number(&self, position: usize) -> Result<Value> {
+        self.get(position)?.to_number(self.context)?.ok_or_else(|| self.invalid_types())
     }
 
     fn constant(&self, position: usize, to: &Type) -> Result<Option<ScalarValue>> {

@@ -3,8 +3,13 @@
 //! Every expression is typed as it is bound, and each conversion is put in then. So DataFusion only ever
 //! sees operands that agree, and its own rules of coercion never come into play.
 
-pub(crate) mod by_row;
+mod arithmetic;
+mod coercion;
+mod conversion;
+pub(crate) mod exact;
 mod kernel;
+pub(crate) mod numbers;
+mod operators;
 pub(crate) mod temporal;
 mod types;
 
@@ -13,13 +18,28 @@ use std::time::SystemTime;
 use arrow::array::timezone::Tz;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
-use datafusion::sql::sqlparser::ast::BinaryOperator;
 
+pub(crate) use arithmetic::{Arithmetic, negative};
+pub(crate) use coercion::{common_type, comparable};
 pub(crate) use kernel::{Kernel, fold};
+pub(crate) use operators::{binary, compare};
 pub(crate) use types::{Kind, MAX_PRECISION, Type};
 
-use crate::error::code;
+use crate::error::code::ARGUMENT_TYPES;
 use crate::{Error, Result};
+
+/// Snowflake's codes for values that don't convert or compute.
+pub(crate) mod code {
+    pub const INVALID_CAST: &str = "001007";
+    pub const INCOMPATIBLE_TYPES: &str = "001038";
+    pub const NOT_A_BOOLEAN: &str = "100037";
+    pub const NOT_A_NUMBER: &str = "100038";
+    pub const INVALID_FLOAT_OPERATION: &str = "100044";
+    pub const OUT_OF_RANGE: &str = "100046";
+    pub const DIVISION_BY_ZERO: &str = "100051";
+    pub const TOO_LONG: &str = "100078";
+    pub const NOT_HEX: &str = "100115";
+}
 
 /// An expression and its type.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,57 +80,45 @@ impl Value {
         Self { ty: Type::from(value.data_type()), expr: Expr::Literal(value, None) }
     }
 
-    /// A numeric literal, as the script spells it.
-    pub fn number(_digits: &str) -> Result<Self> {
-        todo!()
+    pub fn null(ty: &Type) -> Result<Self> {
+        Ok(Self::new(Expr::Literal(ScalarValue::try_from(&ty.arrow)?, None), ty.clone()))
     }
 
     pub fn as_constant(&self) -> Option<&ScalarValue> {
         if let Expr::Literal(value, _) = &self.expr { Some(value) } else { None }
     }
 
-    pub fn convert(self, _to: &Type, _how: Conversion, _context: &Context) -> Result<Self> {
-        todo!()
+    /// Works out an expression of constants now. One that fails is kept, since it may never be evaluated.
+    pub fn folded(self) -> Self {
+        match fold(&self.expr) {
+            Ok(Some(constant)) => Self::new(Expr::Literal(constant, None), self.ty),
+            _ => self,
+        }
     }
 
     /// The expression by which values of this one are grouped, ordered and told apart.
     pub fn into_key(self) -> Result<Expr> {
-        todo!()
+        Ok(if self.ty.kind() == Kind::TimestampTz { temporal::instant(self) } else { self }.expr)
     }
 
     /// The value as a statement's result gives it.
-    pub fn into_output(self, _context: &Context) -> Result<Self> {
-        todo!()
+    pub fn into_output(self, context: &Context) -> Result<Self> {
+        match self.ty.kind() {
+            Kind::Null => Ok(self.cast(&Type::TEXT)),
+            kind if kind.is_temporal() => temporal::output(self, context),
+            _ => Ok(self),
+        }
     }
 }
 
-/// The type to which the branches of a CASE, a UNION or a column of VALUES are all converted.
-pub(crate) fn common_type(_values: &[Value]) -> Result<Type> {
-    todo!()
-}
-
-/// The values in one type in which DataFusion's comparisons give Snowflake's answers.
-pub(crate) fn comparable(_values: Vec<Value>, _context: &Context) -> Result<Vec<Expr>> {
-    todo!()
-}
-
-/// Arithmetic, `||`, comparisons, AND and OR.
-pub(crate) fn binary(
-    _left: Value,
-    _operator: &BinaryOperator,
-    _right: Value,
-    _context: &Context,
-) -> Result<Value> {
-    todo!()
-}
-
-pub(crate) fn negative(_value: Value, _context: &Context) -> Result<Value> {
-    todo!()
+/// As much of a text as an error shows.
+pub(crate) fn excerpt(text: &str) -> String {
+    text.chars().take(200).collect()
 }
 
 /// The error for a function or operator that doesn't take values of these types.
 pub(crate) fn invalid_types<'a>(name: &str, values: impl IntoIterator<Item = &'a Value>) -> Error {
     let types: Vec<String> = values.into_iter().map(|value| value.ty.to_string()).collect();
     let message = format!("Invalid argument types for function '{name}': ({})", types.join(", "));
-    Error::new(code::ARGUMENT_TYPES, message)
+    Error::new(ARGUMENT_TYPES, message)
 }
