@@ -4,6 +4,7 @@
 //! sees operands that agree, and its own rules of coercion never come into play.
 
 mod arithmetic;
+pub(crate) mod by_row;
 mod coercion;
 mod conversion;
 pub(crate) mod exact;
