@@ -18,6 +18,9 @@ pub const EXTENSION_DAYS: &str = "max_data_extension_time_in_days";
 /// `true` to have a table's updates and deletes also store their old images, for quicker reads of changes.
 pub const WRITE_TIME_FEED: &str = "delta.enableChangeDataFeed";
 
+/// The ID of the lease of the handle that a temporary object belongs to. Only the engine sets it.
+pub(crate) const TEMPORARY: &str = "firn.temporary";
+
 const MOST_DAYS: u8 = 90;
 
 pub(crate) fn is_on(object: &Object, key: &str) -> bool {
@@ -40,6 +43,7 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String)> {
         CHANGE_TRACKING | FAVOUR_SIZE | WRITE_TIME_FEED => {
             value.to_ascii_lowercase().parse::<bool>().map_err(|_| refuse("true or false"))?.to_string()
         }
+        TEMPORARY => return Err(refuse("left to the engine")),
         _ => value.to_owned(),
     };
     Ok((key.to_owned(), value))

@@ -34,17 +34,24 @@ pub(crate) mod code {
     pub const BAD_OPTION_VALUE: &str = "001008";
     pub const ARGUMENT_TYPES: &str = "001044";
     pub const BAD_ARGUMENT: &str = "001046";
+    pub const UNKNOWN_OPTION: &str = "001420";
     pub const WRITE_TO_STREAM: &str = "001759";
+    pub const EXISTS_AS_OTHER_KIND: &str = "001998";
+    pub const ALREADY_EXISTS: &str = "002002";
     pub const NOT_FOUND: &str = "002003";
     pub const VALUE_COUNT: &str = "002020";
     pub const TYPE_MISMATCH: &str = "002023";
     pub const DUPLICATE_COLUMN: &str = "002025";
+    pub const COLUMN_LIST: &str = "002026";
     pub const AMBIGUOUS_COLUMN: &str = "002028";
+    pub const CANNOT_USE: &str = "002043";
     pub const UNBOUND_PARAMETER: &str = "002049";
     pub const UNKNOWN_FUNCTION: &str = "002140";
+    pub const WRONG_KIND: &str = "002203";
     pub const UNKNOWN_VARIABLE: &str = "002211";
     pub const SUBQUERY_ROWS: &str = "090150";
     pub const STALE_STREAM: &str = "091011";
+    pub const INSERT_ONLY: &str = "091938";
     /// Any other fault of a statement's text.
     pub const COMPILATION: &str = "002000";
     /// Any other fault of its values.
@@ -69,7 +76,11 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(code: &'static str, message: impl Into<String>) -> Self {
-        let kind = if code == code::NOT_FOUND { ErrorKind::NotFound } else { ErrorKind::InvalidInput };
+        let kind = match code {
+            code::NOT_FOUND | code::CANNOT_USE => ErrorKind::NotFound,
+            code::ALREADY_EXISTS | code::EXISTS_AS_OTHER_KIND => ErrorKind::AlreadyExists,
+            _ => ErrorKind::InvalidInput,
+        };
         Self { kind, code, message: message.into(), source: None }
     }
 

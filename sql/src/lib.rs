@@ -10,6 +10,7 @@ mod results;
 mod rows;
 mod session;
 mod syntax;
+mod temporary;
 mod values;
 mod writing;
 

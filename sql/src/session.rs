@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use crate::error::code;
 use crate::execution::Executor;
 use crate::results::Results;
+use crate::temporary::Temporaries;
 use crate::values::{Context, Value};
 use crate::{Error, Result};
 
@@ -50,8 +51,8 @@ pub(crate) struct Session {
     pub variables: BTreeMap<String, Value>,
     pub results: Results,
     pub executor: Executor,
-    /// Tells its temporary objects from those of other sessions.
     pub id: u64,
+    pub temporaries: Temporaries,
     zone: (String, Tz),
     /// The one that BEGIN started.
     transaction: Option<Transaction>,
@@ -60,13 +61,15 @@ pub(crate) struct Session {
 
 impl Session {
     pub fn new(database: Database) -> Result<Self> {
+        let id = rand::random();
         Ok(Self {
             database,
             namespace: Namespace { database: "MAIN".into(), schema: "PUBLIC".into() },
             variables: BTreeMap::new(),
             results: Results::default(),
             executor: Executor::default(),
-            id: rand::random(),
+            id,
+            temporaries: Temporaries::new(id),
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
             notices: Mutex::default(),
@@ -109,7 +112,7 @@ impl Session {
 
     /// The table, stream or view with this full name. A temporary one of this session's hides any other.
     pub fn find(&self, snapshot: &Snapshot, name: &Name) -> Result<Option<ObjectInfo>> {
-        Ok(snapshot.find(name)?)
+        self.temporaries.find(snapshot, name)
     }
 
     pub fn in_transaction(&self) -> bool {
@@ -150,5 +153,13 @@ impl Session {
             );
         }
         self.write(work)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.rollback();
+        // If this fails they stay, as after a crash, and no other session sees them.
+        let _ = self.temporaries.drop_all(&self.database);
     }
 }

@@ -48,6 +48,25 @@ impl Transaction {
         Ok(())
     }
 
+    /// Ties a table or view that this transaction created to this handle: other handles don't list it, and
+    /// unless it has a retention of its own it keeps no history. The caller drops it when done with it.
+    pub fn make_temporary(&mut self, kind: ObjectKind, name: impl Into<Name>) -> Result<()> {
+        let name = name.into();
+        let mut object = self.movable(kind, &name)?;
+        if !matches!(kind, ObjectKind::Table | ObjectKind::View)
+            || self.pin.state.catalog.get(object.id).is_some()
+        {
+            return Err(Error::invalid(format!("{name} can't be temporary: only a new table or view can")));
+        }
+        // Once the lease is gone, so is the object's owner.
+        let lease = &self.pin.engine.lease;
+        lease.insist()?;
+        object.properties.insert(property::TEMPORARY.to_owned(), lease.id.to_string());
+        object.properties.entry(property::RETENTION_DAYS.to_owned()).or_insert_with(|| "0".to_owned());
+        self.put(object);
+        Ok(())
+    }
+
     fn movable(&self, kind: ObjectKind, name: &Name) -> Result<Object> {
         if kind == ObjectKind::Account {
             return Err(Error::invalid("The account can't be dropped or renamed"));

@@ -12,7 +12,8 @@ use firndb_format::log::{Definition, Object};
 use super::resolve::resolve_any;
 use super::{ObjectKind, Table, resolve};
 use crate::clock::system_time;
-use crate::{Name, Result, Snapshot};
+use crate::retention::Retention;
+use crate::{Name, Result, Snapshot, property};
 
 /// A database, schema, table, stream or view, as of one snapshot, which it keeps open.
 #[derive(Clone)]
@@ -47,9 +48,19 @@ impl ObjectInfo {
         self.snapshot.state.catalog.lineage(&self.object).find_map(|object| object.dropped).map(system_time)
     }
 
-    /// The properties set on it. See [`property`](crate::property).
+    /// The properties set on it. See [`property`].
     pub fn properties(&self) -> &BTreeMap<String, String> {
         &self.object.properties
+    }
+
+    /// For how many days its replaced versions stay readable, by its own setting or the nearest above it.
+    pub fn retention_days(&self) -> u8 {
+        Retention::in_force(&self.snapshot.state.catalog, self.object.id).days
+    }
+
+    /// Whether it was [made temporary](crate::Transaction::make_temporary).
+    pub fn is_temporary(&self) -> bool {
+        self.object.properties.contains_key(property::TEMPORARY)
     }
 
     /// A view's query.
@@ -92,6 +103,11 @@ impl TableInfo {
     /// 0 at creation, and one more for each commit that changed its rows, schema or properties.
     pub fn version(&self) -> u64 {
         self.table.rows.head.latest.version.0
+    }
+
+    /// When its latest version was committed.
+    pub fn changed(&self) -> SystemTime {
+        system_time(self.table.rows.head.latest.time)
     }
 
     /// How many rows it has.
@@ -141,7 +157,7 @@ impl Snapshot {
             .map(|object| self.describe(object)))
     }
 
-    /// Every object of a kind, by name.
+    /// Every object of a kind, by name, less the temporary ones of other handles.
     pub fn objects(&self, kind: ObjectKind) -> Vec<ObjectInfo> {
         self.listed(kind, true)
     }
@@ -154,6 +170,9 @@ impl Snapshot {
     fn listed(&self, kind: ObjectKind, live: bool) -> Vec<ObjectInfo> {
         let catalog = &self.state.catalog;
         let objects = catalog.objects().filter(|o| ObjectKind::of(o) == kind && catalog.is_live(o) == live);
+        let handle = self.pin.engine.lease.id.to_string();
+        let objects =
+            objects.filter(|o| o.properties.get(property::TEMPORARY).is_none_or(|owner| *owner == handle));
         let mut objects: Vec<_> = objects.map(|object| self.describe(object)).collect();
         objects.sort_by_cached_key(|info| (info.name(), info.object.created));
         objects

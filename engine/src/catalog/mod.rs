@@ -1,6 +1,7 @@
 //! Named objects: finding them, describing them, and the statements that create and change them.
 
 mod create;
+mod definition;
 mod edit;
 mod info;
 mod resolve;

@@ -118,6 +118,10 @@ pub(crate) enum ConstraintKind {
 impl ConstraintKind {
     pub const PHRASES: [(&str, Self); 3] =
         [("PRIMARY KEY", Self::Primary), ("UNIQUE", Self::Unique), ("FOREIGN KEY", Self::Foreign)];
+
+    pub fn phrase(self) -> &'static str {
+        Self::PHRASES[self as usize].0
+    }
 }
 
 pub(crate) struct Constraint {

@@ -1,0 +1,131 @@
+//! ALTER and COMMENT.
+
+use datafusion::sql::sqlparser::ast::{Ident, ObjectName};
+use firndb::{Name, ObjectInfo, ObjectKind, Transaction, column};
+
+use super::{columns, constraints, key, lookup, settings, system};
+use crate::binder::{Binder, Input, spelled};
+use crate::error::code;
+use crate::session::{Namespace, Session};
+use crate::syntax::{Alteration, ColumnChange, Target};
+use crate::temporary::shown_name;
+use crate::{Error, Result, Rows};
+
+pub(super) fn run(session: &mut Session, input: Input, target: &Target, change: &Alteration) -> Result<Rows> {
+    let kind = target.kind;
+    session.namespace = session.define(|session, transaction| {
+        let mut binder = Binder::new(session, transaction, input);
+        let name = match kind {
+            ObjectKind::Account => Name::from(""),
+            _ => binder.name(kind, &target.name)?,
+        };
+        system::refuse_reserved(transaction, kind, &name)?;
+        if target.if_exists && lookup::find_any(session, transaction, kind, &name)?.is_none() {
+            return Ok(session.namespace.clone());
+        }
+        // COMMENT ON COLUMN doesn't say whether it means a table or a view.
+        let other = if matches!(change, Alteration::Columns(_)) { ObjectKind::View } else { kind };
+        let object = lookup::get(session, transaction, [kind, other], &name)?;
+        apply(binder, transaction, &object, change)?;
+        Ok(match change {
+            Alteration::Rename(_) if lookup::is_holder(kind) => follow(session, transaction, &object),
+            _ => session.namespace.clone(),
+        })
+    })?;
+    Rows::executed()
+}
+
+/// The session's namespace, now that a database or schema has been renamed.
+fn follow(session: &Session, transaction: &Transaction, before: &ObjectInfo) -> Namespace {
+    let current = [session.namespace.database.clone(), session.namespace.schema.clone()];
+    let after = transaction.objects(before.kind()).into_iter().find(|object| object.id() == before.id());
+    match current.strip_prefix(before.name().parts()).zip(after) {
+        Some((rest, after)) => Namespace::of(&Name::from_parts(after.name().parts().iter().chain(rest))),
+        None => session.namespace.clone(),
+    }
+}
+
+fn apply(
+    mut binder: Binder,
+    transaction: &mut Transaction,
+    object: &ObjectInfo,
+    change: &Alteration,
+) -> Result<()> {
+    let (kind, name) = (object.kind(), object.name());
+    match change {
+        Alteration::Rename(new) => rename(binder, transaction, object, new),
+        Alteration::Swap(other) => {
+            let other = lookup::get(binder.session, transaction, [kind], &binder.name(kind, other)?)?;
+            if other.is_temporary() != object.is_temporary() {
+                return Err(Error::compilation("A temporary table can't be swapped with one that isn't."));
+            }
+            Ok(transaction.swap(kind, name, other.name())?)
+        }
+        Alteration::Settings(given) => {
+            settings::refuse_repeats(given)?;
+            let properties = given.iter().map(|setting| settings::property(&mut binder, kind, setting));
+            settings::apply(transaction, kind, &name, &properties.collect::<Result<Vec<_>>>()?)?;
+            settings::limit_retention(transaction, kind, &name)
+        }
+        Alteration::ClusterBy(keys) => {
+            Ok(transaction.set_property(kind, name, key::CLUSTER_BY, keys.as_deref())?)
+        }
+        Alteration::Columns(changes) => change_columns(binder.session, transaction, object, changes),
+        Alteration::AddConstraint(constraint) => constraints::add(binder, transaction, &name, constraint),
+        Alteration::DropConstraint(wanted) => {
+            let wanted = spelled(wanted);
+            constraints::remove(transaction, &name, &wanted, |constraint| constraint.name == wanted)
+        }
+        Alteration::DropKey(wanted, identifiers) => {
+            let all = column_names(binder.session, transaction, object)?;
+            let named =
+                identifiers.iter().map(|column| Ok(all[lookup::column_index(all.iter(), column)?].clone()));
+            let named = named.collect::<Result<Vec<_>>>()?;
+            constraints::remove(transaction, &name, wanted.phrase(), |constraint| {
+                constraint.kind == *wanted && (named.is_empty() || constraint.columns == named)
+            })
+        }
+    }
+}
+
+fn rename(
+    mut binder: Binder,
+    transaction: &mut Transaction,
+    object: &ObjectInfo,
+    new: &ObjectName,
+) -> Result<()> {
+    let (kind, mut new) = (object.kind(), binder.name(object.kind(), new)?);
+    system::refuse_reserved(transaction, kind, &new)?;
+    if object.is_temporary() {
+        new = binder.session.temporaries.claim(&new);
+    }
+    transaction.rename(kind, object.name(), &new).map_err(|error| match error.kind() {
+        firndb::ErrorKind::AlreadyExists => {
+            Error::new(code::ALREADY_EXISTS, format!("Object '{}' already exists.", shown_name(&new)))
+        }
+        _ => error.into(),
+    })
+}
+
+fn column_names(session: &Session, transaction: &Transaction, object: &ObjectInfo) -> Result<Vec<String>> {
+    Ok(columns::fields(session, transaction, object)?.iter().map(|field| field.name().clone()).collect())
+}
+
+fn change_columns(
+    session: &Session,
+    transaction: &mut Transaction,
+    object: &ObjectInfo,
+    changes: &[(Ident, ColumnChange)],
+) -> Result<()> {
+    let (name, names) = (object.name(), column_names(session, transaction, object)?);
+    for (identifier, ColumnChange::Comment(text)) in changes {
+        let (column, text) = (&names[lookup::column_index(names.iter(), identifier)?], text.as_deref());
+        match object.kind() {
+            ObjectKind::Table => transaction.set_column_metadata(&name, column, column::COMMENT, text)?,
+            kind => {
+                transaction.set_property(kind, &name, &format!("{}{column}", key::COLUMN_COMMENT), text)?
+            }
+        }
+    }
+    Ok(())
+}

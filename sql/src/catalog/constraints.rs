@@ -1,0 +1,131 @@
+//! Declared keys. None is enforced; the primary key is also the engine's, which speeds up merges.
+
+use firndb::{Name, ObjectKind, Snapshot, TableInfo, Transaction};
+
+use super::settings::Property;
+use super::{key, lookup};
+use crate::binder::{Binder, spelled};
+use crate::syntax::{Constraint, ConstraintKind};
+use crate::temporary::shown_name;
+use crate::{Error, Result};
+
+/// A constraint of a table. Its property is a `Name` whose parts are its kind, `references` and its columns.
+pub(super) struct Declared {
+    pub name: String,
+    pub kind: ConstraintKind,
+    pub columns: Vec<String>,
+    /// The ID of a foreign key's table, if that is another.
+    pub references: Option<u64>,
+}
+
+fn generated_name(number: u64) -> String {
+    format!("SYS_CONSTRAINT_{number:016x}")
+}
+
+impl Declared {
+    fn key(&self) -> String {
+        format!("{}{}", key::CONSTRAINT, self.name)
+    }
+
+    pub fn to_property(&self) -> Property {
+        let references = self.references.map(|id| id.to_string()).unwrap_or_default();
+        let parts = [self.kind.phrase().to_owned(), references].into_iter().chain(self.columns.clone());
+        (self.key(), Some(Name::from_parts(parts).to_string()))
+    }
+
+    fn from_property(key: &str, value: &str) -> Option<Self> {
+        let (name, value) = (key.strip_prefix(key::CONSTRAINT)?.to_owned(), Name::from(value));
+        let [phrase, references, columns @ ..] = value.parts() else { return None };
+        let (_, kind) = ConstraintKind::PHRASES.into_iter().find(|(known, _)| known == phrase)?;
+        Some(Self { name, kind, columns: columns.to_vec(), references: references.parse().ok() })
+    }
+}
+
+pub(super) fn of(table: &TableInfo) -> Vec<Declared> {
+    let properties = table.properties().iter();
+    let mut declared: Vec<_> =
+        properties.filter_map(|(key, value)| Declared::from_property(key, value)).collect();
+    // The engine's key is the one that counts, and a program may have set it without SQL.
+    let columns = table.key();
+    let is_key = |named: &[String]| named.len() == columns.len() && named.iter().all(|c| columns.contains(c));
+    declared.retain(|constraint| constraint.kind != ConstraintKind::Primary || is_key(&constraint.columns));
+    if primary_key(&declared).is_empty() && !columns.is_empty() {
+        let name = generated_name(table.id());
+        declared.push(Declared { name, kind: ConstraintKind::Primary, columns, references: None });
+    }
+    declared
+}
+
+pub(super) fn primary_key(constraints: &[Declared]) -> Vec<&str> {
+    let keys = constraints.iter().filter(|constraint| constraint.kind == ConstraintKind::Primary);
+    keys.flat_map(|key| &key.columns).map(String::as_str).collect()
+}
+
+/// Checks a new constraint of the table that has this stored name, these columns and the `others`.
+pub(super) fn declare(
+    binder: &mut Binder,
+    snapshot: &Snapshot,
+    (table, names): (&Name, &[String]),
+    others: &[Declared],
+    constraint: &Constraint,
+) -> Result<Declared> {
+    let (table, kind) = (shown_name(table), constraint.kind);
+    let name = constraint.name.as_ref().map_or_else(|| generated_name(rand::random()), spelled);
+    if others.iter().any(|other| other.name == name) {
+        return Err(Error::compilation(format!("The table {table} already has a constraint '{name}'.")));
+    }
+    if kind == ConstraintKind::Primary && !primary_key(others).is_empty() {
+        return Err(Error::compilation(format!("primary key already exists for table '{table}'")));
+    }
+    let columns = constraint
+        .columns
+        .iter()
+        .map(|column| Ok(names[lookup::column_index(names.iter(), column)?].clone()));
+    let mut declared = Declared { name, kind, columns: columns.collect::<Result<_>>()?, references: None };
+    if let Some((parent, parent_columns)) = &constraint.references {
+        let (parent, mut names) = (binder.name(ObjectKind::Table, parent)?, names.to_vec());
+        if parent != table {
+            let parent = snapshot
+                .table(lookup::get(binder.session, snapshot, [ObjectKind::Table], &parent)?.name())?;
+            names = parent.schema().fields().iter().map(|field| field.name().clone()).collect();
+            declared.references = Some(parent.id());
+        }
+        parent_columns.iter().try_for_each(|column| lookup::column_index(names.iter(), column).map(drop))?;
+        if !parent_columns.is_empty() && parent_columns.len() != declared.columns.len() {
+            return Err(Error::compilation("A foreign key must have as many columns as it refers to."));
+        }
+    }
+    Ok(declared)
+}
+
+pub(super) fn add(
+    mut binder: Binder,
+    transaction: &mut Transaction,
+    name: &Name,
+    new: &Constraint,
+) -> Result<()> {
+    let table = transaction.table(name)?;
+    let names: Vec<_> = table.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let declared = [declare(&mut binder, transaction, (name, &names), &of(&table), new)?];
+    if new.kind == ConstraintKind::Primary {
+        transaction.set_key(name, &primary_key(&declared))?;
+    }
+    super::settings::apply(transaction, ObjectKind::Table, name, &declared.map(|one| one.to_property()))
+}
+
+/// Drops the constraint that `is_meant` picks. `described` is for the error if there is none.
+pub(super) fn remove(
+    transaction: &mut Transaction,
+    name: &Name,
+    described: &str,
+    is_meant: impl Fn(&Declared) -> bool,
+) -> Result<()> {
+    let Some(constraint) = of(&transaction.table(name)?).into_iter().find(is_meant) else {
+        let message = format!("constraint '{described}' does not exist on table {}", shown_name(name));
+        return Err(Error::compilation(message));
+    };
+    if constraint.kind == ConstraintKind::Primary {
+        transaction.set_key(name, &[])?;
+    }
+    Ok(transaction.set_property(ObjectKind::Table, name, &constraint.key(), None)?)
+}

@@ -1,0 +1,212 @@
+//! CREATE: what all kinds of object share, and views and streams.
+
+use std::collections::BTreeSet;
+
+use datafusion::sql::sqlparser::ast::ObjectName;
+use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
+
+use super::lookup::{self, PUBLIC, keyword};
+use super::settings::{self, Property, is_on};
+use super::table::NewTable;
+use super::{key, system};
+use crate::binder::{Binder, Input, spelled};
+use crate::error::code;
+use crate::session::{Namespace, Session};
+use crate::syntax::{Body, Create, IfTaken, Lifetime, Setting, ViewBody};
+use crate::temporary::shown_name;
+use crate::{Error, Result, Rows};
+
+const STREAM_FLAGS: [&str; 3] = ["APPEND_ONLY", "SHOW_INITIAL_ROWS", "INSERT_ONLY"];
+
+pub(super) fn run(session: &mut Session, input: Input, create: &Create) -> Result<Rows> {
+    let kind = create.kind;
+    let (name, is_new) = session.define(|session, transaction| {
+        let name = Binder::new(session, transaction, input).name(kind, &create.name)?;
+        let stored = match create.lifetime {
+            Lifetime::Temporary => session.temporaries.claim(&name),
+            _ => name,
+        };
+        let mut creation = Creation { session, transaction, input, create, name: stored };
+        let is_new = creation.run()?;
+        let name =
+            if is_new { creation.transaction.object(kind, &creation.name)?.name() } else { creation.name };
+        Ok((shown_name(&name), is_new))
+    })?;
+    if !is_new {
+        return Rows::status(format!("{} already exists, statement succeeded.", name.object()));
+    }
+    if lookup::is_holder(kind) {
+        lookup::enter(session, &name);
+    }
+    Rows::status(format!("{kind} {} successfully created.", name.object()))
+}
+
+struct Creation<'a> {
+    session: &'a Session,
+    transaction: &'a mut Transaction,
+    input: Input<'a>,
+    create: &'a Create,
+    /// As it will be stored.
+    name: Name,
+}
+
+impl<'a> Creation<'a> {
+    fn binder(&self) -> Binder<'a> {
+        Binder::new(self.session, self.transaction, self.input)
+    }
+
+    /// Whether it created anything.
+    fn run(&mut self) -> Result<bool> {
+        let Create { kind, if_taken, lifetime, settings, body, .. } = self.create;
+        if *if_taken == IfTaken::Keep && system::holder(self.transaction, *kind, &self.name)?.is_some() {
+            return Ok(false);
+        }
+        system::refuse_reserved(self.transaction, *kind, &self.name)?;
+        settings::refuse_repeats(settings)?;
+        let (flags, settings): (Vec<_>, Vec<_>) = settings.iter().partition(|setting| {
+            *kind == ObjectKind::Stream && STREAM_FLAGS.contains(&setting.name.as_str())
+        });
+        let mut binder = self.binder();
+        let properties = settings.iter().map(|setting| settings::property(&mut binder, *kind, setting));
+        let mut properties = properties.collect::<Result<Vec<_>>>()?;
+        if self.is_transient() {
+            properties.push((key::TRANSIENT.to_owned(), Some(true.to_string())));
+        }
+        let old = self.namesake()?;
+        if old.is_some() && *if_taken == IfTaken::Keep {
+            return Ok(false);
+        }
+        match body {
+            Body::Table(table) => {
+                // What it is made from may be the table that it replaces, or a stream on that.
+                let table = NewTable::plan(binder, self.transaction, &self.name, table)?;
+                self.replace(old)?;
+                table.create(self.session, self.transaction, &self.name, std::mem::take(&mut properties))?;
+            }
+            Body::View(view) => {
+                self.replace(old)?;
+                properties.extend(self.view(view)?);
+            }
+            Body::Stream { table } => self.stream(table, &flags, old)?,
+            Body::Empty => {
+                self.replace(old)?;
+                self.holder()?;
+            }
+        }
+        if *lifetime == Lifetime::Temporary {
+            self.transaction.make_temporary(*kind, &self.name)?;
+        }
+        settings::apply(self.transaction, *kind, &self.name, &properties)?;
+        settings::limit_retention(self.transaction, *kind, &self.name)?;
+        Ok(true)
+    }
+
+    /// What a transient database or schema holds is transient too.
+    fn is_transient(&self) -> bool {
+        let holder_kind = match self.create.kind {
+            ObjectKind::Table => ObjectKind::Schema,
+            ObjectKind::Schema => ObjectKind::Database,
+            _ => return self.create.lifetime == Lifetime::Transient,
+        };
+        let holder = Name::from_parts(self.name.parts().split_last().map_or(&[][..], |(_, holder)| holder));
+        self.create.lifetime == Lifetime::Transient
+            || self.transaction.object(holder_kind, holder).is_ok_and(|holder| is_on(&holder, key::TRANSIENT))
+    }
+
+    /// The object that has the name, if the statement may keep or replace it.
+    fn namesake(&self) -> Result<Option<ObjectInfo>> {
+        let Create { kind, if_taken, .. } = *self.create;
+        let found = match lookup::is_holder(kind) {
+            true => lookup::find_any(self.session, self.transaction, kind, &self.name)?,
+            false => self.transaction.find(&self.name)?,
+        };
+        let Some(old) = found else { return Ok(None) };
+        let (shown, wanted) = (shown_name(&old.name()), shown_name(&self.name));
+        // An unquoted name finds an object in any case, but nothing is replaced on so loose a match.
+        let is_kept = if_taken == IfTaken::Keep && wanted.object() == wanted.object().to_uppercase();
+        if shown.object() != wanted.object() && !is_kept {
+            self.session.notice(format!("{shown} also exists, with a name that differs only in case."));
+            return Ok(None);
+        }
+        if old.kind() != kind {
+            let message = format!("Object '{shown}' already exists as {}", keyword(old.kind()));
+            return Err(Error::new(code::EXISTS_AS_OTHER_KIND, message));
+        }
+        if if_taken == IfTaken::Fail {
+            return Err(Error::new(code::ALREADY_EXISTS, format!("Object '{shown}' already exists.")));
+        }
+        Ok(Some(old))
+    }
+
+    /// Drops the old object, and says which streams that breaks.
+    fn replace(&mut self, old: Option<ObjectInfo>) -> Result<()> {
+        let Some(old) = old else { return Ok(()) };
+        let broken = |transaction: &Transaction| -> BTreeSet<Name> {
+            transaction.streams().iter().filter(|stream| stream.table().is_none()).map(|s| s.name()).collect()
+        };
+        let before = broken(self.transaction);
+        self.transaction.drop_object(old.kind(), old.name())?;
+        let names: Vec<_> = broken(self.transaction).difference(&before).map(Name::to_string).collect();
+        if !names.is_empty() {
+            let (streams, them) = if names.len() == 1 { ("stream", "it") } else { ("streams", "them") };
+            let (old, names) = (shown_name(&old.name()), names.join(", "));
+            self.session.notice(format!("Replacing {old} broke the {streams} {names}: create {them} again."));
+        }
+        Ok(())
+    }
+
+    fn holder(&mut self) -> Result<()> {
+        if self.create.kind == ObjectKind::Schema {
+            return Ok(self.transaction.create_schema(&self.name)?);
+        }
+        self.transaction.create_database(&self.name)?;
+        let public = Name::from_parts([self.name.object(), PUBLIC]);
+        let transient = self.is_transient().then_some("true");
+        Ok(self.transaction.set_property(ObjectKind::Schema, public, key::TRANSIENT, transient)?)
+    }
+
+    /// Creates the view, and gives the properties that it needs.
+    fn view(&mut self, view: &ViewBody) -> Result<Vec<Property>> {
+        // The text is bound again at each use, when this statement's parameters are gone.
+        let mut binder = Binder::new(self.session, self.transaction, Input { parameters: &[], ..self.input });
+        binder.namespace = Namespace::of(&self.name);
+        let attributes = binder.query(&view.query)?.attributes;
+        let statement = self.input.source.between(0, usize::MAX).to_owned();
+        let mut properties = vec![(key::STATEMENT.to_owned(), Some(statement))];
+        let mut names: Vec<_> = attributes.into_iter().map(|attribute| attribute.name).collect();
+        if !view.columns.is_empty() {
+            super::table::check_column_count(view.columns.len(), names.len())?;
+            names = view.columns.iter().map(|(name, _)| spelled(name)).collect();
+            properties.push((key::COLUMNS.to_owned(), Some(Name::from_parts(&names).to_string())));
+        }
+        let mut seen = BTreeSet::new();
+        if let Some(repeated) = names.iter().find(|name| !seen.insert(*name)) {
+            return Err(Error::new(code::DUPLICATE_COLUMN, format!("duplicate column name '{repeated}'")));
+        }
+        let comments = view.columns.iter().map(|(name, comment)| (spelled(name), comment.clone()));
+        properties.extend(comments.map(|(name, text)| (format!("{}{name}", key::COLUMN_COMMENT), text)));
+        properties.extend(view.is_secure.then(|| (key::SECURE.to_owned(), Some(true.to_string()))));
+        self.transaction.create_view(&self.name, &view.text)?;
+        Ok(properties)
+    }
+
+    fn stream(&mut self, table: &ObjectName, flags: &[&Setting], old: Option<ObjectInfo>) -> Result<()> {
+        let mut binder = self.binder();
+        let [append_only, initial_rows, insert_only] = STREAM_FLAGS.map(|name| {
+            let setting = flags.iter().find(|setting| setting.name == name);
+            setting.map_or(Ok(false), |setting| settings::flag(&mut binder, setting))
+        });
+        let options = StreamOptions::default().append_only(append_only?).initial_rows(initial_rows?);
+        let table = binder.name(ObjectKind::Table, table)?;
+        let source =
+            lookup::get(self.session, self.transaction, [ObjectKind::Table, ObjectKind::Stream], &table)?;
+        if insert_only? {
+            let message = format!(
+                "Streams of type INSERT_ONLY can only be created on external tables: {table} is not one."
+            );
+            return Err(Error::new(code::INSERT_ONLY, message));
+        }
+        self.replace(old)?;
+        Ok(self.transaction.create_stream_with(&self.name, source.name(), options)?)
+    }
+}

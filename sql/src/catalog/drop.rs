@@ -1,0 +1,53 @@
+//! DROP.
+
+use firndb::{Name, ObjectKind, Snapshot, TableInfo};
+
+use super::{constraints, lookup, system};
+use crate::binder::{Binder, Input};
+use crate::session::{Namespace, Session};
+use crate::syntax::Target;
+use crate::temporary::shown_name;
+use crate::{Error, Result, Rows};
+
+pub(super) fn run(session: &mut Session, input: Input, target: &Target, restrict: bool) -> Result<Rows> {
+    let kind = target.kind;
+    let (name, existed) = session.define(|session, transaction| {
+        let name = Binder::new(session, transaction, input).name(kind, &target.name)?;
+        system::refuse_reserved(transaction, kind, &name)?;
+        if target.if_exists && lookup::find_any(session, transaction, kind, &name)?.is_none() {
+            return Ok((name, false));
+        }
+        let name = lookup::get(session, transaction, [kind], &name)?.name();
+        if restrict {
+            refuse_if_referenced(transaction, &name)?;
+        }
+        transaction.drop_object(kind, &name)?;
+        Ok((shown_name(&name), true))
+    })?;
+    if !existed {
+        return Rows::status(format!(
+            "Drop statement executed successfully ({} already dropped).",
+            name.object()
+        ));
+    }
+    if kind == ObjectKind::Schema && session.namespace == Namespace::of(&name) {
+        lookup::PUBLIC.clone_into(&mut session.namespace.schema);
+    }
+    Rows::status(format!("{} successfully dropped.", name.object()))
+}
+
+/// RESTRICT keeps what a foreign key elsewhere refers to.
+fn refuse_if_referenced(snapshot: &Snapshot, name: &Name) -> Result<()> {
+    let (inside, outside): (Vec<_>, Vec<_>) =
+        snapshot.tables().into_iter().partition(|table| table.name().parts().starts_with(name.parts()));
+    let refers_inside = |table: &&TableInfo| {
+        let mut parents = constraints::of(table).into_iter().filter_map(|constraint| constraint.references);
+        parents.any(|id| inside.iter().any(|parent| parent.id() == id))
+    };
+    outside.iter().find(refers_inside).map_or(Ok(()), |child| {
+        let (name, child) = (shown_name(name), shown_name(&child.name()));
+        Err(Error::compilation(format!(
+            "{name} can't be dropped with RESTRICT: a foreign key of {child} refers to it."
+        )))
+    })
+}

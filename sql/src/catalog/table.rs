@@ -1,0 +1,135 @@
+//! CREATE TABLE: with columns, AS a query, or LIKE another.
+
+use arrow::datatypes::{Field, Schema};
+use firndb::{Name, ObjectKind, TableOptions, Transaction, column};
+
+use super::constraints::{self, Declared};
+use super::settings::Property;
+use super::{DEFAULT, key, lookup};
+use crate::binder::{Binder, Input, Relation, spelled};
+use crate::error::code;
+use crate::session::Session;
+use crate::syntax::{ColumnDefault, ColumnDefinition, Source, TableBody};
+use crate::values::{Conversion, Kind, Type};
+use crate::{Error, Result, writing};
+
+/// A table about to be created. It no longer depends on any name.
+pub(super) struct NewTable {
+    fields: Vec<Field>,
+    constraints: Vec<Declared>,
+    cluster_by: Option<String>,
+    rows: Option<Relation>,
+}
+
+impl NewTable {
+    /// Binds the definition, and consumes the streams that its query reads.
+    pub fn plan(
+        mut binder: Binder,
+        transaction: &mut Transaction,
+        name: &Name,
+        body: &TableBody,
+    ) -> Result<Self> {
+        let (session, cluster_by) = (binder.session, body.cluster_by.clone());
+        if let Some(model) = &body.like {
+            let model = binder.name(ObjectKind::Table, model)?;
+            let model =
+                transaction.table(lookup::get(session, transaction, [ObjectKind::Table], &model)?.name())?;
+            return Ok(Self {
+                fields: model.schema().fields().iter().map(|field| Field::clone(field)).collect(),
+                constraints: constraints::of(&model),
+                cluster_by: cluster_by.or_else(|| model.properties().get(key::CLUSTER_BY).cloned()),
+                rows: None,
+            });
+        }
+        let rows = body.query.as_ref().map(|query| binder.query(query)).transpose()?;
+        let given = rows.as_ref().map_or(&[][..], |rows| &rows.attributes);
+        let mut fields: Vec<Field> = if body.columns.is_empty() {
+            given.iter().map(|column| storable(&column.value.ty).field(&column.name, true)).collect()
+        } else {
+            if rows.is_some() {
+                check_column_count(body.columns.len(), given.len())?;
+            }
+            // A DEFAULT is bound again at each use, when this statement's parameters are gone.
+            let source = Source::stored("")?;
+            let mut binder = Binder::new(session, transaction, Input { source: &source, parameters: &[] });
+            let columns = body.columns.iter().enumerate().map(|(index, column)| {
+                let ty = given.get(index).map(|column| storable(&column.value.ty));
+                field(&mut binder, column, ty).map_err(|error| error.at(column.name.span.start))
+            });
+            columns.collect::<Result<_>>()?
+        };
+        let mut declared = Vec::new();
+        for constraint in &body.constraints {
+            let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+            declared.push(constraints::declare(
+                &mut binder,
+                transaction,
+                (name, &names),
+                &declared,
+                constraint,
+            )?);
+        }
+        let key = constraints::primary_key(&declared);
+        for field in fields.iter_mut().filter(|field| key.contains(&field.name().as_str())) {
+            field.set_nullable(false);
+        }
+        binder.streams.iter().try_for_each(|stream| transaction.consume(stream).map(drop))?;
+        Ok(Self { fields, constraints: declared, cluster_by, rows })
+    }
+
+    pub fn create(
+        self,
+        session: &Session,
+        transaction: &mut Transaction,
+        name: &Name,
+        mut properties: Vec<Property>,
+    ) -> Result<()> {
+        properties.push((key::CLUSTER_BY.to_owned(), self.cluster_by));
+        properties.extend(self.constraints.iter().map(Declared::to_property));
+        let mut options = TableOptions::default().key(&constraints::primary_key(&self.constraints));
+        for (key, value) in properties.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+            options = options.property(key, value);
+        }
+        transaction.create_table_with(name, &Schema::new(self.fields), options)?;
+        self.rows.map_or(Ok(()), |rows| writing::fill(session, transaction, name, rows, &[]).map(drop))
+    }
+}
+
+pub(super) fn check_column_count(listed: usize, given: usize) -> Result<()> {
+    if listed == given {
+        return Ok(());
+    }
+    let message =
+        format!("Invalid column definition list: it has {listed} columns, and the query has {given}.");
+    Err(Error::new(code::COLUMN_LIST, message))
+}
+
+/// A column of nothing but NULL is a VARCHAR.
+pub(super) fn storable(ty: &Type) -> Type {
+    if ty.kind() == Kind::Null { Type::TEXT } else { ty.clone() }
+}
+
+fn field(binder: &mut Binder, column: &ColumnDefinition, of_query: Option<Type>) -> Result<Field> {
+    let name = spelled(&column.name);
+    let ty = column.data_type.as_ref().map(Type::declared).transpose()?.or(of_query);
+    let ty =
+        ty.ok_or_else(|| Error::new(code::SYNTAX, format!("syntax error: the column {name} needs a type")))?;
+    let mut field = ty.field(&name, !column.not_null);
+    let default = match &column.default {
+        Some(ColumnDefault::Expression { expr, text }) => {
+            binder.standalone(expr)?.convert(&ty, Conversion::Assign, &binder.context)?;
+            Some((DEFAULT, text.clone()))
+        }
+        Some(ColumnDefault::Identity { step, .. }) if *step == 0 || !ty.kind().is_numeric() => {
+            let message = format!("AUTOINCREMENT on {name} needs a numeric type and a step other than 0.");
+            return Err(Error::compilation(message));
+        }
+        Some(ColumnDefault::Identity { start, step }) => Some((column::IDENTITY, format!("{start},{step}"))),
+        None => None,
+    };
+    for (key, value) in default.into_iter().chain(column.comment.clone().map(|text| (column::COMMENT, text)))
+    {
+        field.metadata_mut().insert(key.to_owned(), value);
+    }
+    Ok(field)
+}
