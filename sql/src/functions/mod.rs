@@ -1,11 +1,23 @@
 //! Snowflake's functions. Each is looked up by its name in upper case, and turns typed arguments into an
 //! expression of DataFusion's functions or of our own kernels.
 
+mod aggregates;
 mod arguments;
+mod conditional;
+mod context;
+mod conversion;
 mod dates;
+mod hashing;
+mod number_format;
+mod numeric;
+mod random;
 mod text;
+mod windows;
 
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
+
+use arguments::Arguments;
+pub(crate) use dates::date_part_argument;
 
 use crate::Result;
 use crate::values::{Context, Value};
@@ -14,21 +26,29 @@ use crate::values::{Context, Value};
 pub(crate) type Apply<'a> = dyn FnMut(WindowFunctionDefinition, Vec<Expr>) -> Result<Expr> + 'a;
 
 /// A function of one row, or `None` if there is none of this name.
-pub(crate) fn scalar(_name: &str, _arguments: &[Value], _context: &Context) -> Result<Option<Value>> {
-    todo!()
+pub(crate) fn scalar(name: &str, arguments: &[Value], context: &Context) -> Result<Option<Value>> {
+    // Dates come first: they take TRUNC and TO_CHAR when the first argument is theirs.
+    let families: [fn(Arguments) -> Result<Option<Value>>; 8] = [
+        |call| dates::call(call.name, call.values, call.context),
+        |call| text::call(call.name, call.values, call.context),
+        conditional::call,
+        numeric::call,
+        conversion::call,
+        hashing::call,
+        random::call,
+        context::call,
+    ];
+    let call = Arguments::new(name, arguments, context);
+    families.iter().find_map(|family| family(call).transpose()).transpose()
 }
 
 /// An aggregate or window function, or `None` if there is none of this name. `COUNT(*)` has no arguments.
 pub(crate) fn over_rows(
-    _name: &str,
-    _arguments: &[Value],
-    _apply: &mut Apply,
-    _context: &Context,
+    name: &str,
+    arguments: &[Value],
+    apply: &mut Apply,
+    context: &Context,
 ) -> Result<Option<Value>> {
-    todo!()
-}
-
-/// Which argument of this function names a part of a date, and so may be a bare word. It arrives as text.
-pub(crate) fn date_part_argument(_name: &str) -> Option<usize> {
-    todo!()
+    let call = Arguments::new(name, arguments, context);
+    aggregates::call(call, apply)?.map_or_else(|| windows::call(call, apply), |value| Ok(Some(value)))
 }

@@ -1,0 +1,224 @@
+//! Aggregate functions, each made of DataFusion's with kernels before and after.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::{filter, is_not_null, is_null, nullif};
+use arrow::datatypes::{DataType, Decimal256Type, Float64Type};
+use arrow::row::{RowConverter, SortField};
+use datafusion::common::float_semantics::normalize_floats;
+use datafusion::functions_aggregate::{
+    any_value, approx_distinct, average, bit_and_or_xor, correlation, count, covariance, median, min_max,
+    stddev, string_agg, sum, variance,
+};
+use datafusion::logical_expr::{AggregateUDF, WindowFunctionDefinition};
+
+use super::Apply;
+use super::arguments::Arguments;
+use super::conditional::{case, coalesce, zero};
+use super::hashing::hash;
+use crate::values::exact::Exact;
+use crate::values::numbers::{exact_array, out_of_range, plain_nan};
+use crate::values::{Arithmetic, Conversion, Kernel, Kind, Type, Value};
+use crate::{Error, Result};
+
+/// The digits that a sum has beyond those of its terms.
+const DIGITS_GAINED_BY_SUM: u8 = 12;
+/// DataFusion's sums wrap around. Terms of this precision can't make 128 bits do so in a trillion rows.
+const NARROW_TERM: u8 = 26;
+const SCALE_GAINED_BY_MEDIAN: u8 = 3;
+
+pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> {
+    let mut aggregate = Aggregate { call, apply };
+    match call.name {
+        "COUNT" => aggregate.count(),
+        "COUNT_IF" => aggregate.count_if(),
+        "SUM" => call.count(1..=1).and_then(|()| aggregate.sum(call.number(0)?)),
+        "AVG" => aggregate.average(),
+        "MEDIAN" => aggregate.median(),
+        "MIN" => aggregate.one_of(min_max::min_udaf()),
+        "MAX" => aggregate.one_of(min_max::max_udaf()),
+        "ANY_VALUE" => aggregate.one_of(any_value::any_value_udaf()),
+        "MIN_BY" => aggregate.extreme_by(min_max::min_udaf()),
+        "MAX_BY" => aggregate.extreme_by(min_max::max_udaf()),
+        "LISTAGG" => aggregate.list(),
+        "STDDEV" | "STDDEV_SAMP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_udaf()),
+        "STDDEV_POP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_pop_udaf()),
+        "VARIANCE" | "VARIANCE_SAMP" | "VAR_SAMP" => {
+            aggregate.within(Type::FLOAT, 1, variance::var_samp_udaf())
+        }
+        "VARIANCE_POP" | "VAR_POP" => aggregate.within(Type::FLOAT, 1, variance::var_pop_udaf()),
+        "CORR" => aggregate.within(Type::FLOAT, 2, correlation::corr_udaf()),
+        "COVAR_SAMP" => aggregate.within(Type::FLOAT, 2, covariance::covar_samp_udaf()),
+        "COVAR_POP" => aggregate.within(Type::FLOAT, 2, covariance::covar_pop_udaf()),
+        "BOOLAND_AGG" => aggregate.within(Type::BOOLEAN, 1, min_max::min_udaf()),
+        "BOOLOR_AGG" => aggregate.within(Type::BOOLEAN, 1, min_max::max_udaf()),
+        "BITAND_AGG" => aggregate.within(Type::INTEGER, 1, bit_and_or_xor::bit_and_udaf()),
+        "BITOR_AGG" => aggregate.within(Type::INTEGER, 1, bit_and_or_xor::bit_or_udaf()),
+        "BITXOR_AGG" => aggregate.within(Type::INTEGER, 1, bit_and_or_xor::bit_xor_udaf()),
+        "HASH_AGG" => aggregate.hash(),
+        "APPROX_COUNT_DISTINCT" | "HLL" => call.count(1..=usize::MAX).and_then(|()| {
+            let estimate = aggregate.of(approx_distinct::approx_distinct_udaf(), [tuple(call.values)?])?;
+            Ok(estimate.cast(&Type::INTEGER))
+        }),
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+struct Aggregate<'a, 'b> {
+    call: Arguments<'a>,
+    apply: &'a mut Apply<'b>,
+}
+
+impl Aggregate<'_, '_> {
+    /// One of DataFusion's aggregates, in the type that it gives.
+    fn of(
+        &mut self,
+        function: Arc<AggregateUDF>,
+        arguments: impl IntoIterator<Item = Value>,
+    ) -> Result<Value> {
+        let (exprs, types): (Vec<_>, Vec<_>) = arguments.into_iter().map(|v| (v.expr, v.ty.arrow)).unzip();
+        let ty = Type::from(function.return_type(&types)?);
+        let value = Value::new((self.apply)(WindowFunctionDefinition::AggregateUDF(function), exprs)?, ty);
+        Ok(match value.ty == Type::FLOAT {
+            true => value.map("plain_nan", Type::FLOAT, |array| {
+                Ok(Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(plain_nan)))
+            }),
+            false => value,
+        })
+    }
+
+    /// An aggregate whose arguments and result are all of one type.
+    fn within(&mut self, ty: Type, count: usize, function: Arc<AggregateUDF>) -> Result<Value> {
+        self.call.count(count..=count)?;
+        let arguments = (0..count).map(|at| self.call.converted(at, &ty)).collect::<Result<Vec<_>>>()?;
+        self.of(function, arguments)
+    }
+
+    /// An aggregate that gives one of the values.
+    fn one_of(&mut self, function: Arc<AggregateUDF>) -> Result<Value> {
+        let [value] = self.call.exactly()?;
+        let value = plain(value);
+        let ty = value.ty.clone();
+        Ok(self.of(function, [value])?.cast(&ty))
+    }
+
+    fn count(&mut self) -> Result<Value> {
+        let counted = match self.call.values {
+            [] => Value::constant(1_i64),
+            [value] if value.ty.kind() != Kind::TimestampTz => plain(value.clone()),
+            values => tuple(values)?,
+        };
+        self.of(count::count_udaf(), [counted])
+    }
+
+    fn count_if(&mut self) -> Result<Value> {
+        self.call.count(1..=1)?;
+        let tests = vec![self.call.boolean(0)?.expr];
+        let ones = case(None, tests, &[Value::constant(1_i64), zero()], self.call.context)?;
+        self.of(sum::sum_udaf(), [ones])
+    }
+
+    fn sum(&mut self, number: Value) -> Result<Value> {
+        let Some((precision, scale)) = number.ty.digits() else { return self.of(sum::sum_udaf(), [number]) };
+        let ty = match number.ty.kind() {
+            Kind::Integer => Type::with_places(u8::MAX, 0),
+            _ => Type::decimal(precision + DIGITS_GAINED_BY_SUM, scale),
+        };
+        if precision <= NARROW_TERM {
+            return Ok(self.of(sum::sum_udaf(), [number.into_decimal()])?.cast(&ty));
+        }
+        let total =
+            self.of(sum::sum_udaf(), [number.cast(&DataType::Decimal256(precision, scale).into())])?;
+        Ok(total.map("narrow_sum", ty.clone(), move |array| {
+            let totals = array.as_primitive::<Decimal256Type>();
+            let narrow = |row| match totals.value(row).to_i128() {
+                Some(unscaled) => Ok(Exact::new(unscaled, scale)),
+                None => Err(out_of_range(totals.value_as_string(row), &ty)),
+            };
+            exact_array(
+                (0..totals.len()).map(|row| totals.is_valid(row).then(|| narrow(row))),
+                &ty,
+                Conversion::Cast,
+            )
+        }))
+    }
+
+    fn average(&mut self) -> Result<Value> {
+        self.call.count(1..=1)?;
+        let number = self.call.number(0)?;
+        if number.ty == Type::FLOAT {
+            return self.of(average::avg_udaf(), [number]);
+        }
+        let (total, count) = (self.sum(number.clone())?, self.of(count::count_udaf(), [number])?);
+        Arithmetic::Divide.apply(&total, &count, self.call.context)
+    }
+
+    fn median(&mut self) -> Result<Value> {
+        self.call.count(1..=1)?;
+        let number = self.call.number(0)?;
+        let ty = match number.places() {
+            _ if number.ty == Type::FLOAT => Type::FLOAT,
+            (whole, scale) => Type::with_places(whole, scale + SCALE_GAINED_BY_MEDIAN),
+        };
+        self.of(median::median_udaf(), [number.convert(&ty, Conversion::Cast, self.call.context)?])
+    }
+
+    /// Packs each key with its value in bytes that sort as the keys do, and unpacks the least or greatest.
+    fn extreme_by(&mut self, function: Arc<AggregateUDF>) -> Result<Value> {
+        if self.call.values.len() == 3 {
+            return Err(Error::unsupported(format_args!("{} of several values", self.call.name)));
+        }
+        let [value, key] = self.call.exactly()?.map(plain);
+        let (ty, fields) =
+            (value.ty.clone(), [&key, &value].map(|part| SortField::new(part.ty.arrow.clone())));
+        let name = format!("unpack_after_{}", key.ty.arrow);
+        let packed =
+            Kernel::call("pack_by_key", [key.expr, value.expr], Type::BINARY, |arrays| pack(arrays, 1));
+        Ok(self.of(function, [packed])?.map(name, ty, move |array| {
+            let (converter, is_found) = (RowConverter::new(fields.to_vec())?, is_not_null(array)?);
+            let (found, parser) = (filter(array, &is_found)?, converter.parser());
+            let parts = converter
+                .convert_rows(found.as_binary::<i32>().iter().flatten().map(|row| parser.parse(row)))?;
+            Ok(datafusion::physical_expr_common::utils::scatter(&is_found, &parts[1])?)
+        }))
+    }
+
+    fn list(&mut self) -> Result<Value> {
+        self.call.count(1..=2)?;
+        let delimiter = Value::constant(self.call.constant_text(1)?.unwrap_or_default());
+        let joined = self.of(string_agg::string_agg_udaf(), [self.call.text(0)?, delimiter])?;
+        coalesce(&[joined.cast(&Type::TEXT), Value::constant("")], self.call.context)
+    }
+
+    /// A sum of hashes, which wraps around and is the same in any order.
+    fn hash(&mut self) -> Result<Value> {
+        self.call.count(1..=usize::MAX)?;
+        coalesce(&[self.of(sum::sum_udaf(), [hash(self.call.values)])?, zero()], self.call.context)
+    }
+}
+
+/// The value in a type that every one of DataFusion's aggregates and windows takes.
+pub(super) fn plain(value: Value) -> Value {
+    match value.ty.arrow {
+        DataType::Null => value.cast(&Type::TEXT),
+        DataType::Dictionary(..) => value.into_usual(),
+        _ => value,
+    }
+}
+
+/// Bytes that are equal where all the values are, and NULL where any of them is.
+fn tuple(values: &[Value]) -> Result<Value> {
+    let keys = values.iter().map(|value| value.clone().into_key()).collect::<Result<Vec<_>>>()?;
+    Ok(Kernel::call("tuple", keys, Type::BINARY, |arrays| pack(arrays, arrays.len())))
+}
+
+/// Each row in Arrow's ordered encoding, or NULL if one of its first `keys` values is.
+fn pack(arrays: &[ArrayRef], keys: usize) -> Result<ArrayRef> {
+    let fields = arrays.iter().map(|array| SortField::new(array.data_type().clone())).collect();
+    let rows = RowConverter::new(fields)?
+        .convert_columns(&arrays.iter().map(normalize_floats).collect::<Vec<_>>())?;
+    let packed: ArrayRef = Arc::new(rows.try_into_binary()?);
+    arrays[..keys].iter().try_fold(packed, |packed, key| Ok(nullif(&packed, &is_null(key)?)?))
+}
