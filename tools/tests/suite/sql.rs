@@ -160,3 +160,10 @@ fn imported_lists_and_structs_pass_through_an_update_and_are_compared_at_any_dep
     let changes = json!([[1, [], {"a": 1}], [1, null, {"a": 1}], [2, [1], {"a": null}], [2, [1], null]]);
     assert_eq!(answers(&folder.pipe(JSON, script))[4], changes);
 }
+
+#[test]
+fn a_timestamp_tz_is_shown_with_its_own_offset() {
+    let script = "select '2024-01-02 03:04 +05:30'::timestamp_tz, null::timestamp_tz";
+    let (_, output, _) = run(&Folder::new(), JSON, script);
+    assert_eq!(answers(&output), json!([[["2024-01-02T03:04:00+05:30", null]]]));
+}
