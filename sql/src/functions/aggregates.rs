@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::{filter, is_not_null, is_null, nullif};
-use arrow::datatypes::{DataType, Decimal256Type, Float64Type};
+use arrow::datatypes::{DataType, Decimal256Type, Float64Type, Schema};
 use arrow::row::{RowConverter, SortField};
+use datafusion::common::DFSchema;
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::functions_aggregate::{
-    any_value, approx_distinct, average, bit_and_or_xor, correlation, count, covariance, median, min_max,
-    stddev, string_agg, sum, variance,
+    any_value, approx_distinct, array_agg, average, bit_and_or_xor, correlation, count, covariance, median,
+    min_max, stddev, string_agg, sum, variance,
 };
-use datafusion::logical_expr::{AggregateUDF, WindowFunctionDefinition};
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::{AggregateUDF, WindowFunctionDefinition, col};
+use datafusion::physical_expr::create_physical_expr;
 
 use super::Apply;
 use super::arguments::Arguments;
@@ -187,9 +190,29 @@ impl Aggregate<'_, '_> {
 
     fn list(&mut self) -> Result<Value> {
         self.call.count(1..=2)?;
-        let delimiter = Value::constant(self.call.constant_text(1)?.unwrap_or_default());
-        let joined = self.of(string_agg::string_agg_udaf(), [self.call.text(0)?, delimiter])?;
-        coalesce(&[joined.cast(&Type::TEXT), Value::constant("")], self.call.context)
+        let (text, delimiter) = (self.call.text(0)?, self.call.constant_text(1)?.unwrap_or_default());
+        let value = self.call.get(0)?;
+        if value.expr == text.expr || value.as_constant().is_some() {
+            let joined =
+                self.of(string_agg::string_agg_udaf(), [text, Value::constant(delimiter.as_str())])?;
+            return coalesce(&[joined.cast(&Type::TEXT), Value::constant("")], self.call.context);
+        }
+        // With DISTINCT, DataFusion orders only by the argument itself, so that becomes text afterwards.
+        let ty = value.ty.clone();
+        let item =
+            Value::new(col("item"), ty.clone()).convert(&Type::TEXT, Conversion::Cast, self.call.context)?;
+        let schema = DFSchema::try_from(Schema::new(vec![ty.field("item", true)]))?;
+        let spell = create_physical_expr(&item.expr, &schema, &ExecutionProps::new(), &Default::default())?;
+        let lists = self.of(array_agg::array_agg_udaf(), [value])?;
+        Ok(lists.map(format!("join_with_{delimiter}"), Type::TEXT, move |lists| {
+            let join = |items: Option<ArrayRef>| {
+                let Some(items) = items else { return Ok(Some(String::new())) };
+                let items = RecordBatch::try_new(Arc::clone(schema.inner()), vec![items])?;
+                let texts = spell.evaluate(&items)?.into_array(items.num_rows())?;
+                Ok(Some(texts.as_string::<i32>().iter().flatten().collect::<Vec<_>>().join(&delimiter)))
+            };
+            Ok(Arc::new(lists.as_list::<i32>().iter().map(join).collect::<Result<StringArray>>()?))
+        }))
     }
 
     /// A sum of hashes, which wraps around and is the same in any order.

@@ -25,10 +25,13 @@ use crate::values::{Context, Value};
 /// Makes one call of an aggregate or window function, with the DISTINCT, ordering and window of the script's.
 pub(crate) type Apply<'a> = dyn FnMut(WindowFunctionDefinition, Vec<Expr>) -> Result<Expr> + 'a;
 
+/// Makes a call if the function is one of its own.
+type Family = fn(Arguments) -> Result<Option<Value>>;
+
 /// A function of one row, or `None` if there is none of this name.
 pub(crate) fn scalar(name: &str, arguments: &[Value], context: &Context) -> Result<Option<Value>> {
     // Dates come first: they take TRUNC and TO_CHAR when the first argument is theirs.
-    let families: [fn(Arguments) -> Result<Option<Value>>; 8] = [
+    let families: [Family; 8] = [
         |call| dates::call(call.name, call.values, call.context),
         |call| text::call(call.name, call.values, call.context),
         conditional::call,

@@ -7,6 +7,7 @@
     reason = "a helper fails as its test would"
 )]
 
+mod arrow_types;
 mod cases;
 mod script;
 mod transactions;
