@@ -35,6 +35,7 @@ pub(crate) mod code {
     pub const ARGUMENT_TYPES: &str = "001044";
     pub const BAD_ARGUMENT: &str = "001046";
     pub const UNKNOWN_OPTION: &str = "001420";
+    pub const BRANCH_WIDTH: &str = "001789";
     pub const WRITE_TO_STREAM: &str = "001759";
     pub const EXISTS_AS_OTHER_KIND: &str = "001998";
     pub const ALREADY_EXISTS: &str = "002002";
@@ -101,6 +102,19 @@ impl Error {
         if place.line > 0 && !self.message.starts_with("line ") {
             self.message = format!("line {}, column {}: {}", place.line, place.column, self.message);
         }
+        self
+    }
+
+    /// Says which view's query is at fault, unless a view under it is.
+    pub(crate) fn in_view(mut self, view: &firndb::Name) -> Self {
+        if !self.message.starts_with("In view ") {
+            self.message = format!("In view {view}, {}", self.message);
+        }
+        self
+    }
+
+    pub(crate) fn for_column(mut self, column: &str) -> Self {
+        self.message = format!("{} for column {column}", self.message.trim_end_matches('.'));
         self
     }
 

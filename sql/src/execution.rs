@@ -20,11 +20,14 @@ use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use crate::error::code;
+use crate::providers::{is_better_serial, look_up_partners};
 use crate::{Error, Result};
 
 /// How often a waiting thread looks whether its statement was cancelled.
 const PATIENCE: Duration = Duration::from_millis(20);
 const BATCHES_AHEAD: usize = 2;
+/// The most that the small side of a join may take, to have its partners looked up.
+const LOOKUP_BYTES: usize = 256 << 20;
 const STACK_BYTES: usize = 16 << 20;
 
 /// Cancels a connection's running statement, from any thread.
@@ -42,7 +45,8 @@ impl Canceller {
 pub(crate) struct Executor {
     pub canceller: Canceller,
     memory_limit: Option<usize>,
-    state: OnceLock<Arc<SessionState>>,
+    /// For plans on all cores, and for plans on one.
+    states: [OnceLock<Arc<SessionState>>; 2],
 }
 
 /// The runtime of this process: a forked child has none of its parent's threads.
@@ -71,11 +75,12 @@ impl Executor {
 
     /// Bounds the memory of sorts, joins and aggregates. What can't spill to disk then fails.
     pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
-        (self.memory_limit, self.state) = (bytes, OnceLock::new());
+        (self.memory_limit, self.states) = (bytes, Default::default());
     }
 
-    fn state(&self) -> Result<Arc<SessionState>> {
-        if let Some(state) = self.state.get() {
+    fn state(&self, is_serial: bool) -> Result<Arc<SessionState>> {
+        let slot = &self.states[usize::from(is_serial)];
+        if let Some(state) = slot.get() {
             return Ok(Arc::clone(state));
         }
         let mut environment = RuntimeEnvBuilder::new();
@@ -83,19 +88,30 @@ impl Executor {
             environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(bytes)));
         }
         // The binder names its functions itself, so none of DataFusion's catalogs is needed.
-        let config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        if is_serial {
+            config = config.with_target_partitions(1);
+        }
         let state = SessionStateBuilder::new().with_config(config).with_runtime_env(environment.build_arc()?);
-        Ok(Arc::clone(self.state.get_or_init(|| Arc::new(state.build()))))
+        Ok(Arc::clone(slot.get_or_init(|| Arc::new(state.build()))))
     }
 
     /// Starts the plan. It stops when the batches are dropped.
     pub fn run(&self, plan: LogicalPlan) -> Result<Running> {
-        let (state, (sender, batches)) = (self.state()?, channel());
+        let most_bytes = self.memory_limit.map_or(LOOKUP_BYTES, |limit| LOOKUP_BYTES.min(limit / 4));
+        let optimised = self.state(true)?.optimize(&plan)?;
+        drop(plan);
+        self.start(look_up_partners(optimised, most_bytes, &|side| self.start(side))?)
+    }
+
+    fn start(&self, plan: LogicalPlan) -> Result<Running> {
+        let (state, (sender, batches)) = (self.state(is_better_serial(&plan))?, channel());
         let room = Arc::new(Semaphore::new(BATCHES_AHEAD));
         let permits = Arc::clone(&room);
         let task = runtime()?.spawn(async move {
             let produce = async {
-                let mut stream = execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())?;
+                let physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
+                let mut stream = execute_stream(physical, state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     permits.acquire().await.into_iter().for_each(|permit| permit.forget());
                     let _ = sender.send(Ok(Some(batch)));
@@ -113,7 +129,7 @@ impl Executor {
 
     /// The steps by which the plan would run, a line each.
     pub fn explain(&self, plan: LogicalPlan) -> Result<String> {
-        let (state, (sender, planned)) = (self.state()?, channel());
+        let (state, (sender, planned)) = (self.state(is_better_serial(&plan))?, channel());
         runtime()?.spawn(async move { sender.send(state.create_physical_plan(&plan).await).is_ok() });
         let physical = planned.recv().map_err(|_| crashed())??;
         Ok(displayable(physical.as_ref()).indent(false).to_string())

@@ -1,14 +1,44 @@
-//! Skeleton: the signatures that others call.
+//! From a query's tree to a plan of DataFusion's, by Snowflake's rules for names and types.
+//!
+//! DataFusion's own planner has other rules for both, and no way to name two columns alike. Here every column
+//! of a plan gets a name of its own, and an [`Attribute`] ties it to the name that the script uses.
 
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::sqlparser::ast;
+mod calls;
+mod expressions;
+mod from;
+mod grouping;
+mod items;
+mod predicates;
+mod query;
+mod relation;
+mod scope;
+mod select;
+mod tables;
+mod values_list;
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Schema;
+use datafusion::common::{Column, ScalarValue};
+use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, ObjectNamePart};
 use firndb::{Name, ObjectKind, Snapshot};
 
+pub(crate) use from::join_on;
+pub(crate) use relation::{Attribute, Relation, Visibility};
+pub(crate) use scope::{Found, best_match, unknown_column};
+pub(crate) use tables::arguments_of;
+
+use crate::error::code;
 use crate::session::{Namespace, Session};
 use crate::syntax::Source;
-use crate::values::{Context, Type, Value};
-use crate::{Result, Rows};
+use crate::values::{Context, Conversion, Type, Value, fold};
+use crate::{Error, Result, Rows};
+
+/// How deeply expressions, queries and views may nest, all together.
+const DEEPEST: usize = 500;
+/// How many expressions and tables a statement may come to, with each alias, CTE and view written out.
+const MOST_NODES: usize = 2_000_000;
 
 /// A statement as the caller gave it.
 #[derive(Clone, Copy)]
@@ -17,70 +47,202 @@ pub(crate) struct Input<'a> {
     pub parameters: &'a [ScalarValue],
 }
 
-pub(crate) struct Attribute {
-    pub name: String,
-    pub value: Value,
-}
-
-pub(crate) struct Relation {
-    pub plan: LogicalPlan,
-    pub attributes: Vec<Attribute>,
-}
-
 pub(crate) struct Binder<'a> {
     pub session: &'a Session,
+    pub snapshot: Snapshot,
     pub context: Context,
     /// Where names are looked for. A view's query is bound with the view's own.
     pub namespace: Namespace,
     /// The streams that the statement reads, by their full names.
     pub streams: Vec<Name>,
+    input: Input<'a>,
+    /// The SELECTs that enclose the place being bound, outermost first.
+    frames: Vec<scope::Frame>,
+    ctes: Vec<Arc<query::Cte>>,
+    usage: Usage,
 }
 
-/// An identifier's name: in upper case, unless it is quoted.
+/// What a statement has used up, its views included.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    names: usize,
+    nodes: usize,
+    depth: usize,
+}
+
+/// An identifier's name: in upper case, unless it is in double quotes. Back quotes, which are Databricks', protect
+/// a name's characters but not its case.
 pub(crate) fn spelled(identifier: &ast::Ident) -> String {
-    if identifier.quote_style.is_some() { identifier.value.clone() } else { identifier.value.to_uppercase() }
+    if identifier.quote_style == Some('"') {
+        identifier.value.clone()
+    } else {
+        identifier.value.to_uppercase()
+    }
+}
+
+/// The parts of a name that is given as text, as in `IDENTIFIER('sales."q1"')`.
+pub(crate) fn parts_of_text(text: &str) -> Result<Vec<String>> {
+    let parse = || {
+        let mut parser = Source::stored(text).ok()?.parser();
+        let name = parser.parse_object_name(false).ok()?;
+        let parts = name.0.iter().map(|part| part.as_ident().map(spelled)).collect::<Option<_>>();
+        parts.filter(|_| parser.peek_token_ref().token == datafusion::sql::sqlparser::tokenizer::Token::EOF)
+    };
+    parse().ok_or_else(|| Error::new(code::UNKNOWN_COLUMN, format!("invalid identifier '{text}'")))
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(session: &'a Session, _snapshot: &Snapshot, _input: Input<'a>) -> Self {
+    pub fn new(session: &'a Session, snapshot: &Snapshot, input: Input<'a>) -> Self {
         Self {
             session,
+            snapshot: snapshot.clone(),
             context: session.context(),
             namespace: session.namespace.clone(),
             streams: Vec::new(),
+            input,
+            frames: Vec::new(),
+            ctes: Vec::new(),
+            usage: Usage::default(),
         }
     }
 
-    pub fn query(&mut self, _query: &ast::Query) -> Result<Relation> {
-        todo!()
-    }
-
-    /// Binds a stored view. Its property `columns`, if set, renames them: a `Name` with a part for each.
-    pub fn view(&mut self, _view: &firndb::ObjectInfo) -> Result<Relation> {
-        todo!()
+    /// Binds text that an object stores, which sees nothing of the statement.
+    pub fn stored<T>(
+        &mut self,
+        text: &str,
+        namespace: Namespace,
+        bind: impl FnOnce(&mut Binder, &Source) -> Result<T>,
+    ) -> Result<T> {
+        let source = Source::stored(text)?;
+        let mut inner = Binder::new(self.session, &self.snapshot, Input { source: &source, parameters: &[] });
+        (inner.namespace, inner.usage, inner.context) = (namespace, self.usage, self.context.clone());
+        let bound = inner.nested(|inner| bind(inner, &source))?;
+        self.usage = inner.usage;
+        self.streams.extend(inner.streams);
+        Ok(bound)
     }
 
     /// The full name that a script means, with `IDENTIFIER(…)` worked out.
-    pub fn name(&mut self, _kind: ObjectKind, _name: &ast::ObjectName) -> Result<Name> {
-        todo!()
+    pub fn name(&mut self, kind: ObjectKind, name: &ast::ObjectName) -> Result<Name> {
+        let parts = self.parts(name)?;
+        Ok(self.namespace.qualify(kind, parts))
+    }
+
+    pub fn parts(&mut self, name: &ast::ObjectName) -> Result<Vec<String>> {
+        let mut parts = Vec::new();
+        for part in &name.0 {
+            match part {
+                ObjectNamePart::Identifier(identifier) => parts.push(spelled(identifier)),
+                ObjectNamePart::Function(call) => match call.args.as_slice() {
+                    [FunctionArg::Unnamed(FunctionArgExpr::Expr(text))] => {
+                        parts.extend(parts_of_text(&self.text(text)?)?)
+                    }
+                    _ => return Err(Error::new(code::ARGUMENT_COUNT, "IDENTIFIER takes one string")),
+                },
+            }
+        }
+        Ok(parts)
     }
 
     /// Binds an expression that reads no column.
-    pub fn standalone(&mut self, _expr: &ast::Expr) -> Result<Value> {
-        todo!()
+    pub fn standalone(&mut self, expr: &ast::Expr) -> Result<Value> {
+        let frames = std::mem::take(&mut self.frames);
+        let value = self.plain_value(expr, "a constant");
+        self.frames = frames;
+        value
     }
 
     /// Works out such an expression, running its subqueries. The result's `as_constant` is `Some`.
-    pub fn constant(&mut self, _expr: &ast::Expr) -> Result<Value> {
-        todo!()
+    pub fn constant(&mut self, expr: &ast::Expr) -> Result<Value> {
+        let value = self.standalone(expr)?;
+        Ok(Value::new(datafusion::logical_expr::lit(self.evaluate(value.clone())?), value.ty))
     }
 
     /// The same, converted to a type.
-    pub fn constant_as(&mut self, _expr: &ast::Expr, _ty: &Type) -> Result<ScalarValue> {
-        todo!()
+    pub fn constant_as(&mut self, expr: &ast::Expr, ty: &Type) -> Result<ScalarValue> {
+        let value = self.standalone(expr)?.convert(ty, Conversion::Cast, &self.context)?;
+        self.evaluate(value)
     }
 
-    pub fn rows(&mut self, _relation: Relation) -> Result<Rows> {
-        todo!()
+    pub fn text(&mut self, expr: &ast::Expr) -> Result<String> {
+        let text = self.constant_as(expr, &Type::TEXT)?.try_as_str().flatten().map(str::to_owned);
+        text.ok_or_else(|| Error::new(code::BAD_ARGUMENT, format!("{expr} is NULL, where text is needed")))
     }
+
+    /// A constant whole number, unless it is NULL.
+    pub fn integer(&mut self, expr: &ast::Expr) -> Result<Option<i64>> {
+        Ok(if let ScalarValue::Int64(number) = self.constant_as(expr, &Type::INTEGER)? {
+            number
+        } else {
+            None
+        })
+    }
+
+    fn evaluate(&mut self, value: Value) -> Result<ScalarValue> {
+        if let Some(constant) = fold(&value.expr)? {
+            return Ok(constant);
+        }
+        let row = self.project(Relation::one_row()?.plan, [(String::new(), value)])?;
+        let batches = self.session.executor.run(row.plan)?.collect::<Result<Vec<_>>>()?;
+        let batch = batches.first().ok_or_else(|| Error::new(code::INTERNAL, "A constant gave no row"))?;
+        Ok(ScalarValue::try_from_array(batch.column(0), 0)?)
+    }
+
+    /// Starts a query, whose batches have the script's names for its columns.
+    pub fn rows(&mut self, relation: Relation) -> Result<Rows> {
+        let shown =
+            relation.attributes.into_iter().map(|a| Ok((a.name, a.value.into_output(&self.context)?)));
+        let shown = shown.collect::<Result<Vec<_>>>()?;
+        let Relation { plan, attributes } = self.project(relation.plan, shown)?;
+        let fields: Vec<_> = attributes.iter().map(|a| a.value.ty.field(&a.name, true)).collect();
+        let schema = Arc::new(Schema::new(fields));
+        let named = Arc::clone(&schema);
+        let batches = self.session.executor.run(plan)?.map(move |batch| {
+            let (_, columns, rows) = batch?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&named), columns, &options)?)
+        });
+        Ok(Rows::new(schema, batches))
+    }
+
+    /// A column name that nothing else in the statement has.
+    pub fn fresh(&mut self, hint: &str) -> Column {
+        self.usage.names += 1;
+        let hint: String = hint.chars().take(32).collect();
+        Column::new_unqualified(format!("{hint}#{}", self.usage.names))
+    }
+
+    /// Goes one level down, on a stack that grows as needed.
+    #[recursive::recursive]
+    fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.spend(1)?;
+        if self.usage.depth == DEEPEST {
+            let message = format!(
+                "Expressions, queries and views nest more than {DEEPEST} deep, or a view reads itself."
+            );
+            return Err(Error::compilation(message));
+        }
+        self.usage.depth += 1;
+        let bound = bind(self);
+        self.usage.depth -= 1;
+        bound
+    }
+
+    fn spend(&mut self, nodes: usize) -> Result<()> {
+        self.usage.nodes += nodes;
+        if self.usage.nodes > MOST_NODES {
+            let message =
+                "The statement is too large, with each alias, CTE and view that it uses written out.";
+            return Err(Error::compilation(message));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses the first of these clauses that is present.
+pub(crate) fn refuse_clauses(clauses: &[(bool, &str)]) -> Result<()> {
+    clauses
+        .iter()
+        .find(|(is_present, _)| *is_present)
+        .map_or(Ok(()), |(_, name)| Err(Error::unsupported(name)))
 }

@@ -139,9 +139,18 @@ pub(crate) fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
     if expr.exists(needs_plan)? {
         return Ok(None);
     }
-    let physical =
-        create_physical_expr(expr, &DFSchema::empty(), &ExecutionProps::new(), &Default::default())?;
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));
     let row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-    Ok(Some(ScalarValue::try_from_array(&physical.evaluate(&row)?.into_array(1)?, 0)?))
+    Ok(Some(ScalarValue::try_from_array(&evaluate(expr, &row)?, 0)?))
+}
+
+/// Works out an expression for each row of a batch.
+pub(crate) fn evaluate(expr: &Expr, rows: &RecordBatch) -> Result<ArrayRef> {
+    evaluate_over(expr, &DFSchema::try_from(rows.schema())?, rows)
+}
+
+/// The same, where the expression knows the batch's columns by `schema`.
+pub(crate) fn evaluate_over(expr: &Expr, schema: &DFSchema, rows: &RecordBatch) -> Result<ArrayRef> {
+    let physical = create_physical_expr(expr, schema, &ExecutionProps::new(), &Default::default())?;
+    Ok(physical.evaluate(rows)?.into_array(rows.num_rows())?)
 }

@@ -22,7 +22,7 @@ use datafusion::logical_expr::Expr;
 
 pub(crate) use arithmetic::{Arithmetic, negative};
 pub(crate) use coercion::{common_type, comparable};
-pub(crate) use kernel::{Kernel, fold};
+pub(crate) use kernel::{Kernel, evaluate, evaluate_over, fold};
 pub(crate) use operators::{binary, compare};
 pub(crate) use types::{Kind, MAX_PRECISION, Type};
 

@@ -1,0 +1,130 @@
+//! What FROM can name: tables, streams, views and table functions.
+
+use datafusion::sql::sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, TableVersion,
+};
+use firndb::{Name, ObjectInfo, ObjectKind};
+
+use super::{Binder, Relation, Visibility, parts_of_text, refuse_clauses, spelled};
+use crate::error::code;
+use crate::providers::Provider;
+use crate::session::Namespace;
+use crate::{Error, Result, catalog};
+
+/// A call's arguments, each with its name if it has one.
+pub(crate) fn arguments_of(arguments: &[FunctionArg]) -> Result<Vec<(Option<String>, &ast::Expr)>> {
+    let argument = |argument| match argument {
+        &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) => Ok((None, expr)),
+        FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. }
+        | FunctionArg::ExprNamed {
+            name: ast::Expr::Identifier(name),
+            arg: FunctionArgExpr::Expr(expr),
+            ..
+        } => Ok((Some(name.value.to_uppercase()), expr)),
+        other => Err(Error::new(code::BAD_ARGUMENT, format!("{other} can't be an argument here"))),
+    };
+    arguments.iter().map(argument).collect()
+}
+
+impl Binder<'_> {
+    pub(super) fn table(
+        &mut self,
+        name: &ast::ObjectName,
+        version: Option<&TableVersion>,
+    ) -> Result<Relation> {
+        refuse_clauses(&[(version.is_some(), "AT, BEFORE and CHANGES")])?;
+        let parts = self.parts(name)?;
+        self.named_table(parts).map_err(|error| {
+            if error.code() == code::NOT_FOUND { error.at(name.span().start) } else { error }
+        })
+    }
+
+    fn named_table(&mut self, parts: Vec<String>) -> Result<Relation> {
+        if let [only] = parts.as_slice()
+            && let Some(relation) = self.cte(only)?
+        {
+            return Ok(relation);
+        }
+        let is_dual = parts == ["DUAL"];
+        let name = self.namespace.qualify(ObjectKind::Table, parts);
+        if let Some(rows) = catalog::system_view(self.session, &self.snapshot, &name)? {
+            return Ok(self.in_memory(name.object(), &rows.schema(), vec![rows])?.named(name.parts()));
+        }
+        let object = match self.object(&name) {
+            Err(_) if is_dual => return Relation::one_row(),
+            object => object?,
+        };
+        let relation = match object.kind() {
+            ObjectKind::View => self.view(&object)?,
+            ObjectKind::Stream => {
+                self.streams.push(object.name());
+                self.read(name.object(), Provider::stream(&self.snapshot, &object.name())?)?
+            }
+            _ => self.read(name.object(), Provider::table(&self.snapshot, &object.name())?)?,
+        };
+        Ok(relation.named(name.parts()))
+    }
+
+    /// The table, stream or view with this full name.
+    pub fn object(&self, name: &Name) -> Result<ObjectInfo> {
+        let missing =
+            || Error::new(code::NOT_FOUND, format!("Object '{name}' does not exist or not authorized."));
+        self.session.find(&self.snapshot, name)?.ok_or_else(missing)
+    }
+
+    /// Binds a stored view. Its property `columns`, if set, renames them: a `Name` with a part for each.
+    pub fn view(&mut self, view: &ObjectInfo) -> Result<Relation> {
+        let bind = |binder: &mut Binder, source: &crate::syntax::Source| {
+            binder.query(&*source.parser().parse_query()?)
+        };
+        let relation = self.stored(view.query().unwrap_or_default(), Namespace::of(&view.name()), bind);
+        let relation = relation.map_err(|error| error.in_view(&view.name()))?;
+        match view.properties().get("columns") {
+            Some(names) => relation.renamed(Name::from(names).parts()),
+            None => Ok(relation),
+        }
+    }
+
+    /// What stands in `TABLE(…)`: a call, or a table's name as text.
+    pub(super) fn table_expression(&mut self, expr: &ast::Expr) -> Result<Relation> {
+        match expr {
+            ast::Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
+                self.table_function(name, &list.args)
+            }
+            text => {
+                let parts = parts_of_text(&self.text(text)?)?;
+                self.named_table(parts)
+            }
+        }
+    }
+
+    pub(super) fn table_function(
+        &mut self,
+        name: &ast::ObjectName,
+        arguments: &[FunctionArg],
+    ) -> Result<Relation> {
+        let function = name.0.last().and_then(|part| part.as_ident()).map(spelled).unwrap_or_default();
+        let arguments = arguments_of(arguments)?;
+        let relation = match (function.as_str(), arguments.as_slice()) {
+            ("GENERATOR", [(Some(option), rows)]) if option == "ROWCOUNT" => {
+                let rows = self.count(rows)?.unwrap_or(0);
+                let mut relation = self.read("GENERATOR", Provider::numbers(rows))?;
+                relation
+                    .attributes
+                    .iter_mut()
+                    .for_each(|attribute| attribute.visibility = Visibility::Hidden);
+                Ok(relation)
+            }
+            ("GENERATOR", _) => Err(Error::unsupported("GENERATOR with anything but ROWCOUNT => n")),
+            ("RESULT_SCAN", [(None, statement)]) => {
+                let id = self.text(statement)?;
+                let id = id.parse().ok().and_then(|number| self.session.results.id(number)).unwrap_or(&id);
+                let (schema, batches) = self.session.results.get(id)?.clone();
+                self.in_memory("RESULT_SCAN", &schema, batches)
+            }
+            ("RESULT_SCAN", _) => Err(Error::new(code::ARGUMENT_COUNT, "RESULT_SCAN takes a statement's ID")),
+            _ => Err(Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))),
+        };
+        relation.map_err(|error| error.at(name.span().start))
+    }
+}

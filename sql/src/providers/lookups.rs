@@ -1,0 +1,268 @@
+//! Joining a few rows with a large table, at the cost of the few.
+//!
+//! The small side is run first and kept. Its keys then narrow the scan of the table to a lookup, and the join
+//! itself stays as it was. This is what makes MERGE cost what changed.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::{cast, concat_batches, filter_record_batch, is_not_null};
+use arrow::datatypes::{DataType, Schema};
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, NullEquality};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, Join, JoinType, LogicalPlan, LogicalPlanBuilder, TableScan,
+};
+
+use super::read_exec::PARALLEL_ROWS;
+use super::{Origin, Provider};
+use crate::Result;
+use crate::execution::{Running, batch_bytes};
+use crate::values::evaluate_over;
+
+/// A smaller table is as quickly read whole.
+const FEWEST_ROWS: usize = 2048;
+/// Looking up more than this share of a table is slower than reading it.
+const AT_MOST_ONE_IN: usize = 4;
+
+/// Runs a plan that is already optimised.
+type Run<'a> = &'a dyn Fn(LogicalPlan) -> Result<Running>;
+
+/// A column of a join's side that is compared, and the index of the comparison.
+type Key = (Column, usize);
+
+type Replace<'a> = &'a mut dyn FnMut(&Provider, &[Key]) -> Result<Option<Provider>>;
+
+fn provider_of(scan: &TableScan) -> Option<Provider> {
+    let provider: Arc<dyn std::any::Any + Send + Sync> = source_as_provider(&scan.source).ok()?;
+    provider.downcast_ref::<Provider>().cloned()
+}
+
+/// Roughly how many rows a plan gives, taking each join to be by a key.
+fn estimate(plan: &LogicalPlan) -> usize {
+    let inputs = plan.inputs().into_iter().map(estimate);
+    match plan {
+        LogicalPlan::TableScan(scan) => {
+            provider_of(scan).and_then(|provider| provider.rows.get_value().copied()).unwrap_or(0)
+        }
+        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => inputs.min().unwrap_or(0),
+        _ => inputs.fold(0, usize::saturating_add),
+    }
+}
+
+/// Whether the plan reads little, or only passes rows through. On one thread it then keeps their order, which a table
+/// that they go to is quicker for.
+pub(crate) fn is_better_serial(plan: &LogicalPlan) -> bool {
+    let (mut is_large, mut is_plain) = (false, true);
+    let _ = plan.apply_with_subqueries(|step| {
+        match step {
+            LogicalPlan::TableScan(_) => is_large |= estimate(step) >= PARALLEL_ROWS,
+            LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Limit(_) => {}
+            _ => is_plain = false,
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    is_plain || !is_large
+}
+
+/// The same plan, with lookups where they pay. A small side may take up to `most_bytes`.
+pub(crate) fn look_up_partners(plan: LogicalPlan, most_bytes: usize, run: Run) -> Result<LogicalPlan> {
+    let rewritten = plan.transform_down(|step| match step {
+        LogicalPlan::Join(join) => Ok(Transformed::yes(LogicalPlan::Join(look_up(join, most_bytes, run)?))),
+        // A side of these can't be run apart from them.
+        LogicalPlan::RecursiveQuery(_) | LogicalPlan::MaterializedCte(_) | LogicalPlan::Subquery(_) => {
+            Ok(Transformed::new(step, false, TreeNodeRecursion::Jump))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(rewritten?.data)
+}
+
+fn look_up(mut join: Join, most_bytes: usize, run: Run) -> Result<Join> {
+    use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+    // A side can be narrowed if its rows without a partner play no part.
+    let may_narrow_left = matches!(join.join_type, Inner | Right | LeftSemi | RightSemi | RightAnti);
+    let may_narrow_right = matches!(join.join_type, Inner | Left | LeftSemi | RightSemi | LeftAnti);
+    let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.on.iter().cloned().unzip();
+    let mut choices =
+        [(may_narrow_left, &mut join.left, left_keys), (may_narrow_right, &mut join.right, right_keys)];
+    choices.sort_by_key(|(_, side, _)| std::cmp::Reverse(estimate(side)));
+    for _ in 0..2 {
+        let [(may_narrow, large, large_keys), (_, small, small_keys)] = &mut choices;
+        let keys: Vec<Key> = large_keys
+            .iter()
+            .zip(0..)
+            .filter_map(|(key, at)| Some((column_under(key, large.schema())?, at)))
+            .collect();
+        let mut table_rows = 0;
+        if *may_narrow && !join.null_aware {
+            narrow(large, &keys, &mut |provider, _| {
+                table_rows += provider.rows.get_value().copied().unwrap_or(0);
+                Ok(None)
+            })?;
+        }
+        let most_rows = table_rows / AT_MOST_ONE_IN;
+        if table_rows > 0 && !is_surely_over(small, most_rows) {
+            **small = Arc::new(look_up_partners(LogicalPlan::clone(small), most_bytes, run)?);
+            if let Some(rows) =
+                collect(run(LogicalPlan::clone(small))?, small.schema(), most_rows, most_bytes)?
+            {
+                let values = small_keys
+                    .iter()
+                    .map(|key| evaluate_over(key, small.schema(), &rows))
+                    .collect::<Result<Vec<_>>>()?;
+                let nulls_match = join.null_equality == NullEquality::NullEqualsNull;
+                **large = narrow(large, &keys, &mut |provider, keys| {
+                    keyed(provider, keys, &values, nulls_match).map(Some)
+                })?;
+                **small = Arc::new(in_memory(small, rows)?);
+                break;
+            }
+        }
+        choices.swap(0, 1);
+    }
+    Ok(join)
+}
+
+fn is_surely_over(plan: &LogicalPlan, rows: usize) -> bool {
+    match plan {
+        LogicalPlan::TableScan(scan) => {
+            scan.filters.is_empty() && scan.fetch.is_none() && estimate(plan) > rows
+        }
+        LogicalPlan::Projection(projection) => is_surely_over(&projection.input, rows),
+        _ => false,
+    }
+}
+
+fn collect(
+    running: Running,
+    schema: &DFSchema,
+    most_rows: usize,
+    most_bytes: usize,
+) -> Result<Option<RecordBatch>> {
+    let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
+    for batch in running {
+        let batch = batch?;
+        (rows, bytes) = (rows + batch.num_rows(), bytes + batch_bytes(&batch));
+        if rows > most_rows || bytes > most_bytes {
+            return Ok(None);
+        }
+        batches.push(batch);
+    }
+    let schema = batches.first().map_or_else(|| Arc::clone(schema.inner()), RecordBatch::schema);
+    Ok(Some(concat_batches(&schema, &batches)?))
+}
+
+/// A scan of `rows` that stands in for the plan that gave them.
+fn in_memory(plan: &LogicalPlan, rows: RecordBatch) -> Result<LogicalPlan> {
+    let source = |schema| provider_as_source(Arc::new(Provider::batches(schema, vec![rows.clone()])));
+    // The builder refuses two columns of one name, which a plan may have under two qualifiers.
+    let mut stand_in = LogicalPlanBuilder::scan("kept", source(Arc::new(Schema::empty())), None)?.build()?;
+    if let LogicalPlan::TableScan(scan) = &mut stand_in {
+        (scan.source, scan.projected_schema) =
+            (source(Arc::clone(plan.schema().inner())), Arc::clone(plan.schema()));
+    }
+    Ok(stand_in)
+}
+
+/// The column that an expression gives, perhaps renamed or in a wider type.
+fn column_under(expr: &Expr, schema: &DFSchema) -> Option<Column> {
+    let scale = |data_type: &DataType| match data_type {
+        DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => {
+            Some(*scale)
+        }
+        other => other.is_integer().then_some(0),
+    };
+    match expr {
+        Expr::Column(column) => Some(column.clone()),
+        Expr::Alias(alias) => column_under(&alias.expr, schema),
+        Expr::Cast(cast) => {
+            let (from, to) = (cast.expr.get_type(schema).ok()?, cast.field.data_type());
+            let is_exact = (from.is_string() && to.is_string())
+                || scale(&from).zip(scale(to)).is_some_and(|(from, to)| from <= to);
+            column_under(&cast.expr, schema).filter(|_| is_exact)
+        }
+        _ => None,
+    }
+}
+
+/// Offers `replace` each table under the plan whose rows can be looked up by some of `keys`.
+fn narrow(plan: &Arc<LogicalPlan>, keys: &[Key], replace: Replace) -> Result<Arc<LogicalPlan>> {
+    let places =
+        || keys.iter().filter_map(|(column, key)| Some((plan.schema().maybe_index_of_column(column)?, *key)));
+    let mut step = LogicalPlan::clone(plan);
+    match &mut step {
+        LogicalPlan::TableScan(scan) if scan.fetch.is_none() => {
+            let Some(provider) = provider_of(scan) else { return Ok(Arc::clone(plan)) };
+            let own: Vec<Key> =
+                places().map(|(at, key)| (Column::from_name(plan.schema().field(at).name()), key)).collect();
+            let usable = provider.usable_keys(own);
+            if let Some(keyed) =
+                (!usable.is_empty()).then(|| replace(&provider, &usable)).transpose()?.flatten()
+            {
+                scan.source = provider_as_source(Arc::new(keyed));
+            }
+        }
+        LogicalPlan::Projection(projection) => {
+            let below = places().filter_map(|(at, key)| {
+                Some((column_under(&projection.expr[at], projection.input.schema())?, key))
+            });
+            projection.input = narrow(&projection.input, &below.collect::<Vec<_>>(), replace)?;
+        }
+        LogicalPlan::Filter(filter) => filter.input = narrow(&filter.input, keys, replace)?,
+        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => {
+            (join.left, join.right) =
+                (narrow(&join.left, keys, replace)?, narrow(&join.right, keys, replace)?);
+        }
+        LogicalPlan::Union(union) => {
+            for input in &mut union.inputs {
+                let below: Vec<Key> =
+                    places().map(|(at, key)| (input.schema().qualified_field(at).into(), key)).collect();
+                *input = narrow(input, &below, replace)?;
+            }
+        }
+        _ => {}
+    }
+    Ok(Arc::new(step))
+}
+
+impl Provider {
+    /// Those of `keys` to look rows up by: the declared key if they cover it, or else all, if the table is sought.
+    fn usable_keys(&self, mut keys: Vec<Key>) -> Vec<Key> {
+        let Origin::Table(table) = &self.origin else { return Vec::new() };
+        keys.sort();
+        keys.dedup_by(|later, first| later.0 == first.0);
+        keys.retain(|(column, _)| column.name != firndb::ROW_ID_COLUMN);
+        let is_covered = !table.declared_key.is_empty()
+            && table.declared_key.iter().all(|name| keys.iter().any(|key| key.0.name == *name));
+        let is_worth_it =
+            !table.is_looked_up && self.rows.get_value().is_some_and(|rows| *rows >= FEWEST_ROWS);
+        keys.retain(|(column, _)| {
+            is_worth_it
+                && if is_covered { table.declared_key.contains(&column.name) } else { table.is_sought }
+        });
+        keys
+    }
+}
+
+/// The table, narrowed to the rows that have these values. A value that its column can't hold finds no row, or one
+/// that the join then drops.
+fn keyed(provider: &Provider, keys: &[Key], values: &[ArrayRef], nulls_match: bool) -> Result<Provider> {
+    let mut keyed = provider.clone();
+    let Origin::Table(table) = &mut keyed.origin else { return Ok(keyed) };
+    let column = |(column, at): &Key| {
+        Ok((
+            column.name.clone(),
+            cast(&values[*at], provider.schema.field_with_name(&column.name)?.data_type())?,
+        ))
+    };
+    let mut wanted = RecordBatch::try_from_iter(keys.iter().map(column).collect::<Result<Vec<_>>>()?)?;
+    for at in (0..wanted.num_columns()).filter(|_| !nulls_match) {
+        wanted = filter_record_batch(&wanted, &is_not_null(wanted.column(at))?)?;
+    }
+    (table.scan, table.is_looked_up) = (table.scan.clone().matching(&wanted)?, true);
+    keyed.rows = Precision::Inexact(wanted.num_rows());
+    Ok(keyed)
+}

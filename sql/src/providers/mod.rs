@@ -1,0 +1,277 @@
+//! Tables and streams as DataFusion's table providers.
+
+mod filters;
+mod lookups;
+mod read_exec;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{Statistics, TableReference};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionContext;
+use firndb::{Changes, Name, ObjectKind, Scan, Snapshot};
+
+pub(crate) use lookups::{is_better_serial, look_up_partners};
+use read_exec::{Read, ReadExec, Share};
+
+use crate::Result;
+
+/// The column of a generator's rows, which counts them from 0.
+pub(crate) const NUMBER_COLUMN: &str = "$number";
+const BATCH_ROWS: usize = 8192;
+
+/// A table or a stream, as of a snapshot, for a DataFusion context of your own. Reading a stream doesn't move it.
+pub fn table_provider(snapshot: &Snapshot, name: impl Into<Name>) -> Result<Arc<dyn TableProvider>> {
+    let name = name.into();
+    let is_stream = snapshot.find(&name)?.is_some_and(|object| object.kind() == ObjectKind::Stream);
+    Ok(Arc::new(if is_stream {
+        Provider::stream(snapshot, &name)?
+    } else {
+        Provider::table(snapshot, &name)?
+    }))
+}
+
+/// Registers the tables and the readable streams of one schema, such as `"MAIN.PUBLIC"`, in a DataFusion context of
+/// your own. A name in upper case is registered in lower case, to which DataFusion folds.
+pub fn register_tables(context: &SessionContext, snapshot: &Snapshot, schema: impl Into<Name>) -> Result<()> {
+    let schema = snapshot.object(ObjectKind::Schema, schema)?.name();
+    let mut names: Vec<_> = snapshot.tables().iter().map(|table| table.name()).collect();
+    for stream in snapshot.streams() {
+        names.extend(stream.status()?.problem.is_none().then(|| stream.name()));
+    }
+    for name in names.iter().filter(|name| name.parts().starts_with(schema.parts())) {
+        let own = name.object();
+        let own = if own == own.to_uppercase() { own.to_lowercase() } else { own.to_owned() };
+        context.register_table(TableReference::bare(own), table_provider(snapshot, name)?)?;
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+pub(crate) struct Provider {
+    label: String,
+    /// With the metadata that says more of each type.
+    declared: SchemaRef,
+    /// Without it, since DataFusion wants the metadata of a plan's branches to agree.
+    schema: SchemaRef,
+    rows: Precision<usize>,
+    origin: Origin,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Table(TableRead),
+    Changes(Changes),
+    Batches(Arc<[RecordBatch]>),
+    Numbers(usize),
+}
+
+#[derive(Clone)]
+struct TableRead {
+    scan: Scan,
+    with_row_ids: bool,
+    declared_key: Vec<String>,
+    /// Whether a join may look its rows up by any columns, and not only by the declared key.
+    is_sought: bool,
+    is_looked_up: bool,
+}
+
+impl Provider {
+    fn new(label: String, declared: SchemaRef, rows: Precision<usize>, origin: Origin) -> Self {
+        let plain =
+            declared.fields().iter().map(|f| Field::new(f.name(), f.data_type().clone(), f.is_nullable()));
+        Self { label, schema: Arc::new(Schema::new(plain.collect::<Vec<_>>())), declared, rows, origin }
+    }
+
+    pub fn table(snapshot: &Snapshot, name: &Name) -> Result<Self> {
+        let (table, scan) = (snapshot.table(name)?, snapshot.scan(name)?);
+        let read = TableRead {
+            scan,
+            with_row_ids: false,
+            declared_key: table.key(),
+            is_sought: false,
+            is_looked_up: false,
+        };
+        Ok(Self::new(
+            table.name().to_string(),
+            table.schema(),
+            Precision::Exact(table.rows() as usize),
+            Origin::Table(read),
+        ))
+    }
+
+    /// The table with a last column of row IDs, for a statement that seeks a few of its rows.
+    pub fn sought(mut self) -> Self {
+        let Origin::Table(read) = &mut self.origin else { return self };
+        (read.with_row_ids, read.is_sought) = (true, true);
+        let schema = read.scan.clone().with_row_ids().schema();
+        Self::new(self.label, schema, self.rows, self.origin)
+    }
+
+    pub fn stream(snapshot: &Snapshot, name: &Name) -> Result<Self> {
+        let changes = snapshot.read_stream(name)?;
+        let rows = Precision::Inexact(snapshot.stream(name)?.status()?.pending_rows as usize);
+        Ok(Self::new(
+            name.to_string(),
+            changes.clone().with_text_row_ids().schema(),
+            rows,
+            Origin::Changes(changes),
+        ))
+    }
+
+    /// The batches have the schema's types, under any names.
+    pub fn batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        let rows = Precision::Exact(batches.iter().map(RecordBatch::num_rows).sum());
+        Self::new("memory".to_owned(), schema, rows, Origin::Batches(batches.into()))
+    }
+
+    pub fn numbers(rows: usize) -> Self {
+        let schema = Schema::new(vec![Field::new(NUMBER_COLUMN, DataType::Int64, false)]);
+        Self::new("generator".to_owned(), Arc::new(schema), Precision::Exact(rows), Origin::Numbers(rows))
+    }
+
+    pub fn declared_schema(&self) -> SchemaRef {
+        Arc::clone(&self.declared)
+    }
+
+    fn read(&self, projection: &[usize], filters: &[Expr]) -> Result<Read> {
+        let mut read = Read {
+            label: self.label.clone(),
+            rows: self.rows,
+            picks: projection.to_vec(),
+            open: Arc::new(|_| Vec::new()),
+        };
+        let width = self.schema.fields().len();
+        read.open = match &self.origin {
+            Origin::Table(table) => {
+                let stored = width - usize::from(table.with_row_ids);
+                let mut scan = table.scan.clone().columns(&self.select(&mut read.picks, stored))?;
+                if projection.contains(&stored) {
+                    scan = scan.with_row_ids();
+                }
+                for filter in filters.iter().filter_map(filters::translate) {
+                    scan = scan.filter(filter)?;
+                }
+                let estimate = scan.estimate()?;
+                read.label += &format!(
+                    ", partitions={}, partitions_skipped={}",
+                    estimate.partitions, estimate.partitions_skipped
+                );
+                if !filters.is_empty() {
+                    let filters: Vec<_> =
+                        filters.iter().map(|filter| filter.human_display().to_string()).collect();
+                    read.label += &format!(", filter={}", filters.join(" AND "));
+                    read.rows = Precision::Inexact(estimate.rows as usize).min(&self.rows).to_inexact();
+                }
+                Arc::new(move |count| shares(scan.clone().into_iter(), count))
+            }
+            Origin::Changes(changes) => {
+                let mut changes = changes.clone().columns(&self.select(&mut read.picks, width - 3))?;
+                if projection.contains(&(width - 1)) {
+                    changes = changes.with_text_row_ids();
+                }
+                Arc::new(move |count| shares(changes.clone().into_iter(), count))
+            }
+            Origin::Batches(batches) => {
+                let batches = Arc::clone(batches);
+                Arc::new(move |count| {
+                    let share =
+                        |first| Vec::from_iter(batches.iter().skip(first).step_by(count).cloned().map(Ok));
+                    (0..count).map(|first| Box::new(share(first).into_iter()) as Share).collect()
+                })
+            }
+            &Origin::Numbers(rows) => {
+                let schema = Arc::clone(&self.schema);
+                Arc::new(move |count| {
+                    (0..count).map(|first| numbers(Arc::clone(&schema), rows, first, count)).collect()
+                })
+            }
+        };
+        Ok(read)
+    }
+
+    /// The names of those `picks` that are among the first `stored` columns. The picks then point into a batch of
+    /// just those, followed by all the later columns.
+    fn select(&self, picks: &mut [usize], stored: usize) -> Vec<&str> {
+        let names: Vec<_> = picks
+            .iter()
+            .filter(|at| **at < stored)
+            .map(|at| self.schema.field(*at).name().as_str())
+            .collect();
+        let mut next = 0..;
+        for pick in picks {
+            *pick = pick
+                .checked_sub(stored)
+                .map_or_else(|| next.next().unwrap_or(0), |later| names.len() + later);
+        }
+        names
+    }
+}
+
+/// Alone, a read keeps its order and uses the engine's own threads.
+fn shares(batches: firndb::Batches, count: usize) -> Vec<Share> {
+    let shares = if count == 1 { vec![batches] } else { batches.split(count) };
+    shares.into_iter().map(|share| Box::new(share.map(|batch| Ok(batch?))) as Share).collect()
+}
+
+fn numbers(schema: SchemaRef, rows: usize, first: usize, shares: usize) -> Share {
+    Box::new((0..rows).step_by(BATCH_ROWS).skip(first).step_by(shares).map(move |start| {
+        let numbers =
+            Int64Array::from_iter_values(start as i64..rows.min(start.saturating_add(BATCH_ROWS)) as i64);
+        Ok(RecordBatch::try_new(Arc::clone(&schema), vec![Arc::new(numbers)])?)
+    }))
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        Some(Statistics::new_unknown(&self.schema).with_num_rows(self.rows))
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::common::Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match (&self.origin, filters::translate(filter)) {
+            (Origin::Table(table), Some(filter)) if table.scan.clone().filter(filter.clone()).is_ok() => {
+                TableProviderFilterPushDown::Exact
+            }
+            _ => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+        let projection =
+            projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
+        let (schema, read) = (Arc::new(self.schema.project(&projection)?), self.read(&projection, filters)?);
+        Ok(Arc::new(ReadExec::new(schema, read, limit, session.config().target_partitions())))
+    }
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)
+    }
+}
