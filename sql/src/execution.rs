@@ -69,10 +69,6 @@ impl Executor {
         *self.canceller.0.lock() = Arc::default();
     }
 
-    pub fn memory_limit(&self) -> Option<usize> {
-        self.memory_limit
-    }
-
     /// Bounds the memory of sorts, joins and aggregates. What can't spill to disk then fails.
     pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
         (self.memory_limit, self.states) = (bytes, Default::default());

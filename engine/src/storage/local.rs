@@ -18,7 +18,7 @@ pub struct LocalStorage {
     /// As the user spelled it.
     shown: PathBuf,
     /// Safe from a change of the working directory.
-    root: PathBuf,
+    absolute: PathBuf,
     /// The subfolders whose own names are known to be durable.
     rooted: Mutex<BTreeSet<String>>,
     watchers: Watchers,
@@ -27,8 +27,8 @@ pub struct LocalStorage {
 impl LocalStorage {
     /// The folder at `path`, which need not exist.
     pub fn new(path: &Path) -> Self {
-        let root = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        Self { shown: path.to_owned(), root, rooted: Mutex::default(), watchers: Watchers::default() }
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Self { shown: path.to_owned(), absolute, rooted: Mutex::default(), watchers: Watchers::default() }
     }
 }
 
@@ -58,19 +58,20 @@ impl Storage for LocalStorage {
     }
 
     fn create_root(&self) -> io::Result<()> {
-        create_durably(&self.root)
+        create_durably(&self.absolute)
     }
 
     fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn File>> {
         let mut options = OpenOptions::new();
         options.read(true).write(access != Access::Read);
         options.create(access == Access::Create).create_new(access == Access::CreateNew);
-        let (path, creating) = (self.root.join(name), matches!(access, Access::Create | Access::CreateNew));
+        let (path, creating) =
+            (self.absolute.join(name), matches!(access, Access::Create | Access::CreateNew));
         let file = match (options.open(&path), name.split_once('/')) {
             (Err(error), Some((folder, _)))
-                if creating && error.kind() == ErrorKind::NotFound && self.root.is_dir() =>
+                if creating && error.kind() == ErrorKind::NotFound && self.absolute.is_dir() =>
             {
-                create_folder(&self.root.join(folder))?;
+                create_folder(&self.absolute.join(folder))?;
                 options.open(&path)?
             }
             (opened, _) => opened?,
@@ -79,30 +80,30 @@ impl Storage for LocalStorage {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(self.root.join(folder))?;
+        let entries = fs::read_dir(self.absolute.join(folder))?;
         entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.root.join(from), self.root.join(to))
+        fs::rename(self.absolute.join(from), self.absolute.join(to))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.root.join(name))
+        fs::remove_file(self.absolute.join(name))
     }
 
     fn sync_folder(&self, folder: &str) -> io::Result<()> {
-        sync_folder(&self.root.join(folder))?;
+        sync_folder(&self.absolute.join(folder))?;
         // That a subfolder exists proves nothing: whoever made it may have died before syncing its name.
         if !folder.is_empty() && !self.rooted.lock().contains(folder) {
-            sync_folder(&self.root)?;
+            sync_folder(&self.absolute)?;
             self.rooted.lock().insert(folder.to_owned());
         }
         Ok(())
     }
 
     fn watch(&self, name: &str) -> Box<dyn Watch + '_> {
-        self.watchers.watch(&self.root.join(name))
+        self.watchers.watch(&self.absolute.join(name))
     }
 
     fn random(&self) -> io::Result<u64> {

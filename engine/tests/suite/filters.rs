@@ -36,7 +36,8 @@ fn check<T: Clone + std::fmt::Debug>(
         let passing = |filter| ids(scan.clone().filter(filter).unwrap());
         for probe in probes {
             let value = array(vec![Some(probe.clone())]);
-            let comparisons: [(Filter, fn(Ordering) -> bool); 4] = [
+            type Passes = fn(Ordering) -> bool;
+            let comparisons: [(Filter, Passes); 4] = [
                 (Filter::eq("x", value.clone()), Ordering::is_eq),
                 (Filter::lt("x", value.clone()), Ordering::is_lt),
                 (Filter::le("x", value.clone()), Ordering::is_le),
