@@ -9,5 +9,6 @@
 
 mod arrow_types;
 mod cases;
+mod catalog;
 mod script;
 mod transactions;

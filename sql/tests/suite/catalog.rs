@@ -1,0 +1,59 @@
+//! What SQL's objects look like to the engine and to other sessions.
+
+use firndb::{Database, ObjectKind};
+use firndb_sql::{Connection, ScalarValue};
+
+use crate::cases::spell;
+
+fn run(connection: &mut Connection, sql: &str) -> Vec<Vec<String>> {
+    connection.execute(sql, &[]).unwrap().flat_map(|batch| spell(&batch.unwrap())).collect()
+}
+
+#[test]
+fn temporary_objects_are_one_sessions_and_end_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::open(folder.path()).unwrap();
+    let [mut first, mut second] = [(); 2].map(|()| Connection::new(&database).unwrap());
+    run(&mut first, "CREATE TEMPORARY TABLE t AS SELECT 1 AS a");
+    run(&mut first, "CREATE TEMPORARY VIEW v AS SELECT a FROM t");
+    assert_eq!(run(&mut first, "SHOW OBJECTS").len(), 2);
+    assert_eq!(run(&mut second, "SHOW OBJECTS").len(), 0);
+    assert!(Database::open(folder.path()).unwrap().snapshot().unwrap().tables().is_empty());
+
+    run(&mut second, "CREATE TEMPORARY TABLE t AS SELECT 2 AS a");
+    run(&mut first, "BEGIN");
+    run(&mut first, "INSERT INTO t VALUES (3)");
+    drop(first);
+    let snapshot = database.snapshot().unwrap();
+    assert_eq!((snapshot.tables().len(), snapshot.objects(ObjectKind::View).len()), (1, 0));
+    assert_eq!(snapshot.tables()[0].retention_days(), 0);
+    assert_eq!(run(&mut second, "SELECT a FROM t"), [["2"]]);
+    drop(second);
+    assert!(database.snapshot().unwrap().tables().is_empty());
+}
+
+#[test]
+fn a_primary_key_is_the_engines_key_and_each_change_is_a_version() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::open(folder.path()).unwrap();
+    let mut connection = Connection::new(&database).unwrap();
+    let mut after = |sql: &str| {
+        run(&mut connection, sql);
+        let table = database.snapshot().unwrap().table("t").unwrap();
+        (table.key().join(" "), table.version())
+    };
+    assert_eq!(after("CREATE TABLE t (a INT PRIMARY KEY, b INT) COMMENT = 'new'"), ("A".into(), 0));
+    assert_eq!(after("ALTER TABLE t DROP PRIMARY KEY"), (String::new(), 1));
+    assert_eq!(after("ALTER TABLE t ADD PRIMARY KEY (b)"), ("B".into(), 2));
+    assert_eq!(after("COMMENT ON COLUMN t.a IS 'first'"), ("B".into(), 3));
+    assert_eq!(after("COMMENT ON COLUMN t.a IS 'first'"), ("B".into(), 3));
+}
+
+#[test]
+fn stored_text_takes_no_parameter() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut connection = Connection::new(&Database::open(folder.path()).unwrap()).unwrap();
+    for sql in ["CREATE VIEW v AS SELECT ? AS a", "CREATE TABLE t (a INT DEFAULT ?)"] {
+        assert_eq!(connection.execute(sql, &[ScalarValue::from(1_i64)]).unwrap_err().code(), "002049");
+    }
+}
