@@ -6,13 +6,14 @@ use arrow::datatypes::Field;
 use firndb::{ObjectInfo, Snapshot, column};
 
 use super::entry::{Entry, Scope};
+use super::key;
 use super::table::storable;
-use super::{DEFAULT, key};
 use crate::Result;
 use crate::binder::{Binder, Input};
 use crate::session::Session;
 use crate::syntax::Source;
 use crate::values::{Kind, Type};
+use crate::writing::DEFAULT_KEY;
 
 pub(super) struct ColumnEntry {
     pub table: Entry,
@@ -70,7 +71,7 @@ impl ColumnEntry {
     }
 
     pub fn default(&self) -> Option<String> {
-        self.field.metadata().get(DEFAULT).cloned()
+        self.field.metadata().get(DEFAULT_KEY).cloned()
     }
 
     /// The start and the step.

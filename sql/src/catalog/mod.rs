@@ -23,9 +23,6 @@ use crate::session::Session;
 use crate::syntax::Command;
 use crate::{Result, Rows};
 
-/// The key of a field's metadata that holds the text of its DEFAULT.
-pub(crate) const DEFAULT: &str = "firn.default";
-
 /// The properties that only SQL reads.
 mod key {
     pub const CLUSTER_BY: &str = "cluster_by";

@@ -5,13 +5,14 @@ use firndb::{Name, ObjectKind, TableOptions, Transaction, column};
 
 use super::constraints::{self, Declared};
 use super::settings::Property;
-use super::{DEFAULT, key, lookup};
+use super::{key, lookup};
 use crate::binder::{Binder, Input, Relation, spelled};
 use crate::error::code;
 use crate::session::Session;
 use crate::syntax::{ColumnDefault, ColumnDefinition, Source, TableBody};
 use crate::values::{Conversion, Kind, Type};
-use crate::{Error, Result, writing};
+use crate::writing::{self, DEFAULT_KEY};
+use crate::{Error, Result};
 
 /// A table about to be created. It no longer depends on any name.
 pub(super) struct NewTable {
@@ -118,7 +119,8 @@ fn field(binder: &mut Binder, column: &ColumnDefinition, of_query: Option<Type>)
     let default = match &column.default {
         Some(ColumnDefault::Expression { expr, text }) => {
             binder.standalone(expr)?.convert(&ty, Conversion::Assign, &binder.context)?;
-            Some((DEFAULT, text.clone()))
+            binder.constant_as(expr, &ty)?;
+            Some((DEFAULT_KEY, text.clone()))
         }
         Some(ColumnDefault::Identity { step, .. }) if *step == 0 || !ty.kind().is_numeric() => {
             let message = format!("AUTOINCREMENT on {name} needs a numeric type and a step other than 0.");

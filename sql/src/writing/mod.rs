@@ -11,6 +11,8 @@ use arrow::array::{ArrayRef, StringArray};
 use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, Transaction};
 
+pub(crate) use target::DEFAULT_KEY;
+
 use crate::binder::{Binder, Input, Relation};
 use crate::session::Session;
 use crate::syntax::Statement;
