@@ -10,7 +10,7 @@ use datafusion::common::DFSchema;
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::functions_aggregate::{
     any_value, approx_distinct, array_agg, average, bit_and_or_xor, correlation, count, covariance, median,
-    min_max, stddev, string_agg, sum, variance,
+    min_max, stddev, sum, variance,
 };
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{AggregateUDF, WindowFunctionDefinition, col};
@@ -81,8 +81,9 @@ impl Aggregate<'_, '_> {
         function: Arc<AggregateUDF>,
         arguments: impl IntoIterator<Item = Value>,
     ) -> Result<Value> {
-        let (exprs, types): (Vec<_>, Vec<_>) = arguments.into_iter().map(|v| (v.expr, v.ty.arrow)).unzip();
-        let ty = Type::from(function.return_type(&types)?);
+        let field = |value: Value| (value.expr, Arc::new(value.ty.field("argument", true)));
+        let (exprs, fields): (Vec<_>, Vec<_>) = arguments.into_iter().map(field).unzip();
+        let ty = Type::from(function.return_field(&fields)?.data_type().clone());
         let value = Value::new((self.apply)(WindowFunctionDefinition::AggregateUDF(function), exprs)?, ty);
         Ok(match value.ty == Type::FLOAT {
             true => value.map("plain_nan", Type::FLOAT, |array| {
@@ -190,14 +191,9 @@ impl Aggregate<'_, '_> {
 
     fn list(&mut self) -> Result<Value> {
         self.call.count(1..=2)?;
-        let (text, delimiter) = (self.call.text(0)?, self.call.constant_text(1)?.unwrap_or_default());
-        let value = self.call.get(0)?;
-        if value.expr == text.expr || value.as_constant().is_some() {
-            let joined =
-                self.of(string_agg::string_agg_udaf(), [text, Value::constant(delimiter.as_str())])?;
-            return coalesce(&[joined.cast(&Type::TEXT), Value::constant("")], self.call.context);
-        }
-        // With DISTINCT, DataFusion orders only by the argument itself, so that becomes text afterwards.
+        let delimiter = self.call.text(0).and(self.call.constant_text(1))?.unwrap_or_default();
+        let value = plain(self.call.get(0)?);
+        // DataFusion's STRING_AGG can't have several orders in one query, nor order distinct numbers as such.
         let ty = value.ty.clone();
         let item =
             Value::new(col("item"), ty.clone()).convert(&Type::TEXT, Conversion::Cast, self.call.context)?;
