@@ -10,7 +10,8 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics, internal_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::coop::cooperative;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use parking_lot::Mutex;
@@ -50,7 +51,8 @@ impl ReadExec {
             partitioning,
             EmissionType::Incremental,
             Boundedness::Bounded,
-        );
+        )
+        .with_scheduling_type(SchedulingType::Cooperative);
         Self { read, limit, properties: Arc::new(properties), shares: Mutex::default() }
     }
 }
@@ -121,7 +123,8 @@ impl ExecutionPlan for ReadExec {
             Ok(Some(taken))
         };
         let batches = futures::stream::iter(std::iter::from_fn(move || next().transpose()));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        // A read that never yields can't be cancelled, and DataFusion doesn't see to that below an exchange.
+        Ok(Box::pin(cooperative(RecordBatchStreamAdapter::new(self.schema(), batches))))
     }
 }
 

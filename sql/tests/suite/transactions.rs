@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use firndb::Database;
 use firndb_sql::{Connection, Script};
@@ -62,4 +63,25 @@ fn a_version_rises_by_one_with_each_commit_that_changes_the_table() {
         database.maintain().unwrap();
         assert_eq!(database.snapshot().unwrap().table("T").unwrap().version(), version, "{script}");
     }
+}
+
+#[test]
+fn a_cancelled_query_frees_its_threads_and_the_transaction_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    run(folder.path(), "create table t (n int)");
+    let mut connection = Connection::new(&Database::open(folder.path()).unwrap()).unwrap();
+    connection.execute("begin", &[]).unwrap();
+    let canceller = connection.canceller();
+    let endless = "select max(seq8()) from table(generator(rowcount => 1000000000000000))";
+    thread::scope(|scope| {
+        let query = scope.spawn(|| connection.execute(endless, &[]).unwrap_err());
+        while !query.is_finished() {
+            thread::sleep(Duration::from_millis(200));
+            canceller.cancel();
+        }
+        assert!(query.join().unwrap().is_cancelled());
+    });
+    connection.execute("insert into t select seq8() from table(generator(rowcount => 3))", &[]).unwrap();
+    connection.execute("commit", &[]).unwrap();
+    assert_eq!(run(folder.path(), "select count(*) from t"), ["3"]);
 }
