@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::error::ArrowError;
+use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::tokenizer::Location;
 use firndb::ErrorKind;
@@ -45,6 +46,7 @@ pub(crate) mod code {
     pub const DUPLICATE_COLUMN: &str = "002025";
     pub const COLUMN_LIST: &str = "002026";
     pub const AMBIGUOUS_COLUMN: &str = "002028";
+    pub const UNSUPPORTED_SUBQUERY: &str = "002031";
     pub const CANNOT_USE: &str = "002043";
     pub const UNBOUND_PARAMETER: &str = "002049";
     pub const UNKNOWN_FUNCTION: &str = "002140";
@@ -91,6 +93,16 @@ impl Error {
 
     pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
         Self::new(code::UNSUPPORTED, format!("Unsupported feature '{feature}'."))
+    }
+
+    pub(crate) fn unsupported_subquery() -> Self {
+        let message = "Unsupported subquery type cannot be evaluated. Tie it by = in its WHERE to the query \
+                       just around it, or write a join.";
+        Self::new(code::UNSUPPORTED_SUBQUERY, message)
+    }
+
+    pub(crate) fn subquery_rows() -> Self {
+        Self::new(code::SUBQUERY_ROWS, "Single-row subquery returns more than one row.")
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -180,16 +192,39 @@ impl From<Error> for ArrowError {
     }
 }
 
+fn is_about_subquery(message: &str) -> bool {
+    ["ubquery", "orrelated", "Exists", "OuterReference", "outer reference"]
+        .iter()
+        .any(|it| message.contains(it))
+}
+
+/// A message about a plan, without the numbers by which the binder tells columns apart.
+fn in_script_names(message: &str) -> String {
+    let mut pieces = message.split('#');
+    let first = pieces.next().into_iter();
+    first
+        .chain(pieces.map(|piece| piece.trim_start_matches(|letter: char| letter.is_ascii_digit())))
+        .collect()
+}
+
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         Self::within(&error).unwrap_or_else(|| match error.find_root() {
-            DataFusionError::NotImplemented(what) if what.contains("ubquery") || what.contains("Exists") => {
-                Self::unsupported("a subquery in this place")
+            DataFusionError::NotImplemented(what) | DataFusionError::Plan(what)
+                if is_about_subquery(what) =>
+            {
+                Self::unsupported_subquery()
             }
-            DataFusionError::NotImplemented(what) => Self::unsupported(what),
-            DataFusionError::Plan(message) => Self::compilation(message),
+            // The binder has found every column, so one goes missing only as a subquery becomes a join.
+            DataFusionError::SchemaError(cause, _)
+                if matches!(**cause, SchemaError::FieldNotFound { .. }) =>
+            {
+                Self::unsupported_subquery()
+            }
+            DataFusionError::NotImplemented(what) => Self::unsupported(in_script_names(what)),
+            DataFusionError::Plan(message) => Self::compilation(in_script_names(message)),
             DataFusionError::Execution(message) if message.contains("more than one row") => {
-                Self::new(code::SUBQUERY_ROWS, "Single-row subquery returns more than one row.")
+                Self::subquery_rows()
             }
             DataFusionError::Execution(message) => Self::new(code::EXECUTION, message),
             DataFusionError::ArrowError(cause, _) => Self::new(code::EXECUTION, cause.to_string()),
@@ -197,7 +232,7 @@ impl From<DataFusionError> for Error {
                 code::EXECUTION,
                 format!("The statement needs more memory than MEMORY_LIMIT allows: {cause}"),
             ),
-            other => Self::new(code::INTERNAL, other.strip_backtrace()),
+            other => Self::new(code::INTERNAL, in_script_names(&other.strip_backtrace())),
         })
     }
 }

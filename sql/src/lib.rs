@@ -1,4 +1,21 @@
-//! Snowflake's SQL for Firn, on DataFusion.
+//! Snowflake's SQL for Firn, on DataFusion. `docs/sql.md` lists what it takes.
+//!
+//! ```
+//! use firndb_sql::{Connection, ScalarValue};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let folder = tempfile::tempdir()?;
+//! let mut sql = Connection::new(&firndb::Database::open(folder.path())?)?;
+//! sql.execute("CREATE TABLE orders (id INT, status TEXT)", &[])?;
+//! sql.execute("CREATE STREAM changes ON TABLE orders", &[])?;
+//! sql.execute("INSERT INTO orders VALUES (?, ?)", &[7.into(), "open".into()])?;
+//!
+//! let rows = sql.execute("SELECT id, METADATA$ACTION FROM changes", &[])?;
+//! let batches = rows.collect::<Result<Vec<_>, _>>()?;
+//! assert_eq!(ScalarValue::try_from_array(batches[0].column(1), 0)?, "INSERT".into());
+//! # Ok(())
+//! # }
+//! ```
 
 mod binder;
 mod catalog;

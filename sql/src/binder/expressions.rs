@@ -137,11 +137,7 @@ impl Binder<'_> {
             ast::Expr::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())
             }
-            ast::Expr::Subquery(query) => {
-                let (plan, value) = self.single_column(query)?;
-                let column = self.project(plan, [("value".to_owned(), value.clone())])?;
-                Ok(Value::new(Expr::ScalarSubquery(super::from::subquery(column.plan)), value.ty))
-            }
+            ast::Expr::Subquery(query) => self.scalar_subquery(query),
             ast::Expr::Function(call) => self.call(call),
             ast::Expr::Extract { field, expr, .. } => {
                 let arguments = [text(field.to_string().trim_matches('\'').to_owned()), self.value(expr)?];

@@ -97,7 +97,7 @@ impl Binder<'_> {
             JoinConstraint::On(condition) => {
                 let both = [left.attributes.as_slice(), &right.attributes].concat();
                 let condition = self.with_columns(&both, |binder| binder.plain_condition(condition, "ON"))?;
-                return join_on(left, kind, right, Some(condition));
+                return self.join_where(left, kind, right, condition);
             }
             JoinConstraint::Using(names) => names
                 .iter()

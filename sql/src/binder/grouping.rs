@@ -107,7 +107,7 @@ impl Binder<'_> {
         source: &[Attribute],
     ) -> Result<LogicalPlan> {
         let keys = groups.values.iter().cloned().map(Value::into_key).collect::<Result<Vec<_>>>()?;
-        let (input, columns) = self.extend(input, keys.clone())?;
+        let (mut input, columns) = self.extend(input, keys.clone())?;
         let mut calls: Vec<(Expr, Expr)> = Vec::new();
         let mut column_of_call = |call: Expr| match calls.iter().find(|(known, _)| *known == call) {
             Some((_, column)) => column.clone(),
@@ -149,6 +149,9 @@ impl Binder<'_> {
             };
             *expr = std::mem::take(expr).transform_down(&mut replace)?.data;
         }
+        for (call, _) in &mut calls {
+            input = self.hoist_subqueries(input, call)?;
+        }
         let by = match groups.sets {
             Some(sets) => {
                 let set = |set: Vec<usize>| set.into_iter().map(|at| columns[at].clone()).collect();
@@ -184,6 +187,9 @@ impl Binder<'_> {
                 Ok(Transformed::yes(Expr::Column(calls[at].1.clone())))
             };
             *expr = std::mem::take(expr).transform_down(replace)?.data;
+        }
+        for (call, _) in &mut calls {
+            plan = self.hoist_subqueries(plan, call)?;
         }
         // Calls that need their rows in one order share a pass.
         let order = |expr: &Expr| match expr {

@@ -13,6 +13,7 @@ mod query;
 mod relation;
 mod scope;
 mod select;
+mod subqueries;
 mod tables;
 mod values_list;
 

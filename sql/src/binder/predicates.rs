@@ -194,7 +194,7 @@ impl Binder<'_> {
         }))
     }
 
-    /// With several patterns, as in LIKE ANY, one must match.
+    /// With several patterns, one must match after ANY, and each after ALL.
     fn like(
         &mut self,
         text: &ast::Expr,
@@ -226,6 +226,14 @@ impl Binder<'_> {
                 ignores_case,
             )))
         };
+        // The parser takes `ALL (…)` for a call.
+        if let ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) =
+            patterns
+            && name.to_string().eq_ignore_ascii_case("all")
+        {
+            let patterns = super::arguments_of(&list.args)?.into_iter().map(|(_, pattern)| pattern);
+            return Ok(balanced(patterns.map(like).collect::<Result<_>>()?, Expr::and));
+        }
         Ok(balanced(members(patterns).iter().map(like).collect::<Result<_>>()?, Expr::or))
     }
 }

@@ -135,6 +135,7 @@ impl Binder<'_> {
                     })?;
                     return self.spend(nodes).map(|()| Some(alias));
                 }
+                (Found::One(_), _) if distance > 1 => return Err(Error::unsupported_subquery()),
                 (Found::One(Attribute { name, value, .. }), _) => {
                     let expr = match &value.expr {
                         Expr::Column(column) if distance > 0 => {

@@ -147,10 +147,19 @@ impl Binder<'_> {
         order: Option<&ast::OrderBy>,
         items: &[(String, Value)],
     ) -> Result<Vec<SortKey>> {
+        let all = |options: &OrderByOptions| {
+            items.iter().map(|(_, item)| SortKey::new(item.clone(), options)).collect()
+        };
         match order.map(|order| &order.kind) {
             None => Ok(Vec::new()),
-            Some(OrderByKind::All(options)) => {
-                Ok(items.iter().map(|(_, item)| SortKey::new(item.clone(), options)).collect())
+            Some(OrderByKind::All(options)) => Ok(all(options)),
+            // The parser takes this dialect's ALL for a column.
+            Some(OrderByKind::Expressions(keys))
+                if keys.len() == 1
+                    && matches!(&keys[0].expr, ast::Expr::Identifier(word)
+                        if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("all")) =>
+            {
+                Ok(all(&keys[0].options))
             }
             Some(OrderByKind::Expressions(keys)) => {
                 let key = |key: &ast::OrderByExpr| {

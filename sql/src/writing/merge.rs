@@ -7,9 +7,7 @@ use datafusion::sql::sqlparser::ast::{self, MergeAction, MergeClauseKind, MergeI
 
 use super::change::{Action, Change, Clause, Kind};
 use super::target::{Assigned, Target};
-use crate::binder::{
-    Attribute, Binder, Found, Visibility, best_match, join_on, refuse_clauses, unknown_column,
-};
+use crate::binder::{Attribute, Binder, Found, Visibility, best_match, refuse_clauses, unknown_column};
 use crate::{Error, Result};
 
 impl Change {
@@ -64,7 +62,7 @@ impl Change {
             (true, true) => JoinType::Full,
         };
         let key = key_of(&on, &own, &target);
-        let joined = join_on(source, kind, rows, Some(on))?;
+        let joined = binder.join_where(source, kind, rows, on)?;
         Self::new(binder, target, Kind::Merge { key }, joined.plan, row_id, clauses)
     }
 }

@@ -10,5 +10,6 @@
 mod arrow_types;
 mod cases;
 mod catalog;
+mod queries;
 mod script;
 mod transactions;
