@@ -29,6 +29,13 @@ fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
     terms.pop().unwrap_or(lit(false))
 }
 
+fn unbracketed(mut expr: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}
+
 fn members(expr: &ast::Expr) -> &[ast::Expr] {
     if let ast::Expr::Tuple(members) = expr { members } else { std::slice::from_ref(expr) }
 }
@@ -41,7 +48,12 @@ impl Binder<'_> {
                 let (left, right) = (self.values(members(left))?, self.values(members(right))?);
                 negated_if(*op == BinaryOperator::NotEq, self.all_equal(left, right)?)
             }
-            ast::Expr::UnaryOp { op: UnaryOperator::Not, expr } => not(self.condition(expr)?),
+            ast::Expr::UnaryOp { op: UnaryOperator::Not, expr } => match unbracketed(expr) {
+                ast::Expr::InSubquery { expr, subquery: query, negated } if members(expr).len() > 1 => {
+                    self.row_in_query(members(expr), query, !negated)?
+                }
+                other => not(self.condition(other)?),
+            },
             ast::Expr::IsNull(inner) | ast::Expr::IsUnknown(inner) => self.value(inner)?.expr.is_null(),
             ast::Expr::IsNotNull(inner) | ast::Expr::IsNotUnknown(inner) => {
                 self.value(inner)?.expr.is_not_null()
