@@ -154,7 +154,9 @@ impl Transaction {
             let message = format!("Stream on stream is not supported: '{table}' is a stream.");
             return Err(Error::invalid(message).with_code(code::STREAM_ON_STREAM));
         }
-        let source = resolve(catalog, ObjectKind::Table, &table)?.id;
+        let source = resolve(catalog, ObjectKind::Table, &table)?;
+        check_streamable(Table::of(source, &self.state)?.columns())?;
+        let source = source.id;
         let offset = if self.has_written(source) { OWN_COMMIT } else { self.pin.state.sequence };
         let StreamOptions { append_only, initial_rows } = options;
         self.add_stream(&name.into(), StreamDefinition { source, offset, append_only, initial_rows })
@@ -213,6 +215,15 @@ pub(super) fn new_column(id: ColumnId, field: &Field) -> Result<Column> {
     Ok(Column { id, field: FieldRef::new(stored), fill: None, was_nullable: false })
 }
 
+/// A table may keep a stream's own columns, as a copy of one does, but it can't then have a stream.
+fn check_streamable(columns: &[Column]) -> Result<()> {
+    let own = [ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN];
+    let mut names = columns.iter().map(|column| column.field.name());
+    names.find(|name| own.iter().any(|own| own.eq_ignore_ascii_case(name))).map_or(Ok(()), |name| {
+        Err(Error::invalid(format!("The table can't have a stream, which adds a column {name} of its own")))
+    })
+}
+
 pub(super) fn check_columns(columns: &[Column]) -> Result<()> {
     if !(1..=MOST_COLUMNS).contains(&columns.len()) {
         return Err(Error::invalid(format!(
@@ -223,11 +234,6 @@ pub(super) fn check_columns(columns: &[Column]) -> Result<()> {
     let mut names = BTreeSet::new();
     for name in columns.iter().map(|column| column.field.name()) {
         check_name(name)?;
-        if [ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN].iter().any(|own| own.eq_ignore_ascii_case(name)) {
-            return Err(Error::invalid(format!(
-                "The column name {name} is kept for streams: rename the column"
-            )));
-        }
         if !names.insert(name) {
             return Err(
                 Error::invalid(format!("duplicate column name '{name}'")).with_code(code::DUPLICATE_COLUMN)

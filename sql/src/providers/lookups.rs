@@ -234,7 +234,8 @@ impl Provider {
         let Origin::Table(table) = &self.origin else { return Vec::new() };
         keys.sort();
         keys.dedup_by(|later, first| later.0 == first.0);
-        keys.retain(|(column, _)| column.name != firndb::ROW_ID_COLUMN);
+        let row_id = self.schema.fields().last().filter(|_| table.with_row_ids);
+        keys.retain(|(column, _)| row_id.is_none_or(|row_id| *row_id.name() != column.name));
         let is_covered = !table.declared_key.is_empty()
             && table.declared_key.iter().all(|name| keys.iter().any(|key| key.0.name == *name));
         let is_worth_it =

@@ -111,8 +111,14 @@ impl Provider {
     pub fn sought(mut self) -> Self {
         let Origin::Table(read) = &mut self.origin else { return self };
         (read.with_row_ids, read.is_sought) = (true, true);
-        let schema = read.scan.clone().with_row_ids().schema();
-        Self::new(self.label, schema, self.rows, self.origin)
+        // A copy of a stream has a column of that name already.
+        let mut name = firndb::ROW_ID_COLUMN.to_owned();
+        while self.declared.index_of(&name).is_ok() {
+            name.push('_');
+        }
+        let row_id = Arc::new(Field::new(name, DataType::UInt64, false));
+        let fields: Vec<_> = self.declared.fields().iter().cloned().chain([row_id]).collect();
+        Self::new(self.label, Arc::new(Schema::new(fields)), self.rows, self.origin)
     }
 
     pub fn stream(snapshot: &Snapshot, name: &Name) -> Result<Self> {
