@@ -19,7 +19,7 @@ pub const IDENTITY: &str = "firn.identity";
 /// Free text about the column.
 pub const COMMENT: &str = "comment";
 
-fn max_length(field: &Field) -> Result<Option<usize>> {
+pub(crate) fn max_length(field: &Field) -> Result<Option<usize>> {
     let length = field.metadata().get(MAX_LENGTH).map(|length| length.parse());
     length.transpose().map_err(|_| misspelled(field, MAX_LENGTH, "a number"))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use crate::engine::Engine;
 use crate::maintenance::Maintainer;
 use crate::storage::{Folder, LocalStorage, Storage};
-use crate::{ErrorKind, IoStats, Options, Result, Snapshot, Transaction};
+use crate::{Collection, Compaction, ErrorKind, IoStats, Name, Options, Result, Snapshot, Transaction};
 
 /// Each conflict means that another transaction committed, so this many in a row is a crowd, not a loop.
 const MOST_ATTEMPTS: u32 = 1000;
@@ -70,9 +70,25 @@ impl Database {
     }
 
     /// Does now, and waits for, what the background thread does when it is due: moves rows out of the log,
-    /// folds small and mostly deleted partitions, and saves a checkpoint.
+    /// folds small and mostly deleted partitions, saves a checkpoint, and removes the files that nothing needs.
     pub fn maintain(&self) -> Result<()> {
         self.0.maintainer.run_all()
+    }
+
+    /// Compacts one table now. Its rows keep their IDs, and no stream or feed shows it.
+    pub fn optimize(&self, table: impl Into<Name>) -> Result<Compaction> {
+        let table = self.snapshot()?.resolve_table(&table.into())?.object.id;
+        self.0.maintainer.optimize(table)
+    }
+
+    /// Ends the retention of all that has had its time, and removes the files that nothing needs any more.
+    pub fn vacuum(&self) -> Result<Collection> {
+        self.0.maintainer.vacuum()
+    }
+
+    /// What [`vacuum`](Self::vacuum) would do now. This changes nothing, and works on a read-only handle.
+    pub fn vacuum_dry_run(&self) -> Result<Collection> {
+        crate::retention::collect(self.engine(), true)
     }
 
     /// The present by the database's clock, which is never before the last commit that this handle has seen.

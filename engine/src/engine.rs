@@ -52,6 +52,7 @@ impl Engine {
         let ticket = self.lease.hold(|| self.log.known().sequence);
         let state = self.log.refresh().inspect_err(|_| self.lease.release(&ticket))?;
         self.lease.narrow(&ticket, state.sequence);
+        self.store.close_expired(&state);
         Ok(Arc::new(Pin {
             engine: Arc::clone(self),
             now: self.now(&state),
@@ -88,6 +89,11 @@ impl Pin {
         let id = self.engine.lease.next_partition();
         self.drafts.lock().push(id);
         Ok(id)
+    }
+
+    /// What the handle's lease would say without this pin.
+    pub fn lease_of_others(&self) -> firndb_format::log::Lease {
+        self.engine.lease.without(&self.ticket)
     }
 
     pub fn has_drafts(&self) -> bool {

@@ -114,6 +114,8 @@ impl Error {
 
 /// Snowflake's error codes, which scripts match on.
 pub(crate) mod code {
+    pub const NOT_RETAINED: &str = "000707";
+    pub const UNKNOWN_STATEMENT: &str = "000709";
     pub const UNKNOWN_COLUMN: &str = "000904";
     pub const BAD_OPTION_VALUE: &str = "001008";
     pub const WRITE_TO_STREAM: &str = "001759";

@@ -36,3 +36,24 @@ pub fn key_index(partition: PartitionId, key: u64) -> String {
 pub fn lease(id: LeaseId) -> String {
     format!("{LEASES}/{id}.lease")
 }
+
+/// The partition that a file in `partitions/` or `indexes/` belongs to.
+pub fn partition_of(name: &str) -> Option<PartitionId> {
+    let (id, rest) = name.split_once('.')?;
+    let (lease, number) = id.split_once('-')?;
+    let found = PartitionId { lease: LeaseId(hex(lease)?), number: hex(number)? };
+    let is_ours = rest == "partition" || rest.ends_with(".keys") || rest.ends_with(".new");
+    (is_ours && found.to_string() == id).then_some(found)
+}
+
+pub fn segment_of(name: &str) -> Option<SegmentNumber> {
+    hex(name.strip_suffix(".log")?).map(SegmentNumber)
+}
+
+pub fn lease_of(name: &str) -> Option<LeaseId> {
+    hex(name.strip_suffix(".lease")?).map(LeaseId)
+}
+
+fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
+}

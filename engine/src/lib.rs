@@ -46,6 +46,7 @@ mod name;
 mod options;
 mod parallel;
 mod partitions;
+mod past;
 pub mod property;
 mod read;
 mod retention;
@@ -56,15 +57,21 @@ pub mod storage;
 mod transaction;
 
 pub use catalog::{ObjectInfo, ObjectKind, StreamOptions, TableInfo, TableOptions};
-pub use changes::{ACTION_COLUMN, Changes, IS_UPDATE_COLUMN, ROW_ID_COLUMN, StreamInfo, StreamStatus, Token};
+pub use changes::{
+    ACTION_COLUMN, CHANGE_TYPE_COLUMN, COMMIT_TIMESTAMP_COLUMN, COMMIT_VERSION_COLUMN, Changes, Feed,
+    IS_UPDATE_COLUMN, ROW_ID_COLUMN, StreamInfo, StreamStatus, Token,
+};
 pub use clock::{Clock, ManualClock};
 pub use conform::IntoBatch;
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result};
 pub use firndb_format::log::Counts;
+pub use maintenance::Compaction;
 pub use name::Name;
 pub use options::Options;
+pub use past::{Point, StatementId, VersionInfo};
 pub use read::{Batches, Filter, Scan, ScanEstimate, Value};
+pub use retention::{Collection, Holder, Holding};
 pub use snapshot::Snapshot;
 pub use storage::IoStats;
 pub use transaction::{RowEdit, Transaction};

@@ -18,6 +18,8 @@ pub const EXTENSION_DAYS: &str = "max_data_extension_time_in_days";
 /// `true` to have a table's updates and deletes also store their old images, for quicker reads of changes.
 pub const WRITE_TIME_FEED: &str = "delta.enableChangeDataFeed";
 
+/// The version that turned [`WRITE_TIME_FEED`] on, if a later one than 0 did. Only the engine sets it.
+pub(crate) const WRITE_TIME_SINCE: &str = "firn.write_time_since";
 /// The ID of the lease of the handle that a temporary object belongs to. Only the engine sets it.
 pub(crate) const TEMPORARY: &str = "firn.temporary";
 
@@ -43,7 +45,7 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String)> {
         CHANGE_TRACKING | FAVOUR_SIZE | WRITE_TIME_FEED => {
             value.to_ascii_lowercase().parse::<bool>().map_err(|_| refuse("true or false"))?.to_string()
         }
-        TEMPORARY => return Err(refuse("left to the engine")),
+        TEMPORARY | WRITE_TIME_SINCE => return Err(refuse("left to the engine")),
         _ => value.to_owned(),
     };
     Ok((key.to_owned(), value))

@@ -72,7 +72,7 @@ fn main() -> Outcome {
                 Body::File { length: 99, checksum: 1, summary }
             };
             let row_ids = RowIds::Fresh { first: RowId(6 * partitions.len() as u64) };
-            partitions.push(Arc::new(Partition { id, rows: 6, plain_bytes: 48, row_ids, body }));
+            partitions.push(Arc::new(Partition { id, rows: 6, plain_bytes: 48, row_ids, body, origin: None }));
         }
     }
 

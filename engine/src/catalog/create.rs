@@ -10,10 +10,14 @@ use firndb_format::{ColumnId, ObjectId};
 
 use super::resolve::{parent_of, resolve_any};
 use super::{ObjectKind, Table, resolve};
+use crate::changes::Backlog;
 use crate::error::code;
+use crate::past::Past;
+use crate::retention::Retention;
 use crate::transaction::OWN_COMMIT;
 use crate::{
-    ACTION_COLUMN, Error, ErrorKind, IS_UPDATE_COLUMN, Name, ROW_ID_COLUMN, Result, Transaction, property,
+    ACTION_COLUMN, Error, ErrorKind, IS_UPDATE_COLUMN, Name, Point, ROW_ID_COLUMN, Result, Transaction,
+    property,
 };
 
 const LONGEST_NAME: usize = 255;
@@ -56,9 +60,17 @@ impl TableOptions {
 pub struct StreamOptions {
     append_only: bool,
     initial_rows: bool,
+    start: Option<Point>,
 }
 
 impl StreamOptions {
+    /// Starts the stream at a point in its table's past, and not now.
+    #[must_use]
+    pub fn start(mut self, start: Point) -> Self {
+        self.start = Some(start);
+        self
+    }
+
     /// Gives each inserted row as it was first inserted, and no updates or deletes.
     #[must_use]
     pub fn append_only(mut self, append_only: bool) -> Self {
@@ -158,12 +170,20 @@ impl Transaction {
         check_streamable(Table::of(source, &self.state)?.columns())?;
         let source = source.id;
         let offset = if self.has_written(source) { OWN_COMMIT } else { self.pin.state.sequence };
-        let StreamOptions { append_only, initial_rows } = options;
-        self.add_stream(&name.into(), StreamDefinition { source, offset, append_only, initial_rows })
-    }
-
-    pub(super) fn add_stream(&mut self, name: &Name, stream: StreamDefinition) -> Result<()> {
-        self.create(ObjectKind::Stream, name, Definition::Stream(stream), BTreeMap::new())?;
+        let StreamOptions { append_only, initial_rows, start } = options;
+        let mut stream = StreamDefinition { source, offset, append_only, initial_rows };
+        if let Some(start) = start {
+            let (past, pin) = (Past::of(self, &table)?, &self.pin);
+            stream.offset = start
+                .offset_in(&past.table)
+                .map_or_else(|| past.resolve(start).map(|stamp| stamp.sequence), Ok)?;
+            // Another kind of stream may need more of the past than the one whose offset it takes.
+            let retention = Retention::in_force(&pin.state.catalog, source);
+            if Backlog::of(&pin.engine.log, &stream, &past.table.rows, retention, pin.now)?.is_stale {
+                return Err(past.not_retained("The changes since that offset are no longer retained"));
+            }
+        }
+        self.create(ObjectKind::Stream, &name.into(), Definition::Stream(stream), BTreeMap::new())?;
         self.start_stream(stream);
         Ok(())
     }
@@ -212,15 +232,17 @@ pub(super) fn new_column(id: ColumnId, field: &Field) -> Result<Column> {
     let data_type = data_type.map_err(|error| Error::invalid(format!("Column {}: {error}", field.name())))?;
     let stored =
         Field::new(field.name(), data_type, field.is_nullable()).with_metadata(field.metadata().clone());
-    Ok(Column { id, field: FieldRef::new(stored), fill: None, was_nullable: false })
+    Ok(Column { id, field: FieldRef::new(stored), fill: None, default: None, was_nullable: false })
 }
 
 /// A table may keep a stream's own columns, as a copy of one does, but it can't then have a stream.
-fn check_streamable(columns: &[Column]) -> Result<()> {
+pub(crate) fn check_streamable(columns: &[Column]) -> Result<()> {
     let own = [ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN];
     let mut names = columns.iter().map(|column| column.field.name());
     names.find(|name| own.iter().any(|own| own.eq_ignore_ascii_case(name))).map_or(Ok(()), |name| {
-        Err(Error::invalid(format!("The table can't have a stream, which adds a column {name} of its own")))
+        Err(Error::invalid(format!(
+            "The table can't have a stream or give its changes, which add a column {name} of their own"
+        )))
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firndb_format::log::{Definition, Object, Operations, TableDefinition};
 
 use super::Table;
-use crate::{Error, Name, Result, Transaction, column};
+use crate::{Error, Name, Result, Transaction, column, property};
 
 /// Changing a table's definition.
 impl Transaction {
@@ -30,17 +30,20 @@ impl Transaction {
         if [column::MAX_LENGTH, column::IDENTITY].contains(&key) {
             return Err(Error::invalid(format!("The {key} of column {column} can't be changed")));
         }
-        let table = self.resolve_table(&table.into())?;
-        let mut definition = (*table.definition).clone();
-        let metadata = Arc::make_mut(&mut definition.columns[table.column(column)?.0].field).metadata_mut();
-        match value {
-            Some(value) => metadata.insert(key.to_owned(), value.to_owned()),
-            None => metadata.remove(key),
-        };
-        self.redefine(&table, definition)
+        self.edit_column(&table.into(), column, |column, _| {
+            let metadata = Arc::make_mut(&mut column.field).metadata_mut();
+            match value {
+                Some(value) => metadata.insert(key.to_owned(), value.to_owned()),
+                None => metadata.remove(key),
+            };
+            Ok(())
+        })
     }
 
-    fn redefine(&mut self, table: &Table, definition: TableDefinition) -> Result<()> {
+    pub(super) fn redefine(&mut self, table: &Table, definition: TableDefinition) -> Result<()> {
+        if property::is_on(&table.object, property::CHANGE_TRACKING) {
+            super::check_streamable(&definition.columns)?;
+        }
         if definition != *table.definition {
             self.touch_table(table.object.id, Operations::ALTER)?;
             self.put(Object {

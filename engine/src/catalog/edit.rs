@@ -1,8 +1,13 @@
 //! Dropping and renaming objects, and setting their properties.
 
+use std::sync::Arc;
+
 use firndb_format::log::{Object, Operations};
 
+use super::resolve::not_found;
 use super::{ObjectKind, resolve};
+use crate::name::folded;
+use crate::retention::has_expired;
 use crate::{Error, Name, Result, Transaction, property};
 
 /// Changing objects.
@@ -21,6 +26,34 @@ impl Transaction {
     pub fn drop_object(&mut self, kind: ObjectKind, name: impl Into<Name>) -> Result<()> {
         let object = self.movable(kind, &name.into())?;
         self.put(Object { dropped: Some(self.now()), ..object });
+        Ok(())
+    }
+
+    /// Brings back the table, schema or database that was last dropped under this name, within its retention.
+    pub fn undrop(&mut self, kind: ObjectKind, name: impl Into<Name>) -> Result<()> {
+        let (name, catalog) = (name.into(), &self.state.catalog);
+        let parent = self.vacancy(kind, &name)?;
+        let is_candidate = |object: &&Arc<Object>| {
+            (object.parent, ObjectKind::of(object)) == (parent, kind)
+                && object.dropped.is_some()
+                && folded(&object.name) == folded(name.object())
+                && !has_expired(catalog, object, self.pin.now)
+        };
+        // Times of drops may be equal, and then the younger object was dropped later.
+        let order = |object: &&Arc<Object>| {
+            (
+                object.name == name.object(),
+                object.dropped,
+                self.state.rows(object.id).map(|rows| rows.head.defined_at),
+                object.created,
+            )
+        };
+        let can_return = matches!(kind, ObjectKind::Table | ObjectKind::Schema | ObjectKind::Database);
+        let found = catalog.objects().filter(is_candidate).max_by_key(order).filter(|_| can_return);
+        let found = found.ok_or_else(|| not_found(format!("{kind} {name} did not exist or was purged.")))?;
+        let object = Object { dropped: None, ..Object::clone(found) };
+        self.vacancy(kind, &catalog.full_name(&object))?;
+        self.put(object);
         Ok(())
     }
 
@@ -93,6 +126,19 @@ impl Transaction {
         }
         self.state.catalog.check_tracking(before, &object)?;
         if kind == ObjectKind::Table {
+            let (was_on, is_on) = (
+                property::is_on(before, property::WRITE_TIME_FEED),
+                property::is_on(&object, property::WRITE_TIME_FEED),
+            );
+            let (version, _) =
+                self.pin.state.rows(object.id).map_or((0, &[][..]), |rows| rows.next_version());
+            match (was_on, is_on) {
+                (false, true) => {
+                    _ = object.properties.insert(property::WRITE_TIME_SINCE.to_owned(), version.to_string())
+                }
+                (_, false) => _ = object.properties.remove(property::WRITE_TIME_SINCE),
+                (true, true) => {}
+            }
             self.touch_table(object.id, Operations::ALTER)?;
         }
         self.put(object);

@@ -58,6 +58,11 @@ impl ObjectInfo {
         Retention::in_force(&self.snapshot.state.catalog, self.object.id).days
     }
 
+    /// For how many days an unconsumed stream may hold its changes, by its own setting or the nearest above it.
+    pub fn extension_days(&self) -> u8 {
+        Retention::in_force(&self.snapshot.state.catalog, self.object.id).extension_days
+    }
+
     /// Whether it was [made temporary](crate::Transaction::make_temporary).
     pub fn is_temporary(&self) -> bool {
         self.object.properties.contains_key(property::TEMPORARY)
@@ -85,11 +90,16 @@ impl fmt::Debug for ObjectInfo {
 /// A table, as of one snapshot.
 #[derive(Clone)]
 pub struct TableInfo {
-    info: ObjectInfo,
+    pub(crate) info: ObjectInfo,
     pub(crate) table: Table,
 }
 
 impl TableInfo {
+    /// Reads its rows.
+    pub fn scan(&self) -> crate::Scan {
+        crate::Scan::new(Arc::clone(&self.snapshot.pin), self.table.clone())
+    }
+
     /// Its columns.
     pub fn schema(&self) -> SchemaRef {
         self.table.schema_of(self.table.columns(), None)

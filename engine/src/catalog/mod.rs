@@ -1,5 +1,7 @@
 //! Named objects: finding them, describing them, and the statements that create and change them.
 
+mod clone;
+mod columns;
 mod create;
 mod definition;
 mod edit;
@@ -7,6 +9,7 @@ mod info;
 mod resolve;
 mod table;
 
+pub(crate) use create::check_streamable;
 pub use create::{StreamOptions, TableOptions};
 pub use info::{ObjectInfo, TableInfo};
 pub use resolve::ObjectKind;

@@ -124,6 +124,6 @@ fn missing(catalog: &Catalog, kind: ObjectKind, parent: ObjectId, name: &str) ->
     })
 }
 
-fn not_found(message: String) -> Error {
+pub(super) fn not_found(message: String) -> Error {
     Error::new(ErrorKind::NotFound, message).with_code(code::NOT_FOUND)
 }

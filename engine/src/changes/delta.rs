@@ -101,7 +101,7 @@ impl Span {
     /// Nothing is read until the first window is asked for.
     pub(super) fn windows(self, pin: Arc<Pin>, table: Table) -> impl Iterator<Item = Result<Window>> + Send {
         let planned = std::iter::once_with(move || self.plan(&pin, &table));
-        planned.flat_map(|windows| windows.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))))
+        planned.flat_map(super::feed::flattened)
     }
 
     fn plan(self, pin: &Arc<Pin>, table: &Table) -> Result<Windows> {

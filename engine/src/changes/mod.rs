@@ -9,7 +9,9 @@
 
 mod consume;
 mod delta;
+mod feed;
 mod matching;
+mod range;
 mod runs;
 mod stream;
 mod token;
@@ -17,8 +19,10 @@ mod versions;
 mod window;
 
 pub use delta::{ACTION_COLUMN, Changes, IS_UPDATE_COLUMN, ROW_ID_COLUMN};
+pub use feed::{CHANGE_TYPE_COLUMN, COMMIT_TIMESTAMP_COLUMN, COMMIT_VERSION_COLUMN, Feed};
 pub(crate) use matching::in_row_id_order;
-pub(crate) use stream::changed_rows;
+pub(crate) use stream::{Backlog, changed_rows, has_lost_changes};
 pub use stream::{StreamInfo, StreamStatus};
 pub use token::Token;
-pub(crate) use versions::Versions;
+pub(crate) use versions::{Entry, Versions};
+pub(crate) use window::{ChangedRows, Kind};

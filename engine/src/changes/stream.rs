@@ -14,9 +14,10 @@ use crate::catalog::{Table, resolve, stream_of};
 use crate::clock::{self, system_time};
 use crate::error::code;
 use crate::log::Log;
+use crate::past::Place;
 use crate::retention::Retention;
 use crate::state::{State, TableRows};
-use crate::{Error, ErrorKind, Name, ObjectInfo, ObjectKind, Result, Snapshot};
+use crate::{Error, ErrorKind, Name, ObjectInfo, ObjectKind, Point, Result, Snapshot};
 
 /// The last commit, of those that `totals` covers, that the stream needs. Initial rows are needed as they were
 /// before any change.
@@ -37,6 +38,11 @@ pub(crate) fn has_data(stream: &StreamDefinition, committed: &State) -> bool {
     })
 }
 
+/// Whether changes that the stream has yet to deliver have expired.
+pub(crate) fn has_lost_changes(stream: &StreamDefinition, rows: &TableRows) -> bool {
+    rows.head.horizon.kept.is_some_and(|expired| last_needed(stream, &expired.totals) > stream.offset)
+}
+
 /// What a stream has yet to deliver.
 pub(crate) struct Backlog {
     /// The oldest version that it needs, if it isn't stale.
@@ -54,7 +60,7 @@ impl Backlog {
         now: Timestamp,
     ) -> Result<Self> {
         let is_needed = |totals: &Totals| last_needed(stream, totals) > stream.offset;
-        if let Some(expired) = rows.head.horizon.kept.filter(|expired| is_needed(&expired.totals)) {
+        if let Some(expired) = rows.head.horizon.kept.filter(|_| has_lost_changes(stream, rows)) {
             return Ok(Self {
                 first: None,
                 stale_after: retention.stream_deadline(expired.time).min(now),
@@ -121,6 +127,15 @@ impl StreamInfo {
     /// Whether it may have rows. This is never false while it has; it is true after changes that cancel.
     pub fn has_data(&self) -> bool {
         has_data(&self.definition, &self.snapshot.pin.state)
+    }
+
+    /// Where it stands, if it can be read. Its own table can be read at that point for as long as the stream can.
+    pub fn offset(&self) -> Result<Point> {
+        self.readable()?;
+        Ok(Point::at(Place::Offset(
+            self.definition.source,
+            self.definition.offset.min(self.snapshot.pin.state.sequence),
+        )))
     }
 
     /// Its backlog and its health.

@@ -89,6 +89,21 @@ impl<'a> Versions<'a> {
         Ok(Some(entry))
     }
 
+    /// The last version that is `early` enough, as far back as rows are kept. Every version before one that is must
+    /// be too.
+    pub fn last(&self, is_early: impl Fn(&Stamp) -> bool) -> Result<Option<Stamp>> {
+        let kept = self.head.horizon.kept;
+        if self.head.spine.is_empty() || kept.is_some_and(|kept| !is_early(&kept)) {
+            return Ok(None);
+        }
+        let Some(next) = self.first(Sequence(0), |stamp| !is_early(stamp))? else {
+            return Ok(Some(self.head.latest));
+        };
+        let previous =
+            next.earlier().next().filter(|(number, _)| kept.is_none_or(|kept| kept.version < *number));
+        previous.map_or(Ok(kept), |(number, link)| Ok(Some(self.read(number, link)?.stamp)))
+    }
+
     /// The versions from `last` back to the first one after commit `after`.
     pub fn back_from(
         &self,

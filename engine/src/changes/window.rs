@@ -52,6 +52,13 @@ impl Window {
         Self { parts, rows: Rows::Paired(pairs) }
     }
 
+    /// Its rows, counting a very wide one as many.
+    pub(super) fn weight(&self) -> usize {
+        let row_weight =
+            |part: &Part| (part.partition.plain_bytes / u64::from(part.partition.rows)).div_ceil(1024).max(1);
+        self.parts.iter().map(|part| part.rows() * row_weight(part) as usize).sum()
+    }
+
     /// Fetches the `wanted` columns. An update is left out if it changed none of the columns `compared`,
     /// unless there are none.
     pub fn read(self, store: &Store, wanted: &[Column], compared: &[Column]) -> Result<ChangedRows> {

@@ -58,7 +58,7 @@ impl Checkpoints {
     }
 
     /// The latest saved state up to `sequence`. An earlier one and more log make up for a damaged one.
-    pub(super) fn last_by(&self, sequence: Sequence) -> Result<State> {
+    pub fn last_by(&self, sequence: Sequence) -> Result<State> {
         let (mut damage, mut state, mut gone) = (None, None, Vec::new());
         let mut names = self.list()?;
         while let Some(name) = names.pop().filter(|_| state.is_none()) {

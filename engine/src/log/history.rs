@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use firndb_format::Sequence;
 use firndb_format::log::{Commit, Link};
+use firndb_format::{Sequence, TransactionId};
 
 use super::Log;
 use super::scanner::{Record, Scanner};
 use crate::state::State;
-use crate::{Error, Result, layout};
+use crate::{Error, ErrorKind, Result, layout};
 
 const RECENT_COMMITS: usize = 4096;
 const RECENT_BYTES: u64 = 8 << 20;
@@ -68,5 +68,48 @@ impl Log {
             scanner.next_durable()?.apply_to(&mut state)?;
         }
         Ok(state)
+    }
+
+    /// Shows `visit` the commits after `state`, up to the durable commit `last` or until it gives false.
+    pub fn each_commit_after(
+        &self,
+        state: &State,
+        last: Sequence,
+        mut visit: impl FnMut(Link, &Commit) -> bool,
+    ) -> Result<()> {
+        let mut scanner = Scanner::after(&self.segments, self.segments.get(state.end.segment)?, state);
+        while scanner.expected <= last {
+            let record = scanner.next_durable()?;
+            if !visit(record.link, &record.commit) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The commit of a transaction that began after commit `after`, if that is in the log and no later than `last`.
+    pub fn find(
+        &self,
+        transaction: TransactionId,
+        after: Sequence,
+        last: Sequence,
+    ) -> Result<Option<Sequence>> {
+        let later =
+            self.checkpoints.list()?.into_iter().map(|name| name.sequence).filter(|later| *later > after);
+        let (mut found, mut failure) = (None, None);
+        // The log of its start may have been collected, and that of its commit not.
+        for start in std::iter::once(after).chain(later) {
+            let searched = self.checkpoints.last_by(start).and_then(|state| {
+                self.each_commit_after(&state, last, |link, commit| {
+                    found = (commit.transaction == transaction).then_some(link.sequence);
+                    found.is_none()
+                })
+            });
+            match searched {
+                Err(error) if error.kind() == ErrorKind::Corrupt => failure = Some(error),
+                searched => return searched.map(|()| found),
+            }
+        }
+        failure.map_or(Ok(None), Err)
     }
 }

@@ -15,9 +15,9 @@ use crate::catalog::Table;
 use crate::changes::in_row_id_order;
 use crate::engine::Engine;
 use crate::log::Proposed;
-use crate::partitions::{Fetch, Part, Placement, Sink};
+use crate::partitions::{Fetch, Part, Placement, Sink, Store};
 use crate::read::locate;
-use crate::state::{State, live_positions};
+use crate::state::{State, TableRows, live_positions};
 use crate::transaction::retirement;
 use crate::{Error, ErrorKind, Result};
 
@@ -33,7 +33,10 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
     let pin = engine.pin()?;
     let Some(object) = pin.state.catalog.get_live(table) else { return Ok(None) };
     let table = Table::of(object, &pin.state)?;
-    let inputs = choose(&table.rows, effort);
+    let mut inputs = choose(&table.rows, effort);
+    if let [large] = inputs.as_slice() {
+        inputs.extend(strays(&engine.store, &table.rows, large)?);
+    }
     if inputs.is_empty() {
         return Ok(None);
     }
@@ -59,7 +62,52 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
     }
 }
 
+/// The rows that updates have carried out of a partition's range of row IDs, as partitions in which the other rows count
+/// as deleted. Bringing them back keeps its keys in order, and leaves no wide range behind for every lookup to try.
+fn strays(store: &Store, rows: &TableRows, home: &LivePartition) -> Result<Vec<LivePartition>> {
+    let (first, last) = (home.partition.key().first, home.partition.last());
+    let spread = |partition: &Partition| {
+        (partition.last().0 - partition.key().first.0 + 1) as f64 / f64::from(partition.rows)
+    };
+    let is_thinner = |other: &&LivePartition| {
+        !other.partition.is_fresh() && spread(&other.partition) > 1.25 * spread(&home.partition)
+    };
+    let mut strays = Vec::new();
+    for LivePartition { partition, deleted } in rows.overlapping(first, last).filter(is_thinner) {
+        let ids = Fetch::new(store, &[Part::whole(Arc::clone(partition))])?.row_ids()?;
+        let mut left_out = deleted.as_deref().cloned().unwrap_or_default();
+        left_out.insert_range(0..ids.partition_point(|id| *id < first.0) as u32);
+        left_out.insert_range(ids.partition_point(|id| *id <= last.0) as u32..partition.rows);
+        if left_out.len() < partition.rows.into() {
+            strays
+                .push(LivePartition { partition: Arc::clone(partition), deleted: Some(Arc::new(left_out)) });
+        }
+    }
+    Ok(strays)
+}
+
+/// What [`Database::optimize`](crate::Database::optimize) did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compaction {
+    /// The partitions, in files or in the log, that it took rows from.
+    pub partitions_read: u64,
+    /// The files that it wrote.
+    pub files_written: u64,
+    /// The rows in those.
+    pub rows: u64,
+    /// Their bytes.
+    pub bytes_written: u64,
+}
+
 impl Round {
+    pub fn add_to(&self, total: &mut Compaction) {
+        total.partitions_read += self.inputs.len() as u64;
+        total.files_written += self.outputs.len() as u64;
+        total.rows += self.outputs.iter().map(|output| u64::from(output.rows)).sum::<u64>();
+        total.bytes_written += self.outputs.iter().map(|output| output.stored_bytes()).sum::<u64>();
+    }
+
     fn settle(&self, engine: &Engine, latest: &State) -> Result<TableChange> {
         let id = self.table.object.id;
         let rows =
@@ -70,8 +118,9 @@ impl Round {
         let outputs: Vec<_> = self.outputs.iter().map(whole).collect();
         let mut removed: BTreeMap<PartitionKey, RoaringBitmap> = BTreeMap::new();
         for input in &self.inputs {
-            let still_live = rows.get(input.partition.key()).map(live_positions).unwrap_or_default();
-            let lost = live_positions(input) - &still_live;
+            let taken = live_positions(input);
+            let still_live = rows.get(input.partition.key()).map(live_positions).unwrap_or_default() & &taken;
+            let lost = taken - &still_live;
             if !lost.is_empty() {
                 let ids =
                     Fetch::new(&engine.store, &[Part::of(Arc::clone(&input.partition), &lost)])?.row_ids()?;

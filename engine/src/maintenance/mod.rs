@@ -1,4 +1,4 @@
-//! The work that commits put off: moving rows out of the log, compaction and checkpoints.
+//! The work that commits put off: moving rows out of the log, compaction, checkpoints and collection.
 //!
 //! A commit only notes what is due. A thread of the handle that made it does the work, one process at a time,
 //! and finishes before the handle closes, so that a folder used only by short commands is kept up too.
@@ -18,6 +18,7 @@ use crate::engine::Engine;
 use crate::state::State;
 use crate::storage::{Access, OpenFile};
 use crate::{Result, layout};
+pub use compaction::Compaction;
 use plan::Effort;
 pub(crate) use scheduler::Maintainer;
 
@@ -62,10 +63,21 @@ impl Chores {
         outcome
     }
 
+    /// Runs `work` under the maintenance lock, once that is free.
+    fn patiently<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.exclusively(true, work).map(Option::unwrap_or_default)
+    }
+
     /// Compacts a table until nothing more is worth it, or `go_on` says to stop.
-    fn compact(&self, table: ObjectId, effort: Effort, go_on: impl Fn() -> bool) -> Result<()> {
-        while compaction::compact(&self.engine, table, effort)?.is_some() && go_on() {}
-        Ok(())
+    fn compact(&self, table: ObjectId, effort: Effort, go_on: impl Fn() -> bool) -> Result<Compaction> {
+        let mut total = Compaction::default();
+        while let Some(round) = compaction::compact(&self.engine, table, effort)? {
+            round.add_to(&mut total);
+            if !go_on() {
+                break;
+            }
+        }
+        Ok(total)
     }
 
     /// A large state is saved less often, so that checkpoints never cost more than the commits between them.

@@ -49,6 +49,14 @@ pub(super) fn choose(rows: &TableRows, effort: Effort) -> Vec<LivePartition> {
     };
     let (inline, files): (Vec<_>, Vec<_>) = rows.partitions().partition(|live| live.partition.is_inline());
     let (wasteful, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|live| is_wasteful(live));
+    // A large partition is rewritten alone, so that it keeps its range. The densest goes first, and takes its strays back.
+    let span = |live: &&&LivePartition| {
+        (live.partition.last().0 - live.partition.key().first.0).saturating_mul(16)
+            / u64::from(live.partition.rows)
+    };
+    if let Some(large) = wasteful.iter().filter(|live| !is_small(live)).min_by_key(span) {
+        return vec![LivePartition::clone(large)];
+    }
     let mut small: Vec<_> = others.into_iter().filter(|live| is_small(live)).collect();
     small.sort_by_key(|live| live_bytes(live));
 

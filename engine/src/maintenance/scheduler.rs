@@ -3,20 +3,23 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use firndb_format::ObjectId;
 use parking_lot::{Condvar, Mutex};
 
 use super::plan::{Effort, may_be_due};
-use super::{CLOSING_REPLAY_WEIGHT, Chores, RUNNING_REPLAY_WEIGHT};
-use crate::Result;
+use super::{CLOSING_REPLAY_WEIGHT, Chores, Compaction, RUNNING_REPLAY_WEIGHT};
 use crate::engine::Engine;
+use crate::retention::{collect, is_collection_due, is_later_hour};
 use crate::state::State;
+use crate::{Collection, Result};
 
 /// How long to leave work that another process was busy with, and work that failed.
 const PAUSE_WHEN_BUSY: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// How often an idle handle looks at the clock, and how soon one collection may follow another.
+const IDLE_LOOK: Duration = Duration::from_secs(1);
 
 pub(crate) struct Maintainer {
     shared: Arc<Shared>,
@@ -32,6 +35,7 @@ struct Shared {
 #[derive(Default)]
 struct Agenda {
     due: Due,
+    is_collection_put_off: bool,
     has_committed: bool,
     is_closing: bool,
 }
@@ -40,6 +44,7 @@ struct Agenda {
 struct Due {
     tables: BTreeSet<ObjectId>,
     checkpoint: bool,
+    collection: bool,
 }
 
 impl Due {
@@ -50,6 +55,7 @@ impl Due {
     fn add(&mut self, other: Self) {
         self.tables.extend(other.tables);
         self.checkpoint |= other.checkpoint;
+        self.collection |= other.collection;
     }
 }
 
@@ -59,8 +65,8 @@ impl Maintainer {
         Self { shared: Arc::new(shared), thread: Mutex::default() }
     }
 
-    /// Notes what a commit to `tables` has made due.
-    pub fn after_commit(&self, before: &State, after: &State, tables: impl Iterator<Item = ObjectId>) {
+    /// Notes what a commit that changed these objects has made due.
+    pub fn after_commit(&self, before: &State, after: &State, changed: &[ObjectId]) {
         let chores = &self.shared.chores;
         if !chores.engine.options.background {
             return;
@@ -69,12 +75,13 @@ impl Maintainer {
             after.rows(*id).is_some_and(|rows| may_be_due(before.rows(*id).map(Arc::as_ref), rows))
         };
         let due = Due {
-            tables: tables.filter(is_due).collect(),
+            tables: changed.iter().copied().filter(is_due).collect(),
+            collection: is_collection_due(before, after, changed.iter().copied()),
             checkpoint: chores.is_checkpoint_due(after, RUNNING_REPLAY_WEIGHT),
         };
         let mut agenda = self.shared.agenda.lock();
-        agenda.has_committed = true;
-        if due.is_empty() {
+        // Even with nothing due, a handle that has committed keeps an eye on the clock.
+        if std::mem::replace(&mut agenda.has_committed, true) && due.is_empty() {
             return;
         }
         if agenda.due.is_empty() {
@@ -94,12 +101,24 @@ impl Maintainer {
 
     pub fn run_all(&self) -> Result<()> {
         let chores = &self.shared.chores;
-        let work = || {
+        chores.patiently(|| {
             let state = chores.engine.log.refresh()?;
-            state.tables().try_for_each(|(table, _)| chores.compact(table, Effort::Full, || true))?;
-            if chores.is_checkpoint_due(&chores.engine.log.known(), 0) { chores.checkpoint() } else { Ok(()) }
-        };
-        chores.exclusively(true, work).map(drop)
+            state
+                .tables()
+                .try_for_each(|(table, _)| chores.compact(table, Effort::Full, || true).map(drop))?;
+            if chores.is_checkpoint_due(&chores.engine.log.known(), 0) {
+                chores.checkpoint()?;
+            }
+            collect(&chores.engine, false).map(drop)
+        })
+    }
+
+    pub fn optimize(&self, table: ObjectId) -> Result<Compaction> {
+        self.shared.chores.patiently(|| self.shared.chores.compact(table, Effort::Full, || true))
+    }
+
+    pub fn vacuum(&self) -> Result<Collection> {
+        self.shared.chores.patiently(|| collect(&self.shared.chores.engine, false))
     }
 
     /// Stops the thread, and does what is still due.
@@ -110,6 +129,7 @@ impl Maintainer {
         drop(thread.map(JoinHandle::join));
         let (due, has_committed) = {
             let mut agenda = self.shared.agenda.lock();
+            agenda.due.collection |= agenda.is_collection_put_off;
             (std::mem::take(&mut agenda.due), agenda.has_committed)
         };
         let chores = &self.shared.chores;
@@ -118,7 +138,9 @@ impl Maintainer {
                 || chores.is_checkpoint_due(&chores.engine.log.known(), CLOSING_REPLAY_WEIGHT))
         {
             // What fails is due again after the next commit.
-            let _ = self.shared.run(&due, CLOSING_REPLAY_WEIGHT);
+            if let Ok(Some(true)) = self.shared.run(&due, CLOSING_REPLAY_WEIGHT) {
+                let _ = self.shared.run(&Due { collection: true, ..Due::default() }, CLOSING_REPLAY_WEIGHT);
+            }
         }
     }
 
@@ -130,17 +152,30 @@ impl Maintainer {
 
 impl Shared {
     fn serve(&self) {
-        let mut agenda = self.agenda.lock();
+        let engine = &self.chores.engine;
+        let (mut agenda, mut collected_at) = (self.agenda.lock(), None::<Instant>);
+        let mut looked_at = engine.now(&engine.log.known());
         while !agenda.is_closing {
-            let due = std::mem::take(&mut agenda.due);
+            let mut due = std::mem::take(&mut agenda.due);
+            if collected_at.is_some_and(|then| then.elapsed() < IDLE_LOOK) {
+                agenda.is_collection_put_off |= std::mem::take(&mut due.collection);
+            } else {
+                due.collection |= std::mem::take(&mut agenda.is_collection_put_off);
+            }
             if due.is_empty() {
-                self.wake.wait(&mut agenda);
+                self.wake.wait_for(&mut agenda, IDLE_LOOK);
+                let now = engine.now(&engine.log.known());
+                agenda.due.collection |= is_later_hour(std::mem::replace(&mut looked_at, now), now);
                 continue;
             }
             let outcome =
                 parking_lot::MutexGuard::unlocked(&mut agenda, || self.run(&due, RUNNING_REPLAY_WEIGHT));
             let pause = match outcome {
-                Ok(Some(())) => continue,
+                Ok(Some(more)) => {
+                    collected_at = due.collection.then(Instant::now).or(collected_at);
+                    agenda.due.collection |= more;
+                    continue;
+                }
                 Ok(None) => {
                     agenda.due.add(due);
                     PAUSE_WHEN_BUSY
@@ -151,18 +186,24 @@ impl Shared {
         }
     }
 
-    /// Gives `None` if another process is at work.
-    fn run(&self, due: &Due, replay_weight: u64) -> Result<Option<()>> {
-        let chores = &self.chores;
+    /// Says whether its own work has made a collection due. Gives `None` if another process is at work.
+    fn run(&self, due: &Due, replay_weight: u64) -> Result<Option<bool>> {
+        let (chores, log) = (&self.chores, &self.chores.engine.log);
         chores.exclusively(false, || {
+            let before = log.known();
+            // Collecting comes first, since on a full disk the rest can't succeed without it.
+            let collected = due.collection.then(|| collect(&chores.engine, false));
             // One table's damaged file mustn't keep the others, or the checkpoint, from being looked after.
             let go_on = || !self.agenda.lock().is_closing;
             let compacted: Vec<_> =
                 due.tables.iter().map(|table| chores.compact(*table, Effort::Due, go_on)).collect();
-            if chores.is_checkpoint_due(&chores.engine.log.known(), replay_weight) {
+            if chores.is_checkpoint_due(&log.known(), replay_weight) {
                 chores.checkpoint()?;
             }
-            compacted.into_iter().collect()
+            compacted.into_iter().try_for_each(|compacted| compacted.map(drop))?;
+            collected.transpose()?;
+            let after = log.known();
+            Ok(!due.tables.is_empty() && is_collection_due(&before, &after, due.tables.iter().copied()))
         })
     }
 }

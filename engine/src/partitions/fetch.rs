@@ -80,7 +80,7 @@ impl<'a> Fetch<'a> {
         }
         let chunks = self.groups.iter().map(|group| match group.read(column.id)? {
             Some(values) => widened(values, column),
-            None => absent_values(column, group.parts.iter().map(Part::rows).sum()),
+            None => repeated(column.fill.as_deref(), column, group.parts.iter().map(Part::rows).sum()),
         });
         joined(chunks.collect::<Result<_>>()?)
     }
@@ -142,9 +142,9 @@ fn widened(values: ArrayRef, column: &Column) -> Result<ArrayRef> {
     )?)
 }
 
-/// What a column holds in rows that were given no value for it.
-pub(crate) fn absent_values(column: &Column, rows: usize) -> Result<ArrayRef> {
-    let Some(fill) = &column.fill else { return Ok(new_null_array(column.field.data_type(), rows)) };
+/// A column's fill or default in each of some rows.
+pub(crate) fn repeated(value: Option<&[u8]>, column: &Column, rows: usize) -> Result<ArrayRef> {
+    let Some(fill) = value else { return Ok(new_null_array(column.field.data_type(), rows)) };
     let only_row = 0..1;
     match inline::read(&[(inline::Rows::parse(fill)?, std::slice::from_ref(&only_row))], column.id)? {
         Some(value) => {

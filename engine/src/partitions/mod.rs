@@ -6,7 +6,7 @@ mod part;
 mod sink;
 mod store;
 
-pub(crate) use fetch::{Fetch, absent_values};
+pub(crate) use fetch::{Fetch, repeated};
 pub(crate) use key_index::SCANNED_ROWS;
 pub(crate) use part::{Part, batch_rows, batched, push_position};
 pub(crate) use sink::{Placement, Sink, joined};

@@ -181,7 +181,14 @@ impl Load {
         if inline {
             let joined = columns.into_iter().map(|column| Ok((column.id, joined(column.chunks)?)));
             let body = Body::Inline(inline::encode(&joined.collect::<Result<Vec<_>>>()?)?);
-            return Ok(Partition { id: pin.engine.lease.next_partition(), rows, plain_bytes, row_ids, body });
+            return Ok(Partition {
+                id: pin.engine.lease.next_partition(),
+                rows,
+                plain_bytes,
+                row_ids,
+                body,
+                origin: None,
+            });
         }
 
         let id = pin.draft()?;
@@ -203,7 +210,7 @@ impl Load {
             checksum: written.checksum,
             summary: partition::encode_summary(&summarised.map(|(_, column)| column).collect::<Vec<_>>()),
         };
-        Ok(Partition { id, rows, plain_bytes, row_ids, body })
+        Ok(Partition { id, rows, plain_bytes, row_ids, body, origin: None })
     }
 
     fn key_hashes(&self, key: &[usize]) -> Result<Vec<u64>> {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use firndb_format::key_index::KeyIndex;
@@ -11,6 +12,7 @@ use firndb_format::{PartitionId, Source};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use crate::state::State;
 use crate::storage::{Access, Folder, OpenFile};
 use crate::{Error, Options, Result, layout};
 
@@ -23,6 +25,8 @@ pub(crate) struct Store {
     pub(super) read_only: bool,
     plain_reads: bool,
     cache: Mutex<Cache>,
+    /// The last commit to expire anything that the cache has been cleared after.
+    cleared_after: AtomicU64,
 }
 
 /// Two generations: what isn't used again before the young one fills is closed.
@@ -53,6 +57,7 @@ impl Store {
             read_only: options.read_only,
             plain_reads: options.plain_reads,
             cache: Mutex::default(),
+            cleared_after: AtomicU64::new(0),
         }
     }
 
@@ -76,6 +81,15 @@ impl Store {
         let mut cache = self.cache.lock();
         cache.young.retain(|id, _| !unwanted(*id));
         cache.old.retain(|id, _| !unwanted(*id));
+    }
+
+    /// Once history has expired, the collector of any process may unlink files that no table has any more.
+    pub fn close_expired(&self, state: &State) {
+        if self.cleared_after.fetch_max(state.expired_at.0, Relaxed) < state.expired_at.0 {
+            let live = state.tables().flat_map(|(_, rows)| rows.partitions()).map(|live| live.partition.id);
+            let live: foldhash::HashSet<_> = live.collect();
+            self.close(|id| !live.contains(&id));
+        }
     }
 
     pub fn open(&self, partition: &Partition) -> Result<Arc<OpenPartition>> {

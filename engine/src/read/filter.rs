@@ -38,11 +38,22 @@ pub(super) enum Comparison {
     AtLeast,
 }
 
-/// One value in a [`Filter`]: a number, text, a boolean, or an Arrow array of one element.
+/// One value, in a [`Filter`] or as a column's default: a number, text, a boolean, or an Arrow array of one element.
 ///
 /// It is cast to its column's type, which must hold it exactly. Text is parsed, so it can give a date.
 #[derive(Clone, Debug)]
 pub struct Value(ArrayRef);
+
+impl Value {
+    /// The value in a column's type.
+    pub(crate) fn into_one_of(self, column: &firndb_format::log::Column) -> crate::Result<ArrayRef> {
+        let refuse = |cause| {
+            crate::Error::invalid(format!("Column {} can't take this value: {cause}", column.field.name()))
+        };
+        let value = super::predicate::in_type_of(&self.0, column).map_err(refuse)?;
+        if value.len() == 1 { Ok(value) } else { Err(refuse(format!("it is {} values", value.len()))) }
+    }
+}
 
 macro_rules! values {
     ($($native:ty => $array:ty),+) => {$(

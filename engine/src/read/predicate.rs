@@ -201,18 +201,21 @@ impl Test {
 
 /// A filter's values in their column's type.
 fn literal(values: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+    in_type_of(values, column).map_err(|cause| {
+        Error::invalid(format!("A filter on {} has a value that doesn't fit: {cause}", column.field.name()))
+    })
+}
+
+pub(super) fn in_type_of(values: &ArrayRef, column: &Column) -> Result<ArrayRef, String> {
     let wanted = column.field.data_type();
-    let cast = match wanted {
+    match wanted {
         _ if !is_text(values.data_type()) || is_text(wanted) => cast_exactly(values, wanted),
         // Parsing rounds, so it goes by way of a type that has digits to spare.
         _ if wanted.is_numeric() && !wanted.is_floating() => {
             parsed(values, &DataType::Decimal256(76, 38)).and_then(|values| cast_exactly(&values, wanted))
         }
         _ => parsed(values, wanted),
-    };
-    cast.map_err(|cause| {
-        Error::invalid(format!("A filter on {} has a value that doesn't fit: {cause}", column.field.name()))
-    })
+    }
 }
 
 fn parsed(text: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, String> {

@@ -66,6 +66,16 @@ impl OwnLease {
         let _ = self.publish(&mut inner);
     }
 
+    /// What the handle's other snapshots need.
+    pub fn without(&self, ticket: &Ticket) -> Lease {
+        self.inner
+            .lock()
+            .holds
+            .iter()
+            .find(|(own, _)| **own != ticket.0)
+            .map_or(Lease::IDLE, |(_, lease)| *lease)
+    }
+
     pub fn next_partition(&self) -> PartitionId {
         let mut inner = self.inner.lock();
         inner.next_partition += 1;
@@ -107,4 +117,34 @@ impl OwnLease {
             let _ = self.folder.remove(&layout::lease(self.id));
         }
     }
+}
+
+/// The leases of the handles that are open, in any process. With `tidy`, the files of the others are removed.
+pub(super) fn open_leases(folder: &Folder, tidy: bool) -> Result<BTreeMap<LeaseId, Lease>> {
+    let mut leases = BTreeMap::new();
+    for id in folder.list(layout::LEASES)?.iter().filter_map(|name| layout::lease_of(name)) {
+        let Some(file) = folder.open_if_present(&layout::lease(id), Access::Read)? else { continue };
+        if !file.try_lock()? {
+            leases.insert(id, read_lease(&file)?);
+        } else if tidy {
+            folder.remove(&layout::lease(id))?;
+        }
+    }
+    Ok(leases)
+}
+
+fn read_lease(file: &OpenFile) -> Result<Lease> {
+    // A read that overlaps a write can see half of each.
+    for _ in 0..3 {
+        match file.read_into(&mut [0; Lease::BYTES], 0)? {
+            // Its handle has yet to look at the log.
+            [] => return Ok(Lease::IDLE),
+            bytes => {
+                if let Ok(lease) = Lease::decode(bytes) {
+                    return Ok(lease);
+                }
+            }
+        }
+    }
+    Ok(Lease { snapshot: Sequence(0), in_flight: 0 })
 }

@@ -25,6 +25,11 @@ impl Retention {
         }
     }
 
+    /// Until when a version that was replaced at `time` can be read, or an object dropped then can be undropped.
+    pub fn deadline(self, time: Timestamp) -> Timestamp {
+        Timestamp(time.0.saturating_add(i64::from(self.days) * DAY_MICROS))
+    }
+
     /// Until when a stream may leave a change that was committed at `time` unconsumed.
     pub fn stream_deadline(self, time: Timestamp) -> Timestamp {
         Timestamp(time.0.saturating_add(i64::from(self.days.max(self.extension_days)) * DAY_MICROS))

@@ -35,6 +35,8 @@ pub(crate) struct State {
     /// The commit of the checkpoint that this state grew from, and what it costs to replay the log from there.
     pub base_sequence: Sequence,
     pub replay_weight: u64,
+    /// The last commit that may have ended the retention of anything.
+    pub expired_at: Sequence,
 }
 
 impl State {
@@ -49,6 +51,7 @@ impl State {
             tables: RedBlackTreeMapSync::new_sync(),
             base_sequence: Sequence(0),
             replay_weight: 0,
+            expired_at: Sequence(0),
         }
     }
 
@@ -62,6 +65,7 @@ impl State {
             next_row_id,
             catalog,
             base_sequence: sequence,
+            expired_at: sequence,
             ..Self::initial(time)
         };
         for SavedTable { id, head, partitions } in tables {
@@ -113,23 +117,36 @@ impl State {
         if commit.next_row_id >= RowId::PROVISIONAL {
             return Err("it runs out of row IDs");
         }
-        for edit in &commit.edits {
-            match edit {
-                Edit::Put(object) => self.catalog.put(Arc::clone(object)),
-                Edit::Purge(id) => {
-                    self.catalog.purge(*id);
-                    self.tables.remove_mut(id);
-                }
-                Edit::Change(change) => self.apply_change(change, link, commit.time)?,
-                Edit::Expire(table, horizon) => self.rows_mut(*table)?.head.horizon = **horizon,
-                Edit::Count(table, column, given) => {
-                    self.rows_mut(*table)?.head.counters.insert(*column, *given);
-                }
-            }
-        }
+        commit.edits.iter().try_for_each(|edit| self.apply_edit(edit, link, commit.time))?;
         (self.sequence, self.time, self.next_row_id) = (link.sequence, commit.time, commit.next_row_id);
         self.replay_weight += COMMIT_WEIGHT + (end.offset - link.address.offset);
         self.end = end;
+        Ok(())
+    }
+
+    /// The state as it would be after edits that end retention, with no commit.
+    pub fn supposing(&self, edits: &[Edit]) -> Self {
+        let (mut state, link) = (self.clone(), Link { sequence: self.sequence, address: self.end });
+        edits.iter().for_each(|edit| _ = state.apply_edit(edit, link, self.time));
+        state
+    }
+
+    fn apply_edit(&mut self, edit: &Edit, link: Link, time: Timestamp) -> Result<(), Misfit> {
+        match edit {
+            Edit::Put(object) => self.catalog.put(Arc::clone(object)),
+            Edit::Purge(id) => {
+                self.catalog.purge(*id);
+                self.tables.remove_mut(id);
+                self.expired_at = link.sequence;
+            }
+            Edit::Change(change) => self.apply_change(change, link, time)?,
+            Edit::Expire(table, horizon) => {
+                (self.rows_mut(*table)?.head.horizon, self.expired_at) = (**horizon, link.sequence)
+            }
+            Edit::Count(table, column, given) => {
+                _ = self.rows_mut(*table)?.head.counters.insert(*column, *given)
+            }
+        }
         Ok(())
     }
 

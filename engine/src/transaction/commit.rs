@@ -20,6 +20,7 @@ use crate::catalog::{Table, stream_of};
 use crate::changes::{changed_rows, in_row_id_order};
 use crate::log::{Proposed, Slot};
 use crate::partitions::{Part, Placement, Sink};
+use crate::retention::expire_before_settings_change;
 use crate::state::{State, TableRows, live_rows};
 use crate::{Error, ErrorKind, Result, property};
 
@@ -64,8 +65,9 @@ impl Transaction {
         if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             pin.keep_drafts(|id| files.contains(&id));
         }
-        let tables = self.pending.tables.keys().copied();
-        self.database.maintainer().after_commit(&pin.state, &*outcome?, tables);
+        let changed: Vec<_> =
+            self.pending.tables.keys().chain(self.pending.objects.iter()).copied().collect();
+        self.database.maintainer().after_commit(&pin.state, &*outcome?, &changed);
         Ok(())
     }
 
@@ -156,8 +158,10 @@ struct Ready {
 
 impl Ready {
     fn settle(self, pin: &crate::engine::Pin, state: &State, slot: Slot) -> Result<Proposed> {
-        let (mut edits, catalog) =
-            settle_catalog(self.objects, &pin.state.catalog, &state.catalog, slot.sequence)?;
+        let (puts, catalog) = settle_catalog(&self.objects, &pin.state.catalog, state, slot.sequence)?;
+        let now = pin.engine.now(state);
+        let mut edits = expire_before_settings_change(&pin.engine.log, state, &self.objects, &catalog, now)?;
+        edits.extend(puts);
         for mut table in self.tables {
             table.check_exists(&catalog)?;
             table.rebase(&pin.engine, state)?;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | updated or deleted a row that this one did | conflict |
 //! | merged in a key that this one did | conflict |
-//! | changed the table's definition; or anything of it, if this one changes the definition | conflict |
+//! | changed the table's definition; or anything of it, if this one changes the definition or restores it | conflict |
 //! | changed an object that this one changed, as by consuming the same stream | conflict |
 //! | took a name that this one gives, or dropped what it writes to | conflict |
 //! | flushed or compacted rows that this one changed | they are found again by row ID |
@@ -13,13 +13,13 @@ use std::sync::Arc;
 
 use firndb_format::Sequence;
 use firndb_format::log::{
-    Column, Counts, Definition, Edit, LivePartition, Object, Operations, Partition, Removal,
+    Column, Counts, Definition, Edit, LivePartition, Object, Operations, Partition, Removal, StreamDefinition,
 };
 use roaring::RoaringBitmap;
 
 use super::{OWN_COMMIT, with_tracking};
 use crate::catalog::{Table, stream_of};
-use crate::changes::Versions;
+use crate::changes::{Versions, has_lost_changes};
 use crate::engine::Engine;
 use crate::partitions::{Fetch, Part, batched};
 use crate::read::{KeySet, locate, lookup};
@@ -28,17 +28,18 @@ use crate::{Error, ObjectKind, Result};
 
 /// The catalog edits of a commit that writes `objects`, and the catalog that they lead to.
 pub(super) fn settle_catalog(
-    objects: Vec<Arc<Object>>,
+    objects: &[Arc<Object>],
     seen: &Catalog,
-    latest: &Catalog,
+    state: &State,
     sequence: Sequence,
 ) -> Result<(Vec<Edit>, Catalog)> {
+    let latest = &state.catalog;
     let (mut edits, mut catalog) = (Vec::new(), latest.clone());
     let mut put = |catalog: &mut Catalog, object: Arc<Object>| {
         catalog.put(Arc::clone(&object));
         edits.push(Edit::Put(object));
     };
-    for object in &objects {
+    for object in objects {
         if seen.get(object.id) != latest.get(object.id) {
             let (kind, name) = (ObjectKind::of(object), seen.full_name(object));
             let verb = if kind == ObjectKind::Stream { "consumed or changed" } else { "changed" };
@@ -63,6 +64,17 @@ pub(super) fn settle_catalog(
             |holder: &Object| holder.dropped.is_some() && objects.iter().all(|own| own.id != holder.id);
         if catalog.get(object.parent).is_none() || catalog.lineage(object).any(was_dropped_by_others) {
             return Err(Error::conflict(format!("Another transaction dropped what holds {}", object.name)));
+        }
+        let is_lost = |stream: StreamDefinition| {
+            state.rows(stream.source).is_some_and(|rows| has_lost_changes(&stream, rows))
+        };
+        // What the transaction saw of the stream was whole, so this is the collector's doing since.
+        let has_moved = seen.get(object.id).is_none_or(|before| stream_of(before) != stream_of(object));
+        if has_moved && stream_of(object).is_some_and(is_lost) {
+            return Err(Error::conflict(format!(
+                "Changes that stream {} needs expired meanwhile",
+                object.name
+            )));
         }
         match latest.get(object.id) {
             Some(before) => catalog.check_tracking(before, object)?,
@@ -134,7 +146,8 @@ impl TableWrite {
         if rows.head.defined_at > since {
             return Err(self.conflict("changed the definition of"));
         }
-        if self.operations.meets(Operations::ALTER) && rows.head.latest.sequence > since {
+        if self.operations.meets(Operations::ALTER | Operations::RESTORE) && rows.head.latest.sequence > since
+        {
             return Err(self.conflict("wrote to"));
         }
         if rows.head.latest.totals.last_insert > since {

@@ -8,6 +8,7 @@ mod commit;
 mod conflicts;
 mod counters;
 mod merge;
+mod restore;
 mod statements;
 mod writer;
 
@@ -24,7 +25,7 @@ pub(crate) use commit::retirement;
 pub use statements::RowEdit;
 
 use crate::state::State;
-use crate::{Database, Error, Result, Snapshot, property};
+use crate::{Database, Error, Result, Snapshot, StatementId, property};
 
 /// Stands for the sequence number that the transaction's commit will get.
 pub(crate) const OWN_COMMIT: Sequence = Sequence(u64::MAX);
@@ -36,6 +37,8 @@ pub(crate) const OWN_COMMIT: Sequence = Sequence(u64::MAX);
 pub struct Transaction {
     view: Snapshot,
     id: TransactionId,
+    /// How many IDs it has given to its statements.
+    statements: u32,
     pending: Pending,
     /// Last, so that the handle closes after the snapshot is released.
     database: Database,
@@ -71,13 +74,23 @@ struct Draft {
 impl Transaction {
     pub(crate) fn new(database: Database, view: Snapshot) -> Result<Self> {
         let id = TransactionId(database.engine().folder.random()?);
-        Ok(Self { view, id, pending: Pending::default(), database })
+        Ok(Self { view, id, statements: 0, pending: Pending::default(), database })
     }
 
     /// Runs several calls as one statement: if `work` fails, all of them are undone.
     pub fn atomically<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let saved = (Arc::clone(&self.view.state), self.pending.clone());
         work(self).inspect_err(|_| (self.view.state, self.pending) = saved)
+    }
+
+    /// A new ID for a statement that has just run in this transaction. If the transaction has written anything so
+    /// far, the ID stands for its commit.
+    pub fn next_statement_id(&mut self) -> Result<StatementId> {
+        if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
+            return self.statement_id();
+        }
+        self.statements = self.statements.wrapping_add(1);
+        Ok(StatementId::of_write(self.pin.state.sequence, self.id, self.statements))
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -31,7 +31,7 @@ pub enum RowEdit {
 /// Batches are pulled one at a time, so any number fit in bounded memory. Their columns match the table's by
 /// name. Values are cast where nothing is lost, and refused where something would be.
 impl Transaction {
-    /// Inserts rows. A column that they lack is NULL. Appends never conflict with each other.
+    /// Inserts rows. A column that they lack gets its default, or else NULL. Appends never conflict with each other.
     pub fn append(
         &mut self,
         table: impl Into<Name>,
@@ -166,7 +166,7 @@ fn for_each_match(
 }
 
 /// The rows with these IDs, each once, answering the index of an ID.
-fn find(table: &Table, store: &Store, ids: &UInt64Array) -> Result<Found> {
+pub(super) fn find(table: &Table, store: &Store, ids: &UInt64Array) -> Result<Found> {
     let mut asked: Vec<(u64, u32)> = ids.values().iter().copied().zip(0..).collect();
     asked.sort_unstable();
     asked.dedup_by_key(|(id, _)| *id);

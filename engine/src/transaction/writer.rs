@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use firndb_format::ObjectId;
 use firndb_format::log::{Column, Counts, Operations, Partition, PartitionKey};
 use roaring::RoaringBitmap;
 
@@ -14,7 +15,7 @@ use crate::column::check_values;
 use crate::conform::Given;
 use crate::engine::Pin;
 use crate::error::code;
-use crate::partitions::{Fetch, Part, Placement, Sink, absent_values};
+use crate::partitions::{Fetch, Part, Placement, Sink, repeated};
 use crate::{Error, Name, ObjectKind, Result};
 
 /// A statement's rows stay in the log up to this size.
@@ -33,6 +34,7 @@ pub(super) struct TableWriter {
     updates: Sink,
     touched: BTreeMap<PartitionKey, Touched>,
     counts: Counts,
+    revived: u64,
     counters: OwnCounters,
 }
 
@@ -48,7 +50,7 @@ impl TableWriter {
         if rows.rows > 0 {
             let columns = complete(&self.table, rows, |column| {
                 let numbers = counters::draw(&self.pin, &self.table, &mut self.counters, column, rows.rows)?;
-                numbers.map_or_else(|| absent_values(column, rows.rows), Ok)
+                numbers.map_or_else(|| repeated(column.default.as_deref(), column, rows.rows), Ok)
             })?;
             self.inserts.push(&columns, &[])?;
             self.counts.inserted += rows.rows as u64;
@@ -74,6 +76,13 @@ impl TableWriter {
         self.updates.push(&columns, &ids)?;
         self.counts.updated += ids.len() as u64;
         Ok(ids)
+    }
+
+    /// Inserts rows that were deleted, under the IDs that they had.
+    pub fn revive(&mut self, rows: &Given, ids: &[u64]) -> Result<()> {
+        self.updates.push(&complete(&self.table, rows, |column| repeated(None, column, rows.rows))?, ids)?;
+        self.revived += ids.len() as u64;
+        Ok(())
     }
 
     /// A row that is deleted twice is deleted once.
@@ -162,6 +171,7 @@ impl Transaction {
             pin: Arc::clone(&self.pin),
             touched: BTreeMap::new(),
             counts: Counts::default(),
+            revived: 0,
         })
     }
 
@@ -173,13 +183,14 @@ impl Transaction {
         operations: Operations,
         merge_key: Option<&[Column]>,
     ) -> Result<Counts> {
-        let TableWriter { table, inserts, updates, touched, counts, counters, .. } = writer;
+        let TableWriter { table, inserts, updates, touched, mut counts, revived, counters, .. } = writer;
+        self.pending.inserted_rows += counts.inserted;
+        counts.inserted += revived;
         if counts == Counts::default() {
             return Ok(counts);
         }
         let mut added = inserts.finish()?;
         added.extend(updates.finish()?);
-        self.pending.inserted_rows += counts.inserted;
         let removed =
             touched.into_values().map(|touched| (touched.partition, touched.updated | touched.deleted));
         self.change_rows(table.object.id, added, removed.collect())?;
@@ -194,10 +205,34 @@ impl Transaction {
         Ok(counts)
     }
 
+    /// Gives a new table the partitions of its source, each with its deleted positions.
+    pub(crate) fn inherit(
+        &mut self,
+        table: ObjectId,
+        source: ObjectId,
+        partitions: Vec<(Arc<Partition>, Option<Arc<RoaringBitmap>>)>,
+    ) -> Result<()> {
+        let removed = partitions.iter().filter_map(|(partition, deleted)| {
+            Some((Arc::clone(partition), RoaringBitmap::clone(deleted.as_ref()?)))
+        });
+        let removed = removed.collect();
+        self.change_rows(table, partitions.into_iter().map(|(partition, _)| partition).collect(), removed)?;
+        let rows = self.state.rows(table).map_or(0, |rows| rows.sizes.rows);
+        // Numbers are reserved outside any snapshot, so those that this transaction drew are only in the latest state.
+        let counters = self.pin.engine.log.known().rows(source).map(|rows| rows.head.counters.clone());
+        let counters =
+            counters.or_else(|| self.pending.tables.get(&source).map(|draft| draft.counters.clone()));
+        self.edit_draft(table, |draft| {
+            (draft.operations, draft.counts.inserted, draft.counters) =
+                (Operations::CLONE, rows, counters.unwrap_or_default());
+        });
+        Ok(())
+    }
+
     /// Adds partitions and deletes positions, in the private state and in what will be committed.
     pub(crate) fn change_rows(
         &mut self,
-        table: firndb_format::ObjectId,
+        table: ObjectId,
         added: Vec<Arc<Partition>>,
         removed: Vec<(Arc<Partition>, RoaringBitmap)>,
     ) -> Result<()> {

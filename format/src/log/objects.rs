@@ -103,10 +103,12 @@ pub struct Column {
     pub field: FieldRef,
     /// Its value in partitions written before it was added, as one inline row. NULL if absent.
     pub fill: Option<Bytes>,
+    /// Its value in rows that are inserted without one, in the same form.
+    pub default: Option<Bytes>,
     /// Whether it allowed NULL once, so that old rows may hold NULL whatever the field says.
     pub was_nullable: bool,
 }
-wire_struct!(Column { id, field, fill, was_nullable });
+wire_struct!(Column { id, field, fill, default, was_nullable });
 
 /// A stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

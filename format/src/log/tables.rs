@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 
 use super::Link;
 use crate::wire::{Cursor, Wire, wire_struct};
-use crate::{ColumnId, PartitionId, Result, RowId, Sequence, Timestamp, Version};
+use crate::{ColumnId, ObjectId, PartitionId, Result, RowId, Sequence, Timestamp, Version};
 
 /// A set of rows that never changes. Its row IDs rise with position.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Partition {
     pub row_ids: RowIds,
     /// Where its values are.
     pub body: Body,
+    /// In a clone, the table that wrote it.
+    pub origin: Option<ObjectId>,
 }
 
 impl Wire for Partition {
@@ -32,11 +34,13 @@ impl Wire for Partition {
         self.plain_bytes.put(out);
         self.row_ids.put(out);
         self.body.put(out);
+        self.origin.put(out);
     }
 
     fn get(input: &mut Cursor<'_>) -> Result<Self> {
         let (id, rows, plain_bytes) = (input.get()?, input.get()?, input.get()?);
-        let partition = Self { id, rows, plain_bytes, row_ids: input.get()?, body: input.get()? };
+        let partition =
+            Self { id, rows, plain_bytes, row_ids: input.get()?, body: input.get()?, origin: input.get()? };
         let first = partition.key().first;
         if rows == 0
             || first >= RowId::PROVISIONAL

@@ -52,6 +52,7 @@ fn partition(rng: &mut StdRng) -> Arc<Partition> {
     let stored = RowIds::Stored { first, last: RowId(first.0 + u64::from(rows)), base: RowId(number(rng)) };
     let file = Body::File { length: number(rng), checksum: rng.random(), summary: blob(rng) };
     Arc::new(Partition {
+        origin: maybe(rng, |rng| ObjectId(rng.random())),
         id: PartitionId { lease: LeaseId(rng.random()), number: number(rng) },
         rows,
         plain_bytes: number(rng),
@@ -72,7 +73,13 @@ fn horizon(rng: &mut StdRng) -> Horizon {
 
 fn column(rng: &mut StdRng) -> Column {
     let field = Arc::new(arrow_schema::Field::new(text(rng), random_type(rng, 2), true));
-    Column { id: ColumnId(rng.random()), field, fill: maybe(rng, blob), was_nullable: rng.random() }
+    Column {
+        id: ColumnId(rng.random()),
+        field,
+        fill: maybe(rng, blob),
+        default: maybe(rng, blob),
+        was_nullable: rng.random(),
+    }
 }
 
 fn object(rng: &mut StdRng) -> Arc<Object> {

@@ -1,0 +1,127 @@
+//! Clones, which share their source's files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use firndb_format::ObjectId;
+use firndb_format::log::{Definition, Object, Partition, StreamDefinition};
+
+use super::{ObjectKind, Table, resolve, stream_of};
+use crate::{Error, Name, Point, Result, Transaction, property};
+
+/// Cloning.
+impl Transaction {
+    /// Makes a new object like `source`, as it is now or as it was at a point, and copies no file.
+    ///
+    /// A table's clone starts at version 0 with the source's rows and properties. A stream's has the source's offset.
+    /// A schema's or database's holds clones of all in it, and its streams start anew on the cloned tables.
+    pub fn clone_object(
+        &mut self,
+        kind: ObjectKind,
+        name: impl Into<Name>,
+        source: impl Into<Name>,
+        at: Option<Point>,
+    ) -> Result<()> {
+        let (name, source) = (name.into(), Arc::clone(resolve(&self.state.catalog, kind, &source.into())?));
+        if kind == ObjectKind::Account
+            || (at.is_some() && matches!(kind, ObjectKind::Stream | ObjectKind::View))
+        {
+            return Err(Error::invalid(format!("{kind} {} can't be cloned in this way", source.name)));
+        }
+        self.describe(&source).as_stream().map(|stream| stream.offset()).transpose()?;
+        self.atomically(|tx| {
+            let mut clones = BTreeMap::new();
+            tx.clone_tree(&name, &source, at, &mut clones)?;
+            for id in clones.values().filter(|_| kind != ObjectKind::Stream) {
+                tx.follow_cloned_table(*id, &clones);
+            }
+            Ok(())
+        })
+    }
+
+    /// `clones` gets the ID of each new object, by that of its source.
+    fn clone_tree(
+        &mut self,
+        name: &Name,
+        source: &Arc<Object>,
+        at: Option<Point>,
+        clones: &mut BTreeMap<ObjectId, ObjectId>,
+    ) -> Result<()> {
+        let (kind, mut properties) = (ObjectKind::of(source), source.properties.clone());
+        if properties.remove(property::TEMPORARY).is_some() {
+            properties.remove(property::RETENTION_DAYS);
+        }
+        properties.remove(property::WRITE_TIME_SINCE);
+        let source_name = self.state.catalog.full_name(source);
+        let table = match (kind, at) {
+            (ObjectKind::Table, Some(point)) => Some(self.table_at(&source_name, point)?.table),
+            (ObjectKind::Table, None) => Some(Table::of(source, &self.state)?),
+            _ => None,
+        };
+        let definition = table.as_ref().map_or_else(
+            || source.definition.clone(),
+            |table| Definition::Table(Arc::clone(&table.definition)),
+        );
+        let clone = self.create(kind, name, definition, properties)?;
+        clones.insert(source.id, clone.id);
+        if let Some(table) = table {
+            let inherited = |partition: &Partition| Partition {
+                origin: partition.origin.or(Some(source.id)),
+                ..partition.clone()
+            };
+            let partitions = table
+                .rows
+                .partitions()
+                .map(|live| (Arc::new(inherited(&live.partition)), live.deleted.clone()));
+            self.inherit(clone.id, source.id, partitions.collect())?;
+        }
+        let is_cloned = |child: &&Arc<Object>| {
+            child.parent == source.id
+                && child.dropped.is_none()
+                && !child.properties.contains_key(property::TEMPORARY)
+        };
+        let children: Vec<_> = self.state.catalog.objects().filter(is_cloned).cloned().collect();
+        for child in children {
+            let is_too_young = |point| {
+                Ok::<_, Error>(
+                    ObjectKind::of(&child) == ObjectKind::Table && self.was_created_after(&child, point)?,
+                )
+            };
+            if !at.map_or(Ok(false), is_too_young)? {
+                let name = Name::from_parts(
+                    self.state.catalog.full_name(&clone).parts().iter().chain([&child.name]),
+                );
+                self.clone_tree(&name, &child, at, clones)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn was_created_after(&self, table: &Object, point: Point) -> Result<bool> {
+        let past = crate::past::Past::of(self, &self.state.catalog.full_name(table))?;
+        Ok(match point.place {
+            crate::past::Place::Time(time) => table.created > time,
+            _ => past.table.rows.head.horizon.kept.is_none() && past.current_at(point)?.is_none(),
+        })
+    }
+
+    /// Starts a cloned stream anew: on the clone of its table, if that was cloned with it.
+    fn follow_cloned_table(&mut self, id: ObjectId, clones: &BTreeMap<ObjectId, ObjectId>) {
+        let Some(object) = self.state.catalog.get(id).cloned() else { return };
+        if let Some(stream) = stream_of(&object) {
+            let source = clones.get(&stream.source).copied().unwrap_or(stream.source);
+            let stream = StreamDefinition {
+                source,
+                offset: crate::transaction::OWN_COMMIT,
+                initial_rows: false,
+                ..stream
+            };
+            self.put(Object { definition: Definition::Stream(stream), ..Object::clone(&object) });
+            // Only writes of this transaction's need a stream to come after them.
+            self.start_stream(StreamDefinition {
+                offset: if self.has_written(source) { stream.offset } else { self.pin.state.sequence },
+                ..stream
+            });
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The change feed: every commit's changes, as Delta Lake gives them.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow_array::{Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow_schema::{DataType, Field, SchemaRef, TimeUnit};
+use arrow_select::concat::concat_batches;
+use firndb_format::log::{Column, Stamp};
+use firndb_format::{Sequence, Version};
+
+use super::Versions;
+use super::matching::Matcher;
+use super::runs::net_runs;
+use super::versions::Entry;
+use super::window::{ChangedRows, Kind, Window};
+use crate::catalog::Table;
+use crate::engine::Pin;
+use crate::past::{Past, Place};
+use crate::read::{Batches, Job, assemble};
+use crate::{Error, Name, Point, Result, Snapshot, property};
+
+/// The feed's column that says `insert`, `delete`, `update_preimage` or `update_postimage`.
+pub const CHANGE_TYPE_COLUMN: &str = "_change_type";
+/// The feed's column of the version that made a change.
+pub const COMMIT_VERSION_COLUMN: &str = "_commit_version";
+/// The feed's column of that version's time.
+pub const COMMIT_TIMESTAMP_COLUMN: &str = "_commit_timestamp";
+
+/// Versions link backwards, so this many are held at once to be given forwards.
+const VERSIONS_AT_ONCE: u64 = 1024;
+/// The changes of small commits share a batch of up to about this many rows.
+const SHARED_BATCH_ROWS: usize = 4096;
+
+/// A read of the change feed, yet to start. Narrow it, then iterate over it for [`Batches`].
+///
+/// A batch has the table's columns, then [`CHANGE_TYPE_COLUMN`], [`COMMIT_VERSION_COLUMN`] and
+/// [`COMMIT_TIMESTAMP_COLUMN`]. Versions come in order, and the two images of an update are neighbours.
+#[derive(Clone)]
+pub struct Feed {
+    pin: Arc<Pin>,
+    table: Table,
+    columns: Vec<Column>,
+    versions: RangeInclusive<u64>,
+}
+
+impl Snapshot {
+    /// The changes of each version from `start` to `end`, both included. They are netted within a commit, and never
+    /// across commits.
+    ///
+    /// A start that is a time means the first commit at or after it. An end past the latest version, or none, means
+    /// the latest.
+    pub fn feed(&self, table: impl Into<Name>, start: Point, end: Option<Point>) -> Result<Feed> {
+        let past = Past::of(self, &table.into())?;
+        let is_own = |name: &&String| {
+            [CHANGE_TYPE_COLUMN, COMMIT_VERSION_COLUMN, COMMIT_TIMESTAMP_COLUMN]
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(name))
+        };
+        if let Some(name) = past.table.columns().iter().map(|column| column.field.name()).find(is_own) {
+            let table = &past.table.object.name;
+            return Err(Error::invalid(format!(
+                "Table {table} can't serve the change feed, which has a column {name} of its own: rename the table's."
+            )));
+        }
+        // The changes that made a version can be read while the version before it can.
+        let (oldest, latest) =
+            (past.horizon.map_or(0, |horizon| horizon.version.0 + 1), past.latest().version.0);
+        let refuse = |cause: String| {
+            past.not_retained(&match oldest <= latest {
+                true => format!("{cause}. The changes of versions {oldest} to {latest} can be read"),
+                false => format!("{cause}. No changes can be read: version {latest} is the latest, and the oldest that is retained"),
+            })
+        };
+        let first = match start.place {
+            Place::Version(Version(version)) => version.saturating_sub(start.is_before.into()),
+            _ => past.current_at(start.before())?.map_or(0, |before| before.version.0 + 1),
+        };
+        let last = match end.map(|end| (end.place, end)) {
+            None => Some(latest),
+            Some((Place::Version(Version(version)), end)) => {
+                version.checked_sub(end.is_before.into()).map(|version| version.min(latest))
+            }
+            Some((_, end)) => past.current_at(end)?.map(|stamp| stamp.version.0),
+        };
+        match last {
+            _ if first > latest => Err(refuse("The start is past the latest version".to_owned())),
+            _ if first < oldest => Err(refuse("The start is no longer retained".to_owned())),
+            Some(last) if last >= first => {
+                refuse_before_write_time(&past, first)?;
+                let (pin, columns) = (Arc::clone(&self.pin), past.table.columns().to_vec());
+                Ok(Feed { pin, table: past.table, columns, versions: first..=last })
+            }
+            _ => Err(refuse(format!("The end is before the start, which is version {first}"))),
+        }
+    }
+}
+
+fn refuse_before_write_time(past: &Past, first: u64) -> Result<()> {
+    let since = past
+        .table
+        .object
+        .properties
+        .get(property::WRITE_TIME_SINCE)
+        .and_then(|since| since.parse::<u64>().ok());
+    since.filter(|since| first < *since).map_or(Ok(()), |since| {
+        let key = property::WRITE_TIME_FEED;
+        Err(past.not_retained(&format!(
+            "Its change feed was recorded from version {since}, which set {key}. Unsetting that returns to the automatic feed, which also reads earlier versions"
+        )))
+    })
+}
+
+impl Feed {
+    /// Reads only these of the table's columns, in this order.
+    pub fn columns(mut self, names: &[&str]) -> Result<Self> {
+        self.columns = self.table.select(names)?;
+        Ok(self)
+    }
+
+    /// The versions whose changes it gives.
+    pub fn versions(&self) -> RangeInclusive<u64> {
+        self.versions.clone()
+    }
+
+    /// The schema of its batches.
+    pub fn schema(&self) -> SchemaRef {
+        let own = [
+            (CHANGE_TYPE_COLUMN, DataType::Utf8),
+            (COMMIT_VERSION_COLUMN, DataType::Int64),
+            (COMMIT_TIMESTAMP_COLUMN, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        ];
+        self.table.schema_of(&self.columns, own.map(|(name, data_type)| Field::new(name, data_type, false)))
+    }
+
+    /// The versions from `first` on that are held at once, oldest first.
+    fn entries(&self, first: u64) -> Result<Vec<Entry>> {
+        let last = (*self.versions.end()).min(first.saturating_add(VERSIONS_AT_ONCE - 1));
+        let versions = Versions::new(&self.pin.engine.log, self.table.object.id, &self.table.rows.head);
+        let newest = versions.first(Sequence(0), |stamp| stamp.version.0 >= last)?;
+        let mut entries = versions
+            .back_from(newest, Sequence(0))
+            .take((last - first + 1) as usize)
+            .collect::<Result<Vec<_>>>()?;
+        entries.reverse();
+        Ok(entries)
+    }
+
+    fn windows(self: Arc<Self>) -> impl Iterator<Item = Result<(Stamp, Window)>> + Send {
+        let (pin, firsts) = (Arc::clone(&self.pin), self.versions().step_by(VERSIONS_AT_ONCE as usize));
+        let entries = firsts
+            .flat_map(move |first| flattened(self.entries(first).map(|entries| entries.into_iter().map(Ok))));
+        entries.flat_map(move |entry| {
+            flattened(entry.and_then(|entry| {
+                let stamp = entry.stamp;
+                Ok(Matcher::new(Arc::clone(&pin), net_runs(std::iter::once(Ok(entry)))?)
+                    .map(move |window| Ok((stamp, window?))))
+            }))
+        })
+    }
+
+    fn read(&self, schema: &SchemaRef, stamp: Stamp, window: Window) -> Result<RecordBatch> {
+        let ChangedRows { mut columns, kinds, .. } =
+            window.read(&self.pin.engine.store, &self.columns, &[])?;
+        let word = |kind: &Kind| match kind {
+            Kind::Insert => "insert",
+            Kind::Delete => "delete",
+            Kind::BeforeUpdate => "update_preimage",
+            Kind::AfterUpdate => "update_postimage",
+        };
+        columns.push(Arc::new(StringArray::from_iter_values(kinds.iter().map(word))));
+        columns.push(Arc::new(Int64Array::from_value(stamp.version.0 as i64, kinds.len())));
+        columns.push(Arc::new(
+            TimestampMicrosecondArray::from_value(stamp.time.0, kinds.len()).with_timezone("UTC"),
+        ));
+        assemble(schema, columns, kinds.len())
+    }
+}
+
+/// The items, or the failure to get them as the only item.
+pub(super) fn flattened<T>(
+    items: Result<impl Iterator<Item = Result<T>>>,
+) -> impl Iterator<Item = Result<T>> {
+    let (items, failure) = items.map_or_else(|error| (None, Some(Err(error))), |items| (Some(items), None));
+    items.into_iter().flatten().chain(failure)
+}
+
+impl IntoIterator for Feed {
+    type Item = Result<RecordBatch>;
+    type IntoIter = Batches;
+
+    fn into_iter(self) -> Batches {
+        let (schema, feed) = (self.schema(), Arc::new(self));
+        let (output, mut windows) = (Arc::clone(&schema), Arc::clone(&feed).windows());
+        let mut next_job = move || {
+            let (mut group, mut rows) = (Vec::new(), 0);
+            while rows < SHARED_BATCH_ROWS
+                && let Some((stamp, window)) = windows.next().transpose()?
+            {
+                rows += window.weight();
+                group.push((stamp, window));
+            }
+            let (feed, schema) = (Arc::clone(&feed), Arc::clone(&output));
+            Ok((!group.is_empty()).then(|| {
+                Box::new(move || {
+                    let mut batches = group
+                        .into_iter()
+                        .map(|(stamp, window)| feed.read(&schema, stamp, window))
+                        .collect::<Result<Vec<_>>>()?;
+                    if batches.len() == 1 {
+                        Ok(batches.swap_remove(0))
+                    } else {
+                        Ok(concat_batches(&schema, &batches)?)
+                    }
+                }) as Job
+            }))
+        };
+        Batches::new(schema, std::iter::from_fn(move || next_job().transpose()))
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Feed")
+            .field("table", &self.table.object.name)
+            .field("versions", &self.versions)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! IDs that name a statement's place in the log, in any process and without being stored.
+
+use std::fmt;
+use std::str::FromStr;
+
+use firndb_format::{Sequence, TransactionId};
+
+use crate::engine::Pin;
+use crate::error::code;
+use crate::{Error, ErrorKind, Result, Snapshot};
+
+const NUMBER_BITS: u32 = 23;
+
+/// Names a statement, for [`Point::statement`](crate::Point::statement). Its text has the form of a UUID.
+///
+/// It holds the snapshot that the statement read and, if it wrote, the transaction that it wrote in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StatementId {
+    snapshot: Sequence,
+    has_written: bool,
+    /// Tells the statements of one transaction apart.
+    number: u32,
+    transaction: TransactionId,
+}
+
+impl Snapshot {
+    /// A new ID for a statement that read this snapshot and wrote nothing.
+    pub fn statement_id(&self) -> Result<StatementId> {
+        let transaction = TransactionId(self.pin.engine.folder.random()?);
+        Ok(StatementId { snapshot: self.pin.state.sequence, has_written: false, number: 0, transaction })
+    }
+}
+
+impl StatementId {
+    pub(crate) fn of_write(snapshot: Sequence, transaction: TransactionId, number: u32) -> Self {
+        Self { snapshot, has_written: true, number: number % (1 << NUMBER_BITS), transaction }
+    }
+
+    /// The commit that the statement is part of, or with `is_before` the one ahead of it; or else the last that it saw.
+    pub(super) fn sequence(self, pin: &Pin, is_before: bool) -> Result<Sequence> {
+        if self.snapshot > pin.state.sequence {
+            let message = format!(
+                "Statement {self} not found: it is from another database, or later than this snapshot."
+            );
+            return Err(Error::invalid(message).with_code(code::UNKNOWN_STATEMENT));
+        }
+        if !self.has_written {
+            return Ok(self.snapshot);
+        }
+        let commit = pin.engine.log.find(self.transaction, self.snapshot, pin.state.sequence)?.ok_or_else(|| {
+            let message = format!("Time travel data is not available for statement {self}: it was not committed, or is no longer retained.");
+            Error::new(ErrorKind::NotRetained, message).with_code(code::NOT_RETAINED)
+        })?;
+        Ok(Sequence(commit.0 - u64::from(is_before)))
+    }
+}
+
+impl fmt::Display for StatementId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let high =
+            (self.snapshot.0 << 1 | u64::from(self.has_written)) << NUMBER_BITS | u64::from(self.number);
+        let hex = format!("{high:016x}{}", self.transaction);
+        write!(f, "{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+    }
+}
+
+impl FromStr for StatementId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let id = u128::from_str_radix(&text.replace('-', ""), 16).ok().map(|bits| {
+            let high = (bits >> 64) as u64;
+            Self {
+                snapshot: Sequence(high >> (NUMBER_BITS + 1)),
+                has_written: high >> NUMBER_BITS & 1 == 1,
+                number: high as u32 % (1 << NUMBER_BITS),
+                transaction: TransactionId(bits as u64),
+            }
+        });
+        let malformed = || Error::invalid(format!("Statement {text} not found: that is no statement's ID."));
+        id.filter(|id| id.to_string().eq_ignore_ascii_case(text))
+            .ok_or_else(|| malformed().with_code(code::UNKNOWN_STATEMENT))
+    }
+}

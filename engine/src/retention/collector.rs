@@ -1,0 +1,164 @@
+//! The collector's careful half: it logs what has expired, and only then unlinks what no one needs.
+//!
+//! The order of its looks matters. Files are listed before the leases are read, and those before the log. So a file
+//! on the list was either in flight when its lease was read, or is in the log by now, or never will be.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use firndb_format::log::{CheckpointName, Lease, Object};
+use firndb_format::{LeaseId, ObjectId, PartitionId, Sequence, Timestamp};
+
+use super::expiry::Expiry;
+use super::holdings::Holdings;
+use super::lease::open_leases;
+use super::{Collection, Retention};
+use crate::catalog::stream_of;
+use crate::engine::Engine;
+use crate::log::Proposed;
+use crate::state::State;
+use crate::storage::Access;
+use crate::{ErrorKind, Result, layout};
+
+/// Retention is counted in days, so a look each hour is soon enough for what only time sets free.
+const HOUR_MICROS: i64 = 3_600_000_000;
+
+pub(crate) fn is_later_hour(before: Timestamp, after: Timestamp) -> bool {
+    before.0.div_euclid(HOUR_MICROS) < after.0.div_euclid(HOUR_MICROS)
+}
+
+/// Whether a commit that changed these objects makes a collection due. It needs no memory, so that short commands keep the schedule as well as a long-lived program.
+pub(crate) fn is_collection_due(
+    before: &State,
+    after: &State,
+    mut changed: impl Iterator<Item = ObjectId>,
+) -> bool {
+    let frees_at_once = |id: ObjectId| {
+        let (Some(old), Some(new)) = (before.catalog.get(id), after.catalog.get(id)) else { return false };
+        let retention = Retention::in_force(&after.catalog, id);
+        let retired = |state: &State| state.rows(id).map(|rows| rows.head.last_retirement);
+        let is_extending = |object: &Object| {
+            stream_of(object).is_some_and(|stream| {
+                let is_extended = after
+                    .rows(stream.source)
+                    .is_some_and(|rows| rows.head.horizon.kept != rows.head.horizon.readable);
+                is_extended || Retention::in_force(&after.catalog, stream.source).days == 0
+            })
+        };
+        retention != Retention::in_force(&before.catalog, id)
+            || (retention.days == 0 && (retired(before) != retired(after) || new.dropped.is_some()))
+            || (old.dropped.is_none()
+                && new.dropped.is_some()
+                && after.rows(id).is_none()
+                && stream_of(new).is_none())
+            || (old != new && is_extending(new))
+    };
+    is_later_hour(before.time, after.time) || changed.any(frees_at_once)
+}
+
+/// One collection, or with `is_trial` what it would do. Only a trial may run without the maintenance lock.
+pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection> {
+    // A trial holds no lock against other collectors, so it needs a lease like any reader.
+    let pin = is_trial.then(|| engine.pin()).transpose()?;
+    let seen = pin.as_ref().map_or_else(|| engine.log.refresh(), |pin| Ok(Arc::clone(&pin.state)))?;
+    let (now, open) = (engine.now(&seen), open_leases(&engine.folder, false)?);
+    let expiry = Expiry::of(&engine.log, &seen, now, |lease| open.keys().any(|id| id.to_string() == lease))?;
+    let expired = match is_trial {
+        true => Arc::new(seen.supposing(&expiry.edits(&seen.catalog, &seen))),
+        false => engine.log.commit(move |state, _| {
+            Ok(Proposed {
+                edits: expiry.edits(&seen.catalog, state),
+                may_use_reserve: true,
+                ..Proposed::default()
+            })
+        })?,
+    };
+
+    let files = [layout::PARTITIONS, layout::INDEXES].map(|folder| Ok((folder, engine.folder.list(folder)?)));
+    let files = files.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut leases = open_leases(&engine.folder, !is_trial)?;
+    if let Some(pin) = &pin {
+        leases.insert(engine.lease.id, pin.lease_of_others());
+    }
+    // Taking the write lock also adopts what a dead writer left.
+    let latest =
+        if is_trial { Arc::clone(&expired) } else { engine.log.commit(|_, _| Ok(Proposed::default()))? };
+
+    let mut holdings = Holdings::of(&engine.log, &latest, now)?;
+    let oldest = leases.values().map(|lease| lease.snapshot).min().unwrap_or(Lease::IDLE.snapshot);
+    let is_behind = oldest < expired.sequence || (is_trial && oldest == expired.sequence);
+    if is_behind || expired.sequence < latest.sequence {
+        let oldest = if is_behind { engine.log.state_at(oldest).map(Arc::new) } else { Ok(expired) };
+        match oldest.and_then(|oldest| holdings.add_readers(&engine.log, &oldest, &latest, now)) {
+            // A lease that has only just been taken may name a state that is long gone. What its handle will end up
+            // with is not known, so nothing can go yet.
+            Err(error) if is_behind && error.kind() == ErrorKind::Corrupt => {
+                return Ok(Collection::of(&latest.catalog, &holdings));
+            }
+            added => added?,
+        }
+    }
+
+    let mut report = Collection::of(&latest.catalog, &holdings);
+    let mut unneeded: Vec<_> =
+        files.iter().flat_map(|(folder, names)| unneeded_files(folder, names, &holdings, &leases)).collect();
+    let (old_log, kept_log) = split_log(engine, &latest, holdings.oldest_state, is_trial)?;
+    unneeded.extend(old_log);
+    let length = |name: &String| {
+        engine.folder.open_if_present(name, Access::Read)?.map_or(Ok(0), |file| file.length())
+    };
+    report.log_bytes = kept_log.iter().map(length).sum::<Result<_>>()?;
+    for name in &unneeded {
+        report.bytes_freed += length(name)?;
+        report.files_removed += 1;
+        if !is_trial {
+            engine.folder.remove(name)?;
+        }
+    }
+    engine.store.close(|id| !holdings.files.contains_key(&id));
+    Ok(report)
+}
+
+/// Files that Firn didn't name are left alone.
+fn unneeded_files(
+    folder: &str,
+    names: &[String],
+    holdings: &Holdings,
+    leases: &BTreeMap<LeaseId, Lease>,
+) -> Vec<String> {
+    let is_in_flight =
+        |id: PartitionId| leases.get(&id.lease).is_some_and(|lease| id.number >= lease.in_flight);
+    let is_unneeded = |name: &&String| {
+        // Losing the draft of an index costs its writer nothing but the index.
+        layout::partition_of(name).is_some_and(|id| {
+            !is_in_flight(id) && (name.ends_with(".new") || !holdings.files.contains_key(&id))
+        })
+    };
+    names.iter().filter(is_unneeded).map(|name| format!("{folder}/{name}")).collect()
+}
+
+/// The checkpoints and segments that no state from `oldest` on needs, in an order that is safe to stop in; and the rest.
+fn split_log(
+    engine: &Engine,
+    latest: &State,
+    oldest: Sequence,
+    is_trial: bool,
+) -> Result<(Vec<String>, Vec<String>)> {
+    let (log, mut names) = (&engine.log, engine.log.checkpoints.list()?);
+    let mut start = log.checkpoints.last_by(oldest)?;
+    // With no history to keep, a new checkpoint sets all but the last segment free. A full disk may have no room for it.
+    if oldest == latest.sequence
+        && start.end.segment < latest.end.segment
+        && (is_trial || log.checkpoints.save(latest).is_ok())
+    {
+        names.push(CheckpointName { sequence: latest.sequence, time: latest.time });
+        start = latest.clone();
+    }
+    let checkpoints =
+        names.into_iter().map(|name| (name.sequence < start.sequence, layout::checkpoint(name)));
+    let segments = engine.folder.list(layout::LOG)?.into_iter().filter_map(|name| layout::segment_of(&name));
+    let (old, kept): (Vec<_>, Vec<_>) = checkpoints
+        .chain(segments.map(|number| (number < start.end.segment, layout::segment(number))))
+        .partition(|(is_old, _)| *is_old);
+    Ok((old.into_iter().map(|(_, name)| name).collect(), kept.into_iter().map(|(_, name)| name).collect()))
+}

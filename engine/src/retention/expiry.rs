@@ -1,0 +1,161 @@
+//! Deciding what has had its time. Readers apply the same rule by the clock, so logging it changes no answer. It
+//! makes the answer final, whatever the settings and the clock do later.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use firndb_format::log::{Edit, Horizon, Object, Stamp, StreamDefinition, TableHead};
+use firndb_format::{ObjectId, Timestamp};
+
+use super::Retention;
+use crate::catalog::stream_of;
+use crate::changes::{Backlog, Versions};
+use crate::log::Log;
+use crate::state::{Catalog, State};
+use crate::{ObjectKind, Result, property};
+
+/// The oldest version that time travel reaches, if any has expired: the last that is older than the retention.
+pub(crate) fn readable_horizon(
+    log: &Log,
+    table: ObjectId,
+    head: &TableHead,
+    retention: Retention,
+    now: Timestamp,
+) -> Result<Option<Stamp>> {
+    let by_time = Versions::new(log, table, head).last(|stamp| retention.deadline(stamp.time) <= now)?;
+    Ok(later(by_time, head.horizon.readable))
+}
+
+fn later(first: Option<Stamp>, second: Option<Stamp>) -> Option<Stamp> {
+    first.into_iter().chain(second).max_by_key(|stamp| stamp.version)
+}
+
+/// Whether the object was dropped, or what holds it was, too long ago to be undropped.
+pub(crate) fn has_expired(catalog: &Catalog, object: &Object, now: Timestamp) -> bool {
+    catalog.lineage(object).any(|holder| {
+        let retention = Retention::in_force(catalog, holder.id);
+        holder.dropped.is_some_and(|dropped| match ObjectKind::of(holder) {
+            // These hold no bytes, and are remembered a while longer for operators to look up.
+            ObjectKind::Stream => retention.stream_deadline(dropped) <= now,
+            _ => retention.deadline(dropped) <= now,
+        })
+    })
+}
+
+/// The streams of each table that may yet be read. One in a dropped schema may, after UNDROP.
+pub(super) fn streams_by_table(
+    catalog: &Catalog,
+    now: Timestamp,
+) -> BTreeMap<ObjectId, Vec<(&Arc<Object>, StreamDefinition)>> {
+    let mut streams = BTreeMap::<_, Vec<_>>::new();
+    for object in
+        catalog.objects().filter(|object| object.dropped.is_none() && !has_expired(catalog, object, now))
+    {
+        stream_of(object)
+            .into_iter()
+            .for_each(|stream| streams.entry(stream.source).or_default().push((object, stream)));
+    }
+    streams
+}
+
+/// What has expired in a state.
+#[derive(Default)]
+pub(super) struct Expiry {
+    horizons: Vec<(ObjectId, Horizon)>,
+    purged: Vec<Arc<Object>>,
+}
+
+impl Expiry {
+    /// `is_open` says whether the handle with this lease still is, and so keeps its temporary objects.
+    pub fn of(log: &Log, state: &State, now: Timestamp, is_open: impl Fn(&str) -> bool) -> Result<Self> {
+        let (catalog, mut expiry) = (&state.catalog, Self::default());
+        let streams = streams_by_table(catalog, now);
+        for object in catalog.objects() {
+            let is_abandoned = |holder: &Object| {
+                holder.properties.get(property::TEMPORARY).is_some_and(|lease| !is_open(lease))
+            };
+            if has_expired(catalog, object, now) || catalog.lineage(object).any(is_abandoned) {
+                expiry.purged.push(Arc::clone(object));
+                continue;
+            }
+            let Some(rows) = state.rows(object.id) else { continue };
+            let (head, retention) = (&rows.head, Retention::in_force(catalog, object.id));
+            let readable = readable_horizon(log, object.id, head, retention, now)?;
+            let mut kept = readable;
+            for (_, stream) in
+                streams.get(&object.id).into_iter().flatten().filter(|_| readable != head.horizon.kept)
+            {
+                if let Some(first) = Backlog::of(log, stream, rows, retention, now)?.first
+                    && kept.is_some_and(|kept| kept.version >= first.stamp.version)
+                {
+                    kept = Versions::new(log, object.id, head)
+                        .last(|stamp| stamp.version < first.stamp.version)?;
+                }
+            }
+            let horizon = Horizon { readable, kept };
+            expiry.horizons.extend((horizon != head.horizon).then_some((object.id, horizon)));
+        }
+        Ok(expiry)
+    }
+
+    /// The edits that are still right for `latest`, where `seen` is the catalog that this was worked out from.
+    pub fn edits(&self, seen: &Catalog, latest: &State) -> Vec<Edit> {
+        let catalog = &latest.catalog;
+        let is_new = |object: &&Arc<Object>| seen.get(object.id).is_none();
+        let newly_followed: Vec<_> = catalog
+            .objects()
+            .filter(is_new)
+            .filter_map(|object| stream_of(object))
+            .map(|stream| stream.source)
+            .collect();
+        let horizons = self.horizons.iter().filter(|(table, _)| !newly_followed.contains(table)).filter_map(
+            |(table, horizon)| {
+                let logged = latest.rows(*table)?.head.horizon;
+                let horizon = Horizon {
+                    readable: later(horizon.readable, logged.readable),
+                    kept: later(horizon.kept, logged.kept),
+                };
+                Some(Edit::Expire(*table, Box::new(horizon)))
+            },
+        );
+        let is_as_seen = |object: &&Arc<Object>| {
+            seen.lineage(object).all(|holder| catalog.get(holder.id).is_some_and(|now| **now == *holder))
+        };
+        horizons.chain(self.purged.iter().filter(is_as_seen).map(|object| Edit::Purge(object.id))).collect()
+    }
+}
+
+/// The edits that must lead a commit which changes the retention of anything, so that raising it brings nothing back.
+/// `objects` are those that the commit puts, and `after` is the catalog that it leaves.
+pub(crate) fn expire_before_settings_change(
+    log: &Log,
+    state: &State,
+    objects: &[Arc<Object>],
+    after: &Catalog,
+    now: Timestamp,
+) -> Result<Vec<Edit>> {
+    let before = &state.catalog;
+    let changes_settings = |object: &Arc<Object>| {
+        before.get(object.id).is_some()
+            && Retention::in_force(before, object.id) != Retention::in_force(after, object.id)
+    };
+    if !objects.iter().any(changes_settings) {
+        return Ok(Vec::new());
+    }
+    let mut expiry = Expiry::of(log, state, now, |_| true)?;
+    expiry.purged.retain(|object| after.get_live(object.id).is_none());
+    let followed: Vec<_> = objects
+        .iter()
+        .filter(|object| before.get(object.id).is_none())
+        .filter_map(|object| stream_of(object))
+        .collect();
+    for (table, horizon) in &mut expiry.horizons {
+        // A stream that this very commit starts in the past keeps what it needs.
+        if followed.iter().any(|stream| {
+            stream.source == *table && horizon.kept.is_some_and(|kept| stream.offset < kept.sequence)
+        }) {
+            horizon.kept = state.rows(*table).and_then(|rows| rows.head.horizon.kept);
+        }
+    }
+    Ok(expiry.edits(before, state))
+}
