@@ -7,6 +7,7 @@
     reason = "a helper fails as its test would"
 )]
 
+mod columns;
 mod consumers;
 mod costs;
 mod durability;

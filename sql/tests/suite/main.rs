@@ -10,6 +10,10 @@
 mod arrow_types;
 mod cases;
 mod catalog;
+mod embedding;
+mod lookups;
+mod model;
 mod queries;
 mod script;
+mod support;
 mod transactions;
