@@ -1,8 +1,10 @@
 //! Firn's benchmarks. `compare.py` sets `workloads` beside other systems.
 
 mod check;
+mod history;
 mod orders;
 mod scaling;
+mod soak;
 mod sql;
 mod workloads;
 
@@ -47,6 +49,10 @@ enum Benchmark {
     Scaling(scaling::Scaling),
     /// Time a SQL merge, the start of `firn sql`, and a join beyond the memory limit
     Sql(sql::Sql),
+    /// Follow disk use through 60 simulated days of updates, with a consumer that stops
+    Soak(soak::Soak),
+    /// Time opening, and reading an old version's changes, with a thousand retained commits and with a million
+    History(history::History),
     /// Write a Parquet file of orders
     Generate {
         /// The file to write
@@ -85,6 +91,8 @@ fn main() -> Result<()> {
         }
         Benchmark::Scaling(scaling) => scaling.run(scratch()?.path()),
         Benchmark::Sql(sql) => sql.run(scratch()?.path()),
+        Benchmark::Soak(soak) => soak.run(scratch()?.path()),
+        Benchmark::History(history) => history.run(scratch()?.path()),
         Benchmark::Generate { file, rows } => orders::write_parquet(&file, rows),
         Benchmark::Step(step) => step.run(),
     }

@@ -11,7 +11,7 @@ use firndb_sql::Connection;
 
 use crate::check::{self, Change};
 use crate::orders::{self, KEY, TABLE};
-use crate::workloads::{load, merge_rows, timed};
+use crate::workloads::{load, median, merge_rows, timed};
 use crate::{FULL_ROWS, row_count};
 
 const MERGES: usize = 7;
@@ -72,11 +72,6 @@ impl Sql {
 fn print_row(label: &str, seconds: f64, other: &str, other_seconds: f64) {
     let (own, others, ratio) = (seconds * 1e3, other_seconds * 1e3, seconds / other_seconds);
     println!("| {label} | {own:.1} ms | {other} | {others:.1} ms | {ratio:.2} |");
-}
-
-fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
 }
 
 fn scan(db: &Database, table: &str) -> firndb::Result<Vec<RecordBatch>> {

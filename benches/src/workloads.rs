@@ -120,6 +120,11 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     Ok((start.elapsed().as_secs_f64(), result))
 }
 
+pub fn median(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2]
+}
+
 /// The time includes freeing the result, as it does for the peers.
 fn best_read(expected_rows: usize, read: impl Fn() -> Result<Vec<RecordBatch>>) -> Result<f64> {
     (0..READS).try_fold(f64::INFINITY, |best, _| {
@@ -139,7 +144,7 @@ pub fn load(folder: &Path, table: &[RecordBatch], options: TableOptions) -> Resu
     Ok(db)
 }
 
-fn scan(db: &Database) -> Result<Vec<RecordBatch>> {
+pub fn scan(db: &Database) -> Result<Vec<RecordBatch>> {
     Ok(db.snapshot()?.scan(TABLE)?.into_iter().collect::<Result<_, _>>()?)
 }
 

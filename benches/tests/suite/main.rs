@@ -47,3 +47,23 @@ fn sql_merges_match_the_engines_and_a_join_beyond_the_limit_ends_cleanly() {
     assert_eq!(output.matches("| merge 250 rows into 2000").count(), 2, "{output}");
     assert_eq!(output.matches("| join 2000 rows to themselves within 100KB").count(), 1, "{output}");
 }
+
+#[test]
+fn the_soak_sees_the_stopped_stream_go_stale_and_plots_every_day() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = bench(folder.path(), &["soak", "--rows", "1000", "--commits", "1", "--plot", "soak.svg"]);
+    // Its oldest pending change is of day 21, and the default extension is 14 days.
+    let stale = output.lines().find(|line| line.contains("goes stale")).unwrap();
+    assert!(stale.starts_with("| 35 |") || stale.starts_with("| 36 |"), "{output}");
+    let plot = std::fs::read_to_string(folder.path().join("soak.svg")).unwrap();
+    let curve = plot.lines().find(|line| line.starts_with("<polyline")).unwrap();
+    assert_eq!(curve.matches(',').count(), 64);
+}
+
+#[test]
+fn history_reads_old_versions_of_a_copy_and_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = bench(folder.path(), &["history", "--few", "10", "--many", "300", "--build-in", "."]);
+    assert_eq!(output.matches("| at most 3 |").count(), 2, "{output}");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
