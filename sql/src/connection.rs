@@ -60,7 +60,11 @@ impl Connection {
             let mut rows = dispatch(session, Input { source: &source, parameters })?;
             Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
         });
-        let (id, notices) = (format!("{:032x}", rand::random::<u128>()), session.take_notices());
+        let (id, notices) = (session.take_statement_id(), session.take_notices());
+        let id = match id {
+            Ok(id) => id.to_string(),
+            Err(error) => return outcome.and(Err(error)),
+        };
         let kept = outcome.as_ref().ok().and_then(|(whole, rows)| Some((rows.schema(), whole.clone()?)));
         session.results.push(id.clone(), kept);
         let (_, mut rows) = outcome?;

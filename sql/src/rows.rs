@@ -25,7 +25,7 @@ impl Rows {
         Arc::clone(&self.schema)
     }
 
-    /// The statement's ID, as `LAST_QUERY_ID()` gives it.
+    /// The statement's ID, as `LAST_QUERY_ID()` gives it. `AT (STATEMENT => …)` takes it, in any process.
     pub fn statement_id(&self) -> &str {
         &self.statement_id
     }

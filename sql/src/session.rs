@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::array::timezone::Tz;
-use firndb::{Database, Name, ObjectInfo, ObjectKind, Snapshot, Transaction};
+use firndb::{Database, Name, ObjectInfo, ObjectKind, Snapshot, StatementId, Transaction};
 use parking_lot::Mutex;
 
 use crate::error::code;
@@ -57,6 +57,8 @@ pub(crate) struct Session {
     /// The one that BEGIN started.
     transaction: Option<Transaction>,
     notices: Mutex<Vec<String>>,
+    /// That of the running statement, once it has read or written.
+    statement_id: Mutex<Option<StatementId>>,
 }
 
 impl Session {
@@ -73,6 +75,7 @@ impl Session {
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
             notices: Mutex::default(),
+            statement_id: Mutex::default(),
         })
     }
 
@@ -104,10 +107,21 @@ impl Session {
 
     /// What a statement reads: the open transaction, or else the database as it is now.
     pub fn snapshot(&self) -> Result<Snapshot> {
+        let snapshot = self.present()?;
+        self.statement_id.lock().get_or_insert(snapshot.statement_id()?);
+        Ok(snapshot)
+    }
+
+    fn present(&self) -> Result<Snapshot> {
         match &self.transaction {
             Some(transaction) => Ok(Snapshot::clone(transaction)),
             None => Ok(self.database.snapshot()?),
         }
+    }
+
+    /// Ends a statement. One that neither read nor wrote stands for what it would have read.
+    pub fn take_statement_id(&mut self) -> Result<StatementId> {
+        self.statement_id.get_mut().take().map_or_else(|| Ok(self.present()?.statement_id()?), Ok)
     }
 
     /// The table, stream or view with this full name. A temporary one of this session's hides any other.
@@ -127,7 +141,9 @@ impl Session {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        Ok(self.transaction.take().map_or(Ok(()), Transaction::commit)?)
+        let Some(mut transaction) = self.transaction.take() else { return Ok(()) };
+        *self.statement_id.get_mut() = Some(transaction.next_statement_id()?);
+        Ok(transaction.commit()?)
     }
 
     pub fn rollback(&mut self) {
@@ -136,6 +152,11 @@ impl Session {
 
     /// Runs a statement in the open transaction, or else in one of its own, again after each conflict.
     pub fn write<T>(&mut self, mut work: impl FnMut(&Self, &mut Transaction) -> Result<T>) -> Result<T> {
+        let mut work = |session: &Self, transaction: &mut Transaction| -> Result<T> {
+            let outcome = work(session, transaction)?;
+            *session.statement_id.lock() = Some(transaction.next_statement_id()?);
+            Ok(outcome)
+        };
         let Some(mut transaction) = self.transaction.take() else {
             return Ok(self.database.write(|transaction| Ok(work(self, transaction)?))?);
         };

@@ -29,6 +29,8 @@ enum Command {
     Import(commands::import::Import),
     /// Write out a table's rows
     Export(commands::export::Export),
+    /// Write out each commit's changes to a table, as table_changes gives them
+    Changes(commands::changes::Changes),
     /// Create, list, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         Command::Sql(sql) => sql.run(),
         Command::Import(import) => import.run().map(succeeded),
         Command::Export(export) => export.run().map(succeeded),
+        Command::Changes(changes) => changes.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
         Command::Demo(demo) => demo.run().map(succeeded),
     };

@@ -4,10 +4,12 @@
 //! of a plan gets a name of its own, and an [`Attribute`] ties it to the name that the script uses.
 
 mod calls;
+mod changes;
 mod expressions;
 mod from;
 mod grouping;
 mod items;
+mod past;
 mod predicates;
 mod query;
 mod relation;
@@ -23,7 +25,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::Schema;
 use datafusion::common::{Column, ScalarValue};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, ObjectNamePart};
-use firndb::{Name, ObjectKind, Snapshot};
+use firndb::{Name, ObjectKind, Point, Snapshot};
 
 pub(crate) use from::join_on;
 pub(crate) use relation::{Attribute, Relation, Visibility};
@@ -56,6 +58,8 @@ pub(crate) struct Binder<'a> {
     pub namespace: Namespace,
     /// The streams that the statement reads, by their full names.
     pub streams: Vec<Name>,
+    /// Inside a view that is read AT a point: that point.
+    past: Option<Point>,
     input: Input<'a>,
     /// The SELECTs that enclose the place being bound, outermost first.
     frames: Vec<scope::Frame>,
@@ -100,6 +104,7 @@ impl<'a> Binder<'a> {
             context: session.context(),
             namespace: session.namespace.clone(),
             streams: Vec::new(),
+            past: None,
             input,
             frames: Vec::new(),
             ctes: Vec::new(),
@@ -117,6 +122,7 @@ impl<'a> Binder<'a> {
         let source = Source::stored(text)?;
         let mut inner = Binder::new(self.session, &self.snapshot, Input { source: &source, parameters: &[] });
         (inner.namespace, inner.usage, inner.context) = (namespace, self.usage, self.context.clone());
+        inner.past = self.past;
         let bound = inner.nested(|inner| bind(inner, &source))?;
         self.usage = inner.usage;
         self.streams.extend(inner.streams);

@@ -5,7 +5,8 @@ use datafusion::sql::sqlparser::ast::{
 };
 use firndb::{Name, ObjectInfo, ObjectKind};
 
-use super::{Binder, Relation, Visibility, parts_of_text, refuse_clauses, spelled};
+use super::past::Clause;
+use super::{Binder, Relation, Visibility, parts_of_text, spelled};
 use crate::error::code;
 use crate::providers::Provider;
 use crate::session::Namespace;
@@ -32,37 +33,73 @@ impl Binder<'_> {
         name: &ast::ObjectName,
         version: Option<&TableVersion>,
     ) -> Result<Relation> {
-        refuse_clauses(&[(version.is_some(), "AT, BEFORE and CHANGES")])?;
         let parts = self.parts(name)?;
-        self.named_table(parts).map_err(|error| {
+        self.named_table(parts, version).map_err(|error| {
             if error.code() == code::NOT_FOUND { error.at(name.span().start) } else { error }
         })
     }
 
-    fn named_table(&mut self, parts: Vec<String>) -> Result<Relation> {
+    fn named_table(&mut self, parts: Vec<String>, version: Option<&TableVersion>) -> Result<Relation> {
+        let without_past = |what: &str| match version {
+            Some(_) => Err(Error::unsupported(format!("time travel on {what}"))),
+            None => Ok(()),
+        };
         if let [only] = parts.as_slice()
             && let Some(relation) = self.cte(only)?
         {
-            return Ok(relation);
+            return without_past("a CTE").map(|()| relation);
         }
         let is_dual = parts == ["DUAL"];
         let name = self.namespace.qualify(ObjectKind::Table, parts);
         if let Some(rows) = catalog::system_view(self.session, &self.snapshot, &name)? {
+            without_past("a system view").and(self.require_present("a system view"))?;
             return Ok(self.in_memory(name.object(), &rows.schema(), vec![rows])?.named(name.parts()));
         }
         let object = match self.object(&name) {
-            Err(_) if is_dual => return Relation::one_row(),
+            Err(_) if is_dual && version.is_none() => return Relation::one_row(),
             object => object?,
         };
-        let relation = match object.kind() {
-            ObjectKind::View => self.view(&object)?,
-            ObjectKind::Stream => {
+        let relation = match (object.kind(), version) {
+            (_, Some(TableVersion::Changes { changes, at, end })) => {
+                self.changes(&object, changes, at, end.as_ref())?
+            }
+            (ObjectKind::View, None) => self.view(&object)?,
+            (ObjectKind::View, Some(version)) => self.view_at(&object, version)?,
+            (ObjectKind::Stream, _) => {
+                without_past("a stream").and(self.require_present("a stream"))?;
                 self.streams.push(object.name());
                 self.read(name.object(), Provider::stream(&self.snapshot, &object.name())?)?
             }
-            _ => self.read(name.object(), Provider::table(&self.snapshot, &object.name())?)?,
+            _ => {
+                let provider = match version.map(|version| self.point(version)).transpose()?.or(self.past) {
+                    Some(point) => Provider::of_table(&self.snapshot.table_at(object.name(), point)?),
+                    None => Provider::table(&self.snapshot, &object.name())?,
+                };
+                self.read(name.object(), provider)?
+            }
         };
         Ok(relation.named(name.parts()))
+    }
+
+    /// Today's query of a view, over its tables as they were.
+    fn view_at(&mut self, view: &ObjectInfo, version: &TableVersion) -> Result<Relation> {
+        if Clause::of_version(version)?.key == "VERSION" {
+            return Err(Error::compilation(format!(
+                "View {} has no versions, since each table counts its own. Give a time, an offset, a statement or a stream.",
+                view.name()
+            )));
+        }
+        let point = self.point(version)?;
+        let outer = self.past.replace(point);
+        let relation = self.view(view);
+        self.past = outer;
+        relation
+    }
+
+    /// Refuses what has no past, inside a view that is read AT a point.
+    pub(super) fn require_present(&self, what: &str) -> Result<()> {
+        self.past
+            .map_or(Ok(()), |_| Err(Error::unsupported(format!("time travel on a view that reads {what}"))))
     }
 
     /// The table, stream or view with this full name.
@@ -93,7 +130,7 @@ impl Binder<'_> {
             }
             text => {
                 let parts = parts_of_text(&self.text(text)?)?;
-                self.named_table(parts)
+                self.named_table(parts, None)
             }
         }
     }
@@ -123,6 +160,7 @@ impl Binder<'_> {
                 self.in_memory("RESULT_SCAN", &schema, batches)
             }
             ("RESULT_SCAN", _) => Err(Error::new(code::ARGUMENT_COUNT, "RESULT_SCAN takes a statement's ID")),
+            ("TABLE_CHANGES", arguments) => self.table_changes(arguments),
             _ => Err(Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))),
         };
         relation.map_err(|error| error.at(name.span().start))

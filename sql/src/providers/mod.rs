@@ -1,4 +1,4 @@
-//! Tables and streams as DataFusion's table providers.
+//! Tables, streams and feeds as DataFusion's table providers.
 
 mod filters;
 mod lookups;
@@ -16,7 +16,7 @@ use datafusion::common::{Statistics, TableReference};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use firndb::{Changes, Name, ObjectKind, Scan, Snapshot};
+use firndb::{Changes, Feed, Name, ObjectKind, Scan, Snapshot, TableInfo};
 
 pub(crate) use lookups::{is_better_serial, look_up_partners};
 use read_exec::{Read, ReadExec, Share};
@@ -26,6 +26,8 @@ use crate::Result;
 /// The column of a generator's rows, which counts them from 0.
 pub(crate) const NUMBER_COLUMN: &str = "$number";
 const BATCH_ROWS: usize = 8192;
+/// How many columns a stream or a feed has after its table's.
+const CHANGE_COLUMNS: usize = 3;
 
 /// A table or a stream, as of a snapshot, for a DataFusion context of your own. Reading a stream doesn't move it.
 pub fn table_provider(snapshot: &Snapshot, name: impl Into<Name>) -> Result<Arc<dyn TableProvider>> {
@@ -68,7 +70,9 @@ pub(crate) struct Provider {
 #[derive(Clone)]
 enum Origin {
     Table(TableRead),
-    Changes(Changes),
+    Stream(Changes),
+    Range(Changes<()>),
+    Feed(Feed),
     Batches(Arc<[RecordBatch]>),
     Numbers(usize),
 }
@@ -91,20 +95,24 @@ impl Provider {
     }
 
     pub fn table(snapshot: &Snapshot, name: &Name) -> Result<Self> {
-        let (table, scan) = (snapshot.table(name)?, snapshot.scan(name)?);
+        Ok(Self::of_table(&snapshot.table(name)?))
+    }
+
+    /// A table as it is now, or as it was.
+    pub fn of_table(table: &TableInfo) -> Self {
         let read = TableRead {
-            scan,
+            scan: table.scan(),
             with_row_ids: false,
             declared_key: table.key(),
             is_sought: false,
             is_looked_up: false,
         };
-        Ok(Self::new(
+        Self::new(
             table.name().to_string(),
             table.schema(),
             Precision::Exact(table.rows() as usize),
             Origin::Table(read),
-        ))
+        )
     }
 
     /// The table with a last column of row IDs, for a statement that seeks a few of its rows.
@@ -124,12 +132,19 @@ impl Provider {
     pub fn stream(snapshot: &Snapshot, name: &Name) -> Result<Self> {
         let changes = snapshot.read_stream(name)?;
         let rows = Precision::Inexact(snapshot.stream(name)?.status()?.pending_rows as usize);
-        Ok(Self::new(
-            name.to_string(),
-            changes.clone().with_text_row_ids().schema(),
-            rows,
-            Origin::Changes(changes),
-        ))
+        let schema = changes.clone().with_text_row_ids().schema();
+        Ok(Self::new(name.to_string(), schema, rows, Origin::Stream(changes)))
+    }
+
+    /// The net changes between two points.
+    pub fn range(name: &Name, changes: Changes<()>) -> Self {
+        let schema = changes.clone().with_text_row_ids().schema();
+        Self::new(name.to_string(), schema, Precision::Absent, Origin::Range(changes))
+    }
+
+    pub fn feed(name: &Name, feed: Feed) -> Self {
+        let label = format!("{name}, versions={}..{}", feed.versions().start(), feed.versions().end());
+        Self::new(label, feed.schema(), Precision::Absent, Origin::Feed(feed))
     }
 
     /// The batches have the schema's types, under any names.
@@ -176,14 +191,12 @@ impl Provider {
                     read.label += &format!(", filter={}", filters.join(" AND "));
                     read.rows = Precision::Inexact(estimate.rows as usize).min(&self.rows).to_inexact();
                 }
-                Arc::new(move |count| shares(scan.clone().into_iter(), count))
+                Arc::new(opener(scan))
             }
-            Origin::Changes(changes) => {
-                let mut changes = changes.clone().columns(&self.select(&mut read.picks, width - 3))?;
-                if projection.contains(&(width - 1)) {
-                    changes = changes.with_text_row_ids();
-                }
-                Arc::new(move |count| shares(changes.clone().into_iter(), count))
+            Origin::Stream(changes) => Arc::new(opener(self.narrowed(changes, &mut read.picks)?)),
+            Origin::Range(changes) => Arc::new(opener(self.narrowed(changes, &mut read.picks)?)),
+            Origin::Feed(feed) => {
+                Arc::new(opener(feed.clone().columns(&self.select(&mut read.picks, width - CHANGE_COLUMNS))?))
             }
             Origin::Batches(batches) => {
                 let batches = Arc::clone(batches);
@@ -201,6 +214,13 @@ impl Provider {
             }
         };
         Ok(read)
+    }
+
+    fn narrowed<End: Clone>(&self, changes: &Changes<End>, picks: &mut [usize]) -> Result<Changes<End>> {
+        let width = self.schema.fields().len();
+        let has_row_ids = picks.contains(&(width - 1));
+        let changes = changes.clone().columns(&self.select(picks, width - CHANGE_COLUMNS))?;
+        Ok(if has_row_ids { changes.with_text_row_ids() } else { changes })
     }
 
     /// The names of those `picks` that are among the first `stored` columns. The picks then point into a batch of
@@ -222,9 +242,12 @@ impl Provider {
 }
 
 /// Alone, a read keeps its order and uses the engine's own threads.
-fn shares(batches: firndb::Batches, count: usize) -> Vec<Share> {
-    let shares = if count == 1 { vec![batches] } else { batches.split(count) };
-    shares.into_iter().map(|share| Box::new(share.map(|batch| Ok(batch?))) as Share).collect()
+fn opener(read: impl IntoIterator<IntoIter = firndb::Batches> + Clone) -> impl Fn(usize) -> Vec<Share> {
+    move |count| {
+        let batches = read.clone().into_iter();
+        let shares = if count == 1 { vec![batches] } else { batches.split(count) };
+        shares.into_iter().map(|share| Box::new(share.map(|batch| Ok(batch?))) as Share).collect()
+    }
 }
 
 fn numbers(schema: SchemaRef, rows: usize, first: usize, shares: usize) -> Share {

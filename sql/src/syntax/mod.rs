@@ -12,6 +12,7 @@ mod script;
 mod show;
 mod source;
 mod statement;
+mod travel;
 
 use datafusion::sql::sqlparser::ast;
 

@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::ast::Select;
 use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use crate::error::code;
 use crate::{Error, Result};
@@ -38,6 +38,7 @@ impl Source {
                 *token = Token::Placeholder(format!("?{parameters}"));
             }
         }
+        super::travel::normalize(&mut tokens);
         Ok(Self { text: text.to_owned(), start, tokens })
     }
 
@@ -51,17 +52,15 @@ impl Source {
     }
 
     fn parser_from(&self, token: usize) -> Parser<'static> {
-        let parser = Parser::new(&SnowflakeDialect).with_recursion_limit(DEEPEST);
-        parser.with_tokens_with_locations(self.tokens[token..].to_vec())
+        parser_of(&self.tokens[token..])
     }
 
     /// The text of the tokens between two values of [`Parser::index`], less the blanks and comments around it.
     pub fn between(&self, from: usize, to: usize) -> &str {
         let tokens = self.tokens.get(from..to.min(self.tokens.len())).unwrap_or_default();
-        let mut words = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
-        let Some(first) = words.next() else { return "" };
-        let last = words.next_back().unwrap_or(first);
-        self.text.get(self.offset(first.span.start)..self.offset(last.span.end)).unwrap_or_default()
+        let words = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
+        let span = Span::union_iter(words.map(|word| word.span));
+        self.text.get(self.offset(span.start)..self.offset(span.end)).unwrap_or_default()
     }
 
     fn offset(&self, wanted: Location) -> usize {
@@ -80,7 +79,8 @@ impl Source {
 
     /// The items of a SELECT as they were typed, which is how Snowflake names those with no alias.
     pub fn select_items(&self, select: &Select) -> Result<Vec<&str>> {
-        let after = self.tokens.partition_point(|token| token.span.start <= select.select_token.0.span.start);
+        let keyword = self.tokens.iter().position(|token| token.span == select.select_token.0.span);
+        let after = keyword.map_or(0, |keyword| keyword + 1);
         let mut parser = self.parser_from(after);
         let _ = parser.parse_all_or_distinct()?;
         if select.top.is_some() && parser.parse_keyword(Keyword::TOP) {
@@ -95,6 +95,10 @@ impl Source {
         };
         select.projection.iter().map(item).collect()
     }
+}
+
+pub(super) fn parser_of(tokens: &[TokenWithSpan]) -> Parser<'static> {
+    Parser::new(&SnowflakeDialect).with_recursion_limit(DEEPEST).with_tokens_with_locations(tokens.to_vec())
 }
 
 pub(crate) fn syntax_error(cause: &str, place: Location) -> Error {

@@ -15,5 +15,6 @@ mod lookups;
 mod model;
 mod queries;
 mod script;
+mod statement_ids;
 mod support;
 mod transactions;

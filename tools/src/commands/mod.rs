@@ -1,5 +1,6 @@
 //! One module a subcommand, and what they share.
 
+pub mod changes;
 pub mod demo;
 pub mod export;
 pub mod import;
@@ -10,11 +11,12 @@ pub mod stream;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use firndb::{Database, Options};
+use firndb::{Database, Options, Point};
 
+use crate::input::parse_instant;
 use crate::output::{Format, Output, Span};
 use crate::terminal::Bar;
 
@@ -25,6 +27,12 @@ fn open(folder: &Path) -> Result<Database> {
 
 fn open_to_read(folder: &Path) -> Result<Database> {
     Ok(Database::open_with(folder, Options::default().create(false).read_only(true))?)
+}
+
+/// A version or a time.
+fn parse_point(text: &str) -> Result<Point> {
+    let point = text.parse().ok().map(Point::version).or_else(|| parse_instant(text).map(Point::time));
+    point.context("give a version, such as 12, or a time, such as \"2026-01-31 08:00:00\"")
 }
 
 /// Where rows go, and in what form.
@@ -54,11 +62,11 @@ impl OutputOptions {
         &self,
         schema: SchemaRef,
         batches: impl IntoIterator<Item = firndb::Result<RecordBatch>>,
-        total: u64,
+        total: impl Into<Option<u64>>,
     ) -> Result<()> {
         ensure!(self.format != Some(Format::Debezium), "only `firn stream read` writes the debezium format");
         quiet_if_reader_left(self.open(schema, Span::Once).and_then(|mut output| {
-            copy(batches, &mut output, Some(total))?;
+            copy(batches, &mut output, total.into())?;
             output.finish()
         }))
     }

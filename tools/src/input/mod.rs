@@ -30,7 +30,7 @@ pub use decode::announced_encoding;
 pub use error::InputError;
 pub use plan::Plan;
 pub use source::{Progress, Source};
-pub use values::{DateOrder, DecimalMark};
+pub use values::{DateOrder, DecimalMark, parse_instant};
 
 type Batches = Box<dyn Iterator<Item = error::Result<RecordBatch>> + Send>;
 

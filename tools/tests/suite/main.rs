@@ -8,6 +8,7 @@ mod export;
 mod harness;
 mod import;
 mod json_input;
+mod past;
 mod sql;
 mod streams;
 mod types;

@@ -12,7 +12,7 @@ mod scalar;
 mod shape;
 
 pub(super) use build::{Reading, build};
-pub use moment::DateOrder;
+pub use moment::{DateOrder, parse_instant};
 pub use number::DecimalMark;
 pub(super) use shape::Shape;
 

@@ -1,6 +1,8 @@
 //! Dates and times as people write them.
 
-use chrono::{Month, NaiveDate, NaiveTime};
+use std::time::SystemTime;
+
+use chrono::{FixedOffset, Month, NaiveDate, NaiveTime};
 
 use super::number::split_digits;
 
@@ -33,6 +35,13 @@ impl Moment {
         let offset = if rest.is_empty() { None } else { Some(offset(rest.trim_start())?) };
         Some(Self { date, time: Some(time), offset })
     }
+}
+
+/// A date alone means its start, and a time with no offset is in UTC.
+pub fn parse_instant(text: &str) -> Option<SystemTime> {
+    let Moment { date, time, offset } = Moment::parse(text, None)?;
+    let zone = FixedOffset::east_opt(offset.unwrap_or(0))?;
+    Some(date.and_time(time.unwrap_or_default()).and_local_timezone(zone).single()?.into())
 }
 
 /// A time of day and nothing else.
