@@ -31,7 +31,7 @@ enum Command {
     Export(commands::export::Export),
     /// Write out each commit's changes to a table, as table_changes gives them
     Changes(commands::changes::Changes),
-    /// Create, list, read and drop streams of a table's changes
+    /// Create, list, check, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
     /// Load TPC-H orders, change a few, and bring a replica up to date from a stream

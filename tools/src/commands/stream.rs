@@ -1,13 +1,11 @@
 //! `firn stream`
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampSecondArray, UInt64Array};
-use firndb::{Changes, Database, StreamInfo, StreamOptions};
+use firndb::{Changes, Database, StreamOptions};
 
+use super::stream_health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
 use crate::output::{Output, Span};
 use crate::terminal;
@@ -16,8 +14,10 @@ use crate::terminal;
 pub enum Stream {
     /// Start to record a table's changes
     Create(Create),
-    /// Show the streams, and how much waits in each
+    /// Show the streams, how far behind each is, and when it goes stale
     List(List),
+    /// Fail if any stream is stale or broken, or is about to go stale
+    Check(Check),
     /// Write out the changes that wait in a stream
     Read(Read),
     /// Remove a stream
@@ -29,6 +29,7 @@ impl Stream {
         match self {
             Self::Create(create) => create.run(),
             Self::List(list) => list.run(),
+            Self::Check(check) => check.run(),
             Self::Read(read) if read.consume => read.consume(),
             Self::Read(read) => quiet_if_reader_left(read.peek()),
             Self::Drop(drop) => drop.run(),
@@ -78,52 +79,6 @@ impl Drop {
         terminal::say(format_args!("Dropped stream {}", self.name));
         Ok(())
     }
-}
-
-#[derive(clap::Args)]
-pub struct List {
-    /// The database's folder
-    db: PathBuf,
-    #[command(flatten)]
-    output: OutputOptions,
-}
-
-impl List {
-    fn run(self) -> Result<()> {
-        let database = open_to_read(&self.db)?;
-        let mut streams = database.snapshot()?.streams();
-        streams.sort_by_cached_key(|stream| stream.name().to_string());
-        let statuses = streams.iter().map(StreamInfo::status).collect::<Result<Vec<_>, _>>()?;
-        let mode = |stream: &StreamInfo| if stream.is_append_only() { "append-only" } else { "standard" };
-        let columns: [(&str, ArrayRef); 8] = [
-            ("name", texts(streams.iter().map(|stream| Some(stream.name())))),
-            ("table", texts(streams.iter().map(StreamInfo::table))),
-            ("mode", texts(streams.iter().map(|stream| Some(mode(stream))))),
-            (
-                "has_data",
-                Arc::new(streams.iter().map(|stream| Some(stream.has_data())).collect::<BooleanArray>()),
-            ),
-            (
-                "pending_rows",
-                Arc::new(statuses.iter().map(|status| status.pending_rows).collect::<UInt64Array>()),
-            ),
-            ("created", times(streams.iter().map(|stream| Some(stream.created())))),
-            ("stale_after", times(statuses.iter().map(|status| status.stale_after))),
-            ("problem", texts(statuses.iter().map(|status| status.problem.as_ref()))),
-        ];
-        let batch =
-            RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?;
-        self.output.write_rows(batch.schema(), [Ok(batch)], streams.len() as u64)
-    }
-}
-
-fn texts(values: impl Iterator<Item = Option<impl ToString>>) -> ArrayRef {
-    Arc::new(values.map(|value| value.map(|value| value.to_string())).collect::<StringArray>())
-}
-
-fn times(values: impl Iterator<Item = Option<SystemTime>>) -> ArrayRef {
-    let seconds = values.map(|time| Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs() as i64));
-    Arc::new(seconds.collect::<TimestampSecondArray>().with_timezone("UTC"))
 }
 
 #[derive(clap::Args)]

@@ -10,5 +10,6 @@ mod import;
 mod json_input;
 mod past;
 mod sql;
+mod stream_health;
 mod streams;
 mod types;

@@ -1,0 +1,110 @@
+//! `firn stream list` and `firn stream check`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, ensure};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampSecondArray, UInt64Array};
+use firndb::{Snapshot, StreamInfo, StreamStatus};
+
+use super::{OutputOptions, open_to_read};
+use crate::terminal;
+
+fn streams_by_name(snapshot: &Snapshot) -> Vec<StreamInfo> {
+    let mut streams = snapshot.streams();
+    streams.sort_by_cached_key(|stream| stream.name().to_string());
+    streams
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// The database's folder
+    db: PathBuf,
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+impl List {
+    pub fn run(self) -> Result<()> {
+        let database = open_to_read(&self.db)?;
+        let snapshot = database.snapshot()?;
+        let (streams, now) = (streams_by_name(&snapshot), database.now());
+        let statuses = streams.iter().map(StreamInfo::status).collect::<Result<Vec<_>, _>>()?;
+        let mode = |stream: &StreamInfo| if stream.is_append_only() { "append-only" } else { "standard" };
+        let lag = |status: &StreamStatus| match status.oldest_pending {
+            Some(oldest) => Some(now.duration_since(oldest).unwrap_or_default().as_secs()),
+            // A stream that can't be read hasn't caught up.
+            None => status.problem.is_none().then_some(0),
+        };
+        let columns: [(&str, ArrayRef); 10] = [
+            ("name", texts(streams.iter().map(|stream| Some(stream.name())))),
+            ("table", texts(streams.iter().map(StreamInfo::table))),
+            ("mode", texts(streams.iter().map(|stream| Some(mode(stream))))),
+            (
+                "has_data",
+                Arc::new(streams.iter().map(|stream| Some(stream.has_data())).collect::<BooleanArray>()),
+            ),
+            (
+                "pending_rows",
+                Arc::new(statuses.iter().map(|status| status.pending_rows).collect::<UInt64Array>()),
+            ),
+            ("lag_seconds", Arc::new(statuses.iter().map(lag).collect::<UInt64Array>())),
+            ("bytes_kept", Arc::new(UInt64Array::from(snapshot.bytes_kept_by(&streams)?))),
+            ("created", times(streams.iter().map(|stream| Some(stream.created())))),
+            ("stale_after", times(statuses.iter().map(|status| status.stale_after))),
+            ("problem", texts(statuses.iter().map(|status| status.problem.as_ref()))),
+        ];
+        let batch =
+            RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?;
+        self.output.write_rows(batch.schema(), [Ok(batch)], streams.len() as u64)
+    }
+}
+
+fn texts(values: impl Iterator<Item = Option<impl ToString>>) -> ArrayRef {
+    Arc::new(values.map(|value| value.map(|value| value.to_string())).collect::<StringArray>())
+}
+
+fn times(values: impl Iterator<Item = Option<SystemTime>>) -> ArrayRef {
+    let seconds = values.map(|time| Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs() as i64));
+    Arc::new(seconds.collect::<TimestampSecondArray>().with_timezone("UTC"))
+}
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// The database's folder
+    db: PathBuf,
+    /// Also fail for a stream that goes stale within this time, such as 90s, 30m, 24h or 7d
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = humantime::parse_duration)]
+    within: Duration,
+}
+
+impl Check {
+    pub fn run(self) -> Result<()> {
+        let database = open_to_read(&self.db)?;
+        let (streams, now) = (streams_by_name(&database.snapshot()?), database.now());
+        let mut failed = 0;
+        for stream in &streams {
+            // One stream whose log is damaged mustn't hide the others.
+            let trouble = stream
+                .status()
+                .map_or_else(|error| Some(error.to_string()), |status| self.trouble(status, now));
+            if let Some(trouble) = trouble {
+                terminal::say(format_args!("{}: {trouble}", stream.name()));
+                failed += 1;
+            }
+        }
+        ensure!(failed == 0, "streams that need attention: {failed} of {}", streams.len());
+        Ok(())
+    }
+
+    fn trouble(&self, status: StreamStatus, now: SystemTime) -> Option<String> {
+        status.problem.or_else(|| {
+            // With nothing to deliver, its deadline moves with the clock.
+            let deadline = status.oldest_pending.and(status.stale_after)?;
+            let left = deadline.duration_since(now).unwrap_or_default();
+            let shown = humantime::format_duration(Duration::from_secs(left.as_secs()));
+            (left <= self.within).then(|| format!("It goes stale in {shown} unless it is consumed."))
+        })
+    }
+}
