@@ -9,6 +9,8 @@ use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::tokenizer::Location;
 use firndb::ErrorKind;
 
+use crate::temporary::with_shown_names;
+
 /// The result of a statement.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -36,6 +38,7 @@ pub(crate) mod code {
     pub const ARGUMENT_TYPES: &str = "001044";
     pub const BAD_ARGUMENT: &str = "001046";
     pub const UNKNOWN_OPTION: &str = "001420";
+    pub const COLUMN_EXISTS: &str = "001430";
     pub const BRANCH_WIDTH: &str = "001789";
     pub const WRITE_TO_STREAM: &str = "001759";
     pub const EXISTS_AS_OTHER_KIND: &str = "001998";
@@ -49,9 +52,12 @@ pub(crate) mod code {
     pub const UNSUPPORTED_SUBQUERY: &str = "002031";
     pub const CANNOT_USE: &str = "002043";
     pub const UNBOUND_PARAMETER: &str = "002049";
+    pub const TYPE_CHANGE: &str = "002108";
+    pub const PERMANENT_CLONE: &str = "002120";
     pub const UNKNOWN_FUNCTION: &str = "002140";
     pub const WRONG_KIND: &str = "002203";
     pub const UNKNOWN_VARIABLE: &str = "002211";
+    pub const BAD_DEFAULT: &str = "002263";
     pub const SUBQUERY_ROWS: &str = "090150";
     pub const STALE_STREAM: &str = "091011";
     pub const INSERT_ONLY: &str = "091938";
@@ -84,7 +90,7 @@ impl Error {
             code::ALREADY_EXISTS | code::EXISTS_AS_OTHER_KIND => ErrorKind::AlreadyExists,
             _ => ErrorKind::InvalidInput,
         };
-        Self { kind, code, message: message.into(), source: None }
+        Self { kind, code, message: with_shown_names(message.into()), source: None }
     }
 
     pub(crate) fn compilation(message: impl Into<String>) -> Self {
@@ -120,7 +126,7 @@ impl Error {
     /// Says which view's query is at fault, unless a view under it is.
     pub(crate) fn in_view(mut self, view: &firndb::Name) -> Self {
         if !self.message.starts_with("In view ") {
-            self.message = format!("In view {view}, {}", self.message);
+            self.message = format!("In view {}, {}", crate::temporary::shown_name(view), self.message);
         }
         self
     }
@@ -146,7 +152,12 @@ impl Error {
             ErrorKind::InvalidInput | ErrorKind::External => code::EXECUTION,
             _ => code::INTERNAL,
         });
-        Self { kind: error.kind(), code, message: error.to_string(), source: Some(Arc::new(error)) }
+        Self {
+            kind: error.kind(),
+            code,
+            message: with_shown_names(error.to_string()),
+            source: Some(Arc::new(error)),
+        }
     }
 }
 

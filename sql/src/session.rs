@@ -167,13 +167,19 @@ impl Session {
 
     /// Runs a statement that defines objects. As in Snowflake, an open transaction is committed first.
     pub fn define<T>(&mut self, work: impl FnMut(&Self, &mut Transaction) -> Result<T>) -> Result<T> {
+        self.commit_implicitly()?;
+        self.write(work)
+    }
+
+    /// Commits the open transaction, if there is one, and says so.
+    pub fn commit_implicitly(&mut self) -> Result<()> {
         if self.in_transaction() {
             self.commit()?;
             self.notice(
                 "This statement committed the open transaction, as statements that define objects do.",
             );
         }
-        self.write(work)
+        Ok(())
     }
 }
 

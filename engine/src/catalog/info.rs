@@ -12,7 +12,7 @@ use firndb_format::log::{Definition, Object};
 use super::resolve::resolve_any;
 use super::{ObjectKind, Table, resolve};
 use crate::clock::system_time;
-use crate::retention::Retention;
+use crate::retention::{Retention, has_expired};
 use crate::{Name, Result, Snapshot, property};
 
 /// A database, schema, table, stream or view, as of one snapshot, which it keeps open.
@@ -46,6 +46,15 @@ impl ObjectInfo {
     /// When it, or what holds it, was dropped.
     pub fn dropped(&self) -> Option<SystemTime> {
         self.snapshot.state.catalog.lineage(&self.object).find_map(|object| object.dropped).map(system_time)
+    }
+
+    /// Whether it was itself dropped, within its retention, from a schema or database that is still there.
+    pub fn can_be_undropped(&self) -> bool {
+        let catalog = &self.snapshot.state.catalog;
+        matches!(self.kind(), ObjectKind::Table | ObjectKind::Schema | ObjectKind::Database)
+            && self.object.dropped.is_some()
+            && catalog.get_live(self.object.parent).is_some()
+            && !has_expired(catalog, &self.object, self.snapshot.pin.now)
     }
 
     /// The properties set on it. See [`property`].

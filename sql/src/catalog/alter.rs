@@ -1,13 +1,13 @@
 //! ALTER and COMMENT.
 
-use datafusion::sql::sqlparser::ast::{Ident, ObjectName};
-use firndb::{Name, ObjectInfo, ObjectKind, Transaction, column};
+use datafusion::sql::sqlparser::ast::ObjectName;
+use firndb::{Name, ObjectInfo, ObjectKind, Transaction};
 
-use super::{columns, constraints, key, lookup, settings, system};
+use super::{column_changes, columns, constraints, key, lookup, properties, settings, system};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
-use crate::syntax::{Alteration, ColumnChange, Target};
+use crate::syntax::{Alteration, Target};
 use crate::temporary::shown_name;
 use crate::{Error, Result, Rows};
 
@@ -70,8 +70,20 @@ fn apply(
         Alteration::ClusterBy(keys) => {
             Ok(transaction.set_property(kind, name, key::CLUSTER_BY, keys.as_deref())?)
         }
-        Alteration::Columns(changes) => change_columns(binder.session, transaction, object, changes),
-        Alteration::AddConstraint(constraint) => constraints::add(binder, transaction, &name, constraint),
+        Alteration::Columns(changes) => changes
+            .iter()
+            .try_for_each(|change| column_changes::alter(&mut binder, transaction, object, change)),
+        Alteration::AddColumns(columns) => column_changes::add(&mut binder, transaction, &name, columns),
+        Alteration::DropColumns { names, if_exists } => {
+            column_changes::remove(transaction, &name, names, *if_exists)
+        }
+        Alteration::RenameColumn(old, new) => column_changes::rename(transaction, &name, old, new),
+        Alteration::Properties { properties, must_exist } => {
+            properties::alter(&mut binder, transaction, object, properties, *must_exist)
+        }
+        Alteration::AddConstraint(constraint) => {
+            constraints::add(&mut binder, transaction, &name, constraint)
+        }
         Alteration::DropConstraint(wanted) => {
             let wanted = spelled(wanted);
             constraints::remove(transaction, &name, &wanted, |constraint| constraint.name == wanted)
@@ -109,23 +121,4 @@ fn rename(
 
 fn column_names(session: &Session, transaction: &Transaction, object: &ObjectInfo) -> Result<Vec<String>> {
     Ok(columns::fields(session, transaction, object)?.iter().map(|field| field.name().clone()).collect())
-}
-
-fn change_columns(
-    session: &Session,
-    transaction: &mut Transaction,
-    object: &ObjectInfo,
-    changes: &[(Ident, ColumnChange)],
-) -> Result<()> {
-    let (name, names) = (object.name(), column_names(session, transaction, object)?);
-    for (identifier, ColumnChange::Comment(text)) in changes {
-        let (column, text) = (&names[lookup::column_index(names.iter(), identifier)?], text.as_deref());
-        match object.kind() {
-            ObjectKind::Table => transaction.set_column_metadata(&name, column, column::COMMENT, text)?,
-            kind => {
-                transaction.set_property(kind, &name, &format!("{}{column}", key::COLUMN_COMMENT), text)?
-            }
-        }
-    }
-    Ok(())
 }

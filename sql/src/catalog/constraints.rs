@@ -99,14 +99,14 @@ pub(super) fn declare(
 }
 
 pub(super) fn add(
-    mut binder: Binder,
+    binder: &mut Binder,
     transaction: &mut Transaction,
     name: &Name,
     new: &Constraint,
 ) -> Result<()> {
     let table = transaction.table(name)?;
     let names: Vec<_> = table.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let declared = [declare(&mut binder, transaction, (name, &names), &of(&table), new)?];
+    let declared = [declare(binder, transaction, (name, &names), &of(&table), new)?];
     if new.kind == ConstraintKind::Primary {
         transaction.set_key(name, &primary_key(&declared))?;
     }
@@ -128,4 +128,27 @@ pub(super) fn remove(
         transaction.set_key(name, &[])?;
     }
     Ok(transaction.set_property(ObjectKind::Table, name, &constraint.key(), None)?)
+}
+
+/// Renames a column in the constraints that the table had `before`, or with no new name drops those that have it.
+pub(super) fn follow_column(
+    transaction: &mut Transaction,
+    before: &TableInfo,
+    old: &str,
+    new: Option<&str>,
+) -> Result<()> {
+    for mut constraint in
+        of(before).into_iter().filter(|known| known.columns.iter().any(|column| column == old))
+    {
+        let value = new.and_then(|new| {
+            constraint
+                .columns
+                .iter_mut()
+                .filter(|column| *column == old)
+                .for_each(|column| new.clone_into(column));
+            constraint.to_property().1
+        });
+        transaction.set_property(ObjectKind::Table, before.name(), &constraint.key(), value.as_deref())?;
+    }
+    Ok(())
 }

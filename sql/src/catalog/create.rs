@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use datafusion::sql::sqlparser::ast::ObjectName;
+use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
 use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
 
 use super::lookup::{self, PUBLIC, keyword};
 use super::settings::{self, Property, is_on};
 use super::table::NewTable;
-use super::{key, system};
+use super::{clone, key, properties, system};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
-use crate::syntax::{Body, Create, IfTaken, Lifetime, Setting, ViewBody};
+use crate::syntax::{Body, Create, IfTaken, Lifetime, Options, Setting, ViewBody};
 use crate::temporary::shown_name;
 use crate::{Error, Result, Rows};
 
@@ -57,18 +57,21 @@ impl<'a> Creation<'a> {
 
     /// Whether it created anything.
     fn run(&mut self) -> Result<bool> {
-        let Create { kind, if_taken, lifetime, settings, body, .. } = self.create;
+        let Create {
+            kind, if_taken, lifetime, options: Options { settings, properties: given }, body, ..
+        } = self.create;
         if *if_taken == IfTaken::Keep && system::holder(self.transaction, *kind, &self.name)?.is_some() {
             return Ok(false);
         }
         system::refuse_reserved(self.transaction, *kind, &self.name)?;
         settings::refuse_repeats(settings)?;
         let (flags, settings): (Vec<_>, Vec<_>) = settings.iter().partition(|setting| {
-            *kind == ObjectKind::Stream && STREAM_FLAGS.contains(&setting.name.as_str())
+            matches!(body, Body::Stream { .. }) && STREAM_FLAGS.contains(&setting.name.as_str())
         });
         let mut binder = self.binder();
         let properties = settings.iter().map(|setting| settings::property(&mut binder, *kind, setting));
         let mut properties = properties.collect::<Result<Vec<_>>>()?;
+        properties.extend(properties::checked(&mut binder, given)?);
         if self.is_transient() {
             properties.push((key::TRANSIENT.to_owned(), Some(true.to_string())));
         }
@@ -81,13 +84,20 @@ impl<'a> Creation<'a> {
                 // What it is made from may be the table that it replaces, or a stream on that.
                 let table = NewTable::plan(binder, self.transaction, &self.name, table)?;
                 self.replace(old)?;
-                table.create(self.session, self.transaction, &self.name, std::mem::take(&mut properties))?;
+                table.create(self.binder(), self.transaction, &self.name, std::mem::take(&mut properties))?;
             }
             Body::View(view) => {
                 self.replace(old)?;
                 properties.extend(self.view(view)?);
             }
-            Body::Stream { table } => self.stream(table, &flags, old)?,
+            Body::Stream { table, start } => self.stream(table, start.as_ref(), &flags, old)?,
+            Body::Clone { source, at } => {
+                let is_transient = *lifetime == Lifetime::Permanent && self.is_transient();
+                let new = (*kind, &self.name, if is_transient { Lifetime::Transient } else { *lifetime });
+                let draft = clone::draft(binder, self.transaction, new, source, at.as_ref())?;
+                self.replace(old)?;
+                self.transaction.rename(*kind, draft, &self.name)?;
+            }
             Body::Empty => {
                 self.replace(old)?;
                 self.holder()?;
@@ -190,13 +200,19 @@ impl<'a> Creation<'a> {
         Ok(properties)
     }
 
-    fn stream(&mut self, table: &ObjectName, flags: &[&Setting], old: Option<ObjectInfo>) -> Result<()> {
+    fn stream(
+        &mut self,
+        table: &ObjectName,
+        start: Option<&TableVersion>,
+        flags: &[&Setting],
+        old: Option<ObjectInfo>,
+    ) -> Result<()> {
         let mut binder = self.binder();
         let [append_only, initial_rows, insert_only] = STREAM_FLAGS.map(|name| {
             let setting = flags.iter().find(|setting| setting.name == name);
             setting.map_or(Ok(false), |setting| settings::flag(&mut binder, setting))
         });
-        let options = StreamOptions::default().append_only(append_only?).initial_rows(initial_rows?);
+        let mut options = StreamOptions::default().append_only(append_only?).initial_rows(initial_rows?);
         let table = binder.name(ObjectKind::Table, table)?;
         let source =
             lookup::get(self.session, self.transaction, [ObjectKind::Table, ObjectKind::Stream], &table)?;
@@ -205,6 +221,10 @@ impl<'a> Creation<'a> {
                 "Streams of type INSERT_ONLY can only be created on external tables: {table} is not one."
             );
             return Err(Error::new(code::INSERT_ONLY, message));
+        }
+        // The point may be the offset of the stream that this one replaces.
+        if let Some(start) = start {
+            options = options.start(binder.point(start)?);
         }
         self.replace(old)?;
         Ok(self.transaction.create_stream_with(&self.name, source.name(), options)?)

@@ -1,5 +1,6 @@
-//! DROP.
+//! DROP and UNDROP.
 
+use datafusion::sql::sqlparser::ast::ObjectName;
 use firndb::{Name, ObjectKind, Snapshot, TableInfo};
 
 use super::{constraints, lookup, system};
@@ -34,6 +35,24 @@ pub(super) fn run(session: &mut Session, input: Input, target: &Target, restrict
         lookup::PUBLIC.clone_into(&mut session.namespace.schema);
     }
     Rows::status(format!("{} successfully dropped.", name.object()))
+}
+
+pub(super) fn undo(session: &mut Session, input: Input, kind: ObjectKind, name: &ObjectName) -> Result<Rows> {
+    let name = session.define(|session, transaction| {
+        let name = Binder::new(session, transaction, input).name(kind, name)?;
+        system::refuse_reserved(transaction, kind, &name)?;
+        // A temporary table hides a permanent one here too.
+        let temporary = transaction.dropped_objects(kind).into_iter().find(|object| {
+            object.is_temporary()
+                && session.temporaries.can_see(object)
+                && object.can_be_undropped()
+                && shown_name(&object.name()) == name
+        });
+        let name = temporary.map_or(name, |object| object.name());
+        transaction.undrop(kind, &name)?;
+        Ok(shown_name(&transaction.object(kind, &name)?.name()))
+    })?;
+    Rows::status(format!("{kind} {} successfully restored.", name.object()))
 }
 
 /// RESTRICT keeps what a foreign key elsewhere refers to.

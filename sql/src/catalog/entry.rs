@@ -11,7 +11,7 @@ use super::settings::is_on;
 use super::system::INFORMATION_SCHEMA;
 use crate::Result;
 use crate::session::Session;
-use crate::temporary::shown_name;
+use crate::temporary::{shown_name, with_shown_names};
 
 /// The role that is said to own everything.
 pub(super) const OWNER: &str = "ACCOUNTADMIN";
@@ -179,6 +179,6 @@ impl StreamEntry {
     }
 
     pub fn invalid_reason(&self) -> Option<String> {
-        Some(self.status.as_ref()?.problem.clone().unwrap_or_else(|| "N/A".to_owned()))
+        Some(self.status.as_ref()?.problem.clone().map_or_else(|| "N/A".to_owned(), with_shown_names))
     }
 }

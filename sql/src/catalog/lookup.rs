@@ -62,6 +62,12 @@ pub(super) fn get<const N: usize>(
     Ok(object)
 }
 
+/// The table that a statement names.
+pub(super) fn table(binder: &mut Binder, name: &ObjectName) -> Result<ObjectInfo> {
+    let name = binder.name(ObjectKind::Table, name)?;
+    get(binder.session, &binder.snapshot, [ObjectKind::Table], &name)
+}
+
 /// Which of the columns an identifier means: the one so spelled, or else the only one regardless of case.
 pub(super) fn column_index<'a>(
     names: impl Iterator<Item = &'a String> + Clone,

@@ -1,15 +1,21 @@
 //! The statements about objects and settings.
 
 mod alter;
+mod clone;
+mod column_changes;
 mod columns;
 mod constraints;
 mod create;
+mod defaults;
 mod describe;
 mod drop;
 mod entry;
+mod history;
 mod listing;
 mod lookup;
+mod maintenance;
 mod parameters;
+mod properties;
 mod settings;
 mod show;
 mod system;
@@ -36,12 +42,30 @@ mod key {
     pub const COLUMN_COMMENT: &str = "comment.";
     /// Followed by a constraint's name.
     pub const CONSTRAINT: &str = "constraint.";
+
+    /// Whether the key is one of these or the engine's own, which TBLPROPERTIES neither shows nor sets.
+    pub fn is_internal(key: &str) -> bool {
+        let key = key.to_lowercase();
+        [CLUSTER_BY, SECURE, TRANSIENT, STATEMENT, COLUMNS].contains(&key.as_str())
+            || [COLUMN_COMMENT, CONSTRAINT, "firn."].iter().any(|start| key.starts_with(start))
+    }
 }
 
 pub(crate) fn run(session: &mut Session, input: Input, command: &Command) -> Result<Rows> {
     match command {
         Command::Create(create) => create::run(session, input, create),
         Command::Drop { target, restrict } => drop::run(session, input, target, *restrict),
+        Command::Undrop { kind, name } => drop::undo(session, input, *kind, name),
+        Command::Restore { table, to } => history::restore(session, input, table, to),
+        Command::DescribeHistory { table, limit } => history::describe(session, input, table, *limit),
+        Command::Optimize(table) => maintenance::optimize(session, input, table),
+        Command::Vacuum { table, is_dry_run } => {
+            maintenance::vacuum(session, input, table.as_ref(), *is_dry_run)
+        }
+        Command::ShowParameters { like, within } => {
+            parameters::show(session, input, like.as_deref(), within.as_ref())
+        }
+        Command::ShowProperties { table, key } => properties::show(session, input, table, key.as_deref()),
         Command::Alter { target, change } => alter::run(session, input, target, change),
         Command::Use { kind, name } => lookup::use_namespace(session, input, *kind, name),
         Command::Show(show) => show::run(session, input, show),

@@ -1,5 +1,11 @@
-//! ALTER SESSION.
+//! ALTER SESSION and SHOW PARAMETERS.
 
+use datafusion::sql::sqlparser::ast::ObjectName;
+use firndb::ObjectKind::{self, Account, Database, Schema};
+use firndb::{Name, ObjectInfo, Snapshot, property};
+
+use super::listing::Listing;
+use super::lookup;
 use super::settings::{self, bad_value};
 use crate::binder::{Binder, Input};
 use crate::session::Session;
@@ -75,4 +81,106 @@ fn bytes(text: &str) -> Option<usize> {
     let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix)?;
     let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
     (bytes >= 1.0).then_some(bytes as usize)
+}
+
+/// Each with its default and what it means.
+const RETENTION: [(&str, &str, &str); 2] = [
+    (property::RETENTION_DAYS, "1", "For how many days a replaced version or a dropped object is kept"),
+    (property::EXTENSION_DAYS, "14", "For how many days at most an unconsumed stream keeps its changes"),
+];
+
+struct Parameter {
+    key: String,
+    default: &'static str,
+    description: &'static str,
+    /// The level at which it is set, and its value there.
+    setting: Option<(String, String)>,
+}
+
+impl Parameter {
+    fn type_name(&self) -> String {
+        match self.default {
+            "TRUE" | "FALSE" => "BOOLEAN",
+            number if number.parse::<u8>().is_ok() => "NUMBER",
+            _ => "STRING",
+        }
+        .to_owned()
+    }
+
+    fn default(&self) -> String {
+        if self.type_name() == "BOOLEAN" { self.default.to_lowercase() } else { self.default.to_owned() }
+    }
+}
+
+fn of_session(zone: Option<String>) -> Vec<Parameter> {
+    let fixed = FIXED.iter().map(|(key, default)| Parameter {
+        key: (*key).to_owned(),
+        default,
+        description: "It can have no other value",
+        setting: None,
+    });
+    let zone = Parameter {
+        key: "TIMEZONE".to_owned(),
+        default: "UTC",
+        description: "The time zone in which times are read and shown",
+        setting: zone.filter(|zone| zone != "UTC").map(|zone| ("SESSION".to_owned(), zone)),
+    };
+    fixed.chain([zone]).collect()
+}
+
+fn of_object(snapshot: &Snapshot, object: ObjectInfo) -> Result<Vec<Parameter>> {
+    let (name, kind) = (object.name(), object.kind());
+    let mut levels = vec![object];
+    for (holder, parts) in [(Schema, 2), (Database, 1)] {
+        if kind != Account && parts < name.parts().len() {
+            levels.push(snapshot.object(holder, Name::from_parts(name.parts().iter().take(parts)))?);
+        }
+    }
+    levels.push(snapshot.object(Account, "")?);
+    let parameter = |(key, default, description): (&str, _, _)| {
+        let set_at =
+            |level: &ObjectInfo| Some((lookup::keyword(level.kind()), level.properties().get(key)?.clone()));
+        Parameter { key: key.to_uppercase(), default, description, setting: levels.iter().find_map(set_at) }
+    };
+    Ok(RETENTION.map(parameter).into())
+}
+
+pub(super) fn show(
+    session: &Session,
+    input: Input,
+    like: Option<&str>,
+    within: Option<&(ObjectKind, Option<ObjectName>)>,
+) -> Result<Rows> {
+    let snapshot = &session.snapshot()?;
+    let mut all = match within {
+        None => of_session(Some(session.context().zone_name)),
+        Some((Account, _)) => {
+            of_object(snapshot, snapshot.object(Account, "")?)?.into_iter().chain(of_session(None)).collect()
+        }
+        Some((kind, name)) => {
+            let current = [&session.namespace.database, &session.namespace.schema];
+            let name = match name {
+                Some(name) => Binder::new(session, snapshot, input).name(*kind, name)?,
+                None => Name::from_parts(current.into_iter().take(if *kind == Database { 1 } else { 2 })),
+            };
+            of_object(snapshot, lookup::get(session, snapshot, [*kind], &name)?)?
+        }
+    };
+    all.sort_by(|first, second| first.key.cmp(&second.key));
+    let matches =
+        super::show::like(&all.iter().map(|parameter| parameter.key.clone()).collect::<Vec<_>>(), like)?;
+    let wanted = all
+        .into_iter()
+        .zip(matches.values())
+        .filter_map(|(parameter, is_match)| is_match.then_some(parameter));
+    Listing::of(&wanted.collect::<Vec<_>>())
+        .text("key", |parameter| parameter.key.clone())
+        .text("value", |parameter| {
+            parameter.setting.clone().map_or_else(|| parameter.default(), |(_, value)| value)
+        })
+        .text("default", Parameter::default)
+        .text("level", |parameter| parameter.setting.clone().unwrap_or_default().0)
+        .text("description", |parameter| parameter.description.to_owned())
+        .text("type", Parameter::type_name)
+        .rows(session)
 }

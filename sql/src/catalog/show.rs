@@ -1,6 +1,8 @@
 //! SHOW.
 
-use arrow::array::StringArray;
+use std::cmp::Reverse;
+
+use arrow::array::{BooleanArray, StringArray};
 use arrow::compute::kernels::comparison::ilike;
 use firndb::ObjectKind::{self, Account, Database, Schema, Stream, Table, View};
 use firndb::{Name, Snapshot};
@@ -36,7 +38,16 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             return variables::show(session, &names);
         }
     };
-    let entries = narrow(scope.entries(kinds), show, Entry::name)?;
+    let mut entries = scope.entries(kinds);
+    if show.has_history {
+        let all = Scope { is_history: true, ..scope }.entries(kinds);
+        entries.extend(all.into_iter().filter(|entry| entry.object.can_be_undropped()));
+        // Of one name, the live one comes first, and then each in the order that UNDROP would take them.
+        entries.sort_by_cached_key(|entry| {
+            (entry.full_name.clone(), entry.object.dropped().map(|time| Reverse((time, entry.created()))))
+        });
+    }
+    let entries = narrow(entries, show, Entry::name)?;
     let start = Listing::of(&entries).time("created_on", Entry::created).text("name", Entry::name);
     match show.subject {
         _ if show.is_terse => terse(start, show.subject == Subject::Streams),
@@ -45,6 +56,7 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
         Subject::Views => views(start),
         _ => objects(start, show.subject == Subject::Tables),
     }
+    .when(show.has_history, |listing| listing.time("dropped_on", |entry| entry.object.dropped()))
     .rows(session)
 }
 
@@ -78,11 +90,15 @@ fn holder(mut binder: Binder, snapshot: &Snapshot, show: &Show) -> Result<(Name,
     Ok((name, Some(Entry::of(table))))
 }
 
+/// Which of the names a LIKE picks.
+pub(super) fn like(names: &[String], pattern: Option<&str>) -> Result<BooleanArray> {
+    Ok(ilike(&StringArray::from_iter_values(names), &StringArray::new_scalar(pattern.unwrap_or("%")))?)
+}
+
 /// Applies LIKE, STARTS WITH and LIMIT.
 fn narrow<T>(items: Vec<T>, show: &Show, name: impl Fn(&T) -> String) -> Result<Vec<T>> {
     let names: Vec<String> = items.iter().map(name).collect();
-    let pattern = StringArray::new_scalar(show.like.as_deref().unwrap_or("%"));
-    let matches = ilike(&StringArray::from_iter_values(&names), &pattern)?;
+    let matches = like(&names, show.like.as_deref())?;
     let is_wanted = |index: usize| {
         matches.value(index)
             && show.starts_with.as_ref().is_none_or(|start| names[index].starts_with(start))

@@ -1,5 +1,7 @@
 //! The views of `INFORMATION_SCHEMA` and `SNOWFLAKE.ACCOUNT_USAGE`.
 
+use std::collections::BTreeMap;
+
 use arrow::array::RecordBatch;
 use firndb::ObjectKind::{self, Database, Schema, Stream, Table, View};
 use firndb::{Name, Snapshot};
@@ -189,7 +191,12 @@ fn columns(scope: Scope) -> Result<RecordBatch> {
 }
 
 fn streams(scope: Scope) -> Result<RecordBatch> {
-    Listing::of(&StreamEntry::all(&scope.entries(&[Stream]))?)
+    let entries = scope.entries(&[Stream]);
+    let streams = entries.iter().filter_map(|entry| entry.object.as_stream());
+    let live: Vec<_> = streams.filter(|stream| stream.dropped().is_none()).collect();
+    let ids = live.iter().map(|stream| stream.id());
+    let bytes: BTreeMap<u64, u64> = ids.zip(scope.snapshot.bytes_kept_by(&live)?).collect();
+    Listing::of(&StreamEntry::all(&entries)?)
         .number("STREAM_ID", |stream| stream.entry.id())
         .text("STREAM_NAME", |stream| stream.entry.name())
         .text("STREAM_SCHEMA", |stream| stream.entry.schema())
@@ -208,5 +215,6 @@ fn streams(scope: Scope) -> Result<RecordBatch> {
         .text("COMMENT", |stream| stream.entry.comment())
         .number("PENDING_ROWS", |stream| stream.status.as_ref().map(|status| status.pending_rows))
         .time("OLDEST_PENDING", |stream| stream.status.as_ref()?.oldest_pending)
+        .number("BYTES_KEPT", |stream| bytes.get(&stream.entry.object.id()).copied())
         .batch()
 }

@@ -1,14 +1,14 @@
 //! CREATE TABLE: with columns, AS a query, or LIKE another.
 
 use arrow::datatypes::{Field, Schema};
+use datafusion::sql::sqlparser::ast::Expr;
 use firndb::{Name, ObjectKind, TableOptions, Transaction, column};
 
 use super::constraints::{self, Declared};
 use super::settings::Property;
-use super::{key, lookup};
+use super::{defaults, key, lookup};
 use crate::binder::{Binder, Input, Relation, spelled};
 use crate::error::code;
-use crate::session::Session;
 use crate::syntax::{ColumnDefault, ColumnDefinition, Source, TableBody};
 use crate::values::{Conversion, Kind, Type};
 use crate::writing::{self, DEFAULT_KEY};
@@ -50,12 +50,9 @@ impl NewTable {
             if rows.is_some() {
                 check_column_count(body.columns.len(), given.len())?;
             }
-            // A DEFAULT is bound again at each use, when this statement's parameters are gone.
-            let source = Source::stored("")?;
-            let mut binder = Binder::new(session, transaction, Input { source: &source, parameters: &[] });
             let columns = body.columns.iter().enumerate().map(|(index, column)| {
                 let ty = given.get(index).map(|column| storable(&column.value.ty));
-                field(&mut binder, column, ty).map_err(|error| error.at(column.name.span.start))
+                field(&binder, column, ty).map_err(|error| error.at(column.name.span.start))
             });
             columns.collect::<Result<_>>()?
         };
@@ -80,7 +77,7 @@ impl NewTable {
 
     pub fn create(
         self,
-        session: &Session,
+        mut binder: Binder,
         transaction: &mut Transaction,
         name: &Name,
         mut properties: Vec<Property>,
@@ -91,8 +88,13 @@ impl NewTable {
         for (key, value) in properties.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
             options = options.property(key, value);
         }
-        transaction.create_table_with(name, &Schema::new(self.fields), options)?;
-        self.rows.map_or(Ok(()), |rows| writing::fill(session, transaction, name, rows, &[]).map(drop))
+        transaction.create_table_with(name, &Schema::new(self.fields.clone()), options)?;
+        for field in &self.fields {
+            if let Some(value) = defaults::value(&mut binder, field)? {
+                transaction.set_default(name, field.name(), Some(value))?;
+            }
+        }
+        self.rows.map_or(Ok(()), |rows| writing::fill(binder.session, transaction, name, rows, &[]).map(drop))
     }
 }
 
@@ -110,7 +112,7 @@ pub(super) fn storable(ty: &Type) -> Type {
     if ty.kind() == Kind::Null { Type::TEXT } else { ty.clone() }
 }
 
-fn field(binder: &mut Binder, column: &ColumnDefinition, of_query: Option<Type>) -> Result<Field> {
+pub(super) fn field(binder: &Binder, column: &ColumnDefinition, of_query: Option<Type>) -> Result<Field> {
     let name = spelled(&column.name);
     let ty = column.data_type.as_ref().map(Type::declared).transpose()?.or(of_query);
     let ty =
@@ -118,8 +120,7 @@ fn field(binder: &mut Binder, column: &ColumnDefinition, of_query: Option<Type>)
     let mut field = ty.field(&name, !column.not_null);
     let default = match &column.default {
         Some(ColumnDefault::Expression { expr, text }) => {
-            binder.standalone(expr)?.convert(&ty, Conversion::Assign, &binder.context)?;
-            binder.constant_as(expr, &ty)?;
+            check_default(binder, expr, &ty)?;
             Some((DEFAULT_KEY, text.clone()))
         }
         Some(ColumnDefault::Identity { step, .. }) if *step == 0 || !ty.kind().is_numeric() => {
@@ -134,4 +135,13 @@ fn field(binder: &mut Binder, column: &ColumnDefinition, of_query: Option<Type>)
         field.metadata_mut().insert(key.to_owned(), value);
     }
     Ok(field)
+}
+
+pub(super) fn check_default(binder: &Binder, expr: &Expr, ty: &Type) -> Result<()> {
+    // A DEFAULT is bound again at each use, when this statement's parameters are gone.
+    let source = Source::stored("")?;
+    let mut binder =
+        Binder::new(binder.session, &binder.snapshot, Input { source: &source, parameters: &[] });
+    binder.standalone(expr)?.convert(ty, Conversion::Assign, &binder.context)?;
+    binder.constant_as(expr, ty).map(drop)
 }

@@ -6,13 +6,13 @@ use firndb::ObjectKind;
 
 use super::reader::Reader;
 use super::source::syntax_error;
-use super::{Alteration, ColumnChange, Command, ConstraintKind, Setting, SettingValue, Target};
-use crate::{Error, Result};
+use super::{Alteration, ColumnChange, Command, ConstraintKind, NewColumn, Setting, SettingValue, Target};
+use crate::Result;
 
 #[rustfmt::skip]
 const UNSUPPORTED_CHANGES: &[&str] = &[
     "ADD SEARCH OPTIMIZATION", "DROP SEARCH OPTIMIZATION", "ADD ROW ACCESS POLICY", "DROP ROW ACCESS POLICY",
-    "DROP ALL ROW ACCESS POLICIES", "ADD DATA METRIC FUNCTION", "DROP DATA METRIC FUNCTION", "RENAME COLUMN",
+    "DROP ALL ROW ACCESS POLICIES", "ADD DATA METRIC FUNCTION", "DROP DATA METRIC FUNCTION",
     "RENAME CONSTRAINT", "ALTER CONSTRAINT", "MODIFY CONSTRAINT", "RECLUSTER", "SUSPEND RECLUSTER",
     "RESUME RECLUSTER", "REFRESH", "ENABLE", "DISABLE",
 ];
@@ -39,7 +39,12 @@ impl Reader<'_> {
         };
         let within = format!("ALTER {} …", target.kind.to_string().to_uppercase());
         self.refuse(&within, UNSUPPORTED_CHANGES)?;
-        let change = if let Some(settings) = self.set_or_unset(&within)? {
+        let change = if target.kind == ObjectKind::Table && self.eat("SET TBLPROPERTIES") {
+            Alteration::Properties { properties: self.table_properties(true)?, must_exist: false }
+        } else if target.kind == ObjectKind::Table && self.eat("UNSET TBLPROPERTIES") {
+            let must_exist = !self.eat("IF EXISTS");
+            Alteration::Properties { properties: self.table_properties(false)?, must_exist }
+        } else if let Some(settings) = self.set_or_unset(&within)? {
             Alteration::Settings(settings)
         } else if target.kind == ObjectKind::Account {
             return Err(self.expected("SET or UNSET"));
@@ -48,11 +53,9 @@ impl Reader<'_> {
         } else if self.eat("SWAP WITH") {
             Alteration::Swap(self.name()?)
         } else if matches!(target.kind, ObjectKind::Table | ObjectKind::View)
-            && self.eat_any(&["ALTER", "MODIFY"]).is_some()
+            && self.eat_any(&["ALTER", "MODIFY", "CHANGE"]).is_some()
         {
-            let column = |reader: &mut Self| reader.column_change(&within);
-            let is_bracketed = *self.peek(0) == Token::LParen;
-            Alteration::Columns(if is_bracketed { self.bracketed(column)? } else { self.list(column)? })
+            Alteration::Columns(self.columns(|reader| reader.column_change(&within))?)
         } else if target.kind == ObjectKind::Table {
             self.table_change()?
         } else {
@@ -61,45 +64,82 @@ impl Reader<'_> {
         Ok(Command::Alter { target, change })
     }
 
+    /// A list, in brackets or not. The word COLUMN may stand before the list and before each item.
+    fn columns<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.eat_any(&["COLUMNS", "COLUMN"]);
+        let item = |reader: &mut Self| {
+            reader.eat("COLUMN");
+            item(reader)
+        };
+        if *self.peek(0) == Token::LParen { self.bracketed(item) } else { self.list(item) }
+    }
+
     fn table_change(&mut self) -> Result<Alteration> {
-        let place = self.place();
         if self.eat("CLUSTER BY") {
             Ok(Alteration::ClusterBy(Some(self.cluster_by()?)))
         } else if self.eat("DROP CLUSTERING KEY") {
             Ok(Alteration::ClusterBy(None))
+        } else if self.eat("RENAME COLUMN") {
+            let old = self.identifier()?;
+            self.expect("TO")?;
+            Ok(Alteration::RenameColumn(old, self.identifier()?))
         } else if self.eat("ADD") {
-            let refusal = || Error::unsupported("ALTER TABLE … ADD COLUMN").at(place);
-            self.constraint(None)?.map(Alteration::AddConstraint).ok_or_else(refusal)
+            self.constraint(None)?
+                .map_or_else(|| self.add_columns(), |new| Ok(Alteration::AddConstraint(new)))
         } else if self.eat("DROP") {
             let change = match self.choose(&ConstraintKind::PHRASES) {
                 Some(kind @ ConstraintKind::Primary) => Alteration::DropKey(kind, Vec::new()),
                 Some(kind) => Alteration::DropKey(kind, self.bracketed(Self::identifier)?),
                 None if self.eat("CONSTRAINT") => Alteration::DropConstraint(self.identifier()?),
-                None => return Err(Error::unsupported("ALTER TABLE … DROP COLUMN").at(place)),
+                None => {
+                    self.eat_any(&["COLUMNS", "COLUMN"]);
+                    let if_exists = self.eat("IF EXISTS");
+                    return Ok(Alteration::DropColumns { names: self.columns(Self::identifier)?, if_exists });
+                }
             };
             self.eat_any(&["CASCADE", "RESTRICT"]);
             Ok(change)
         } else {
-            Err(self.expected("RENAME TO, SWAP WITH, SET, UNSET, ADD, DROP, ALTER or CLUSTER BY"))
+            Err(self.expected("RENAME, SWAP WITH, SET, UNSET, ADD, DROP, ALTER or CLUSTER BY"))
         }
     }
 
+    fn add_columns(&mut self) -> Result<Alteration> {
+        self.eat_any(&["COLUMNS", "COLUMN"]);
+        let is_for_all = self.eat("IF NOT EXISTS");
+        let columns = self.columns(|reader| {
+            let (if_not_exists, mut constraints) = (reader.eat("IF NOT EXISTS") || is_for_all, Vec::new());
+            let definition = reader.column(&mut constraints)?;
+            reader.refuse("ALTER TABLE … ADD COLUMN …", &["FIRST", "AFTER"])?;
+            Ok(NewColumn { definition, constraints, if_not_exists })
+        });
+        columns.map(Alteration::AddColumns)
+    }
+
     fn column_change(&mut self, within: &str) -> Result<(Ident, ColumnChange)> {
-        self.eat("COLUMN");
-        let name = self.identifier()?;
-        if self.eat("COMMENT") {
-            return Ok((name, ColumnChange::Comment(Some(self.string()?))));
-        }
-        if self.eat("UNSET COMMENT") {
-            return Ok((name, ColumnChange::Comment(None)));
-        }
-        let within = format!("{within} ALTER COLUMN …");
-        self.refuse(&within, &["SET NOT NULL", "DROP NOT NULL", "NOT NULL", "SET DEFAULT", "DROP DEFAULT"])?;
+        let (name, within) = (self.identifier()?, format!("{within} ALTER COLUMN …"));
         self.refuse(&within, &["SET MASKING POLICY", "UNSET MASKING POLICY", "SET TAG", "UNSET TAG"])?;
-        Err(match self.word(0) {
-            Some(_) => Error::unsupported(format!("{within} SET DATA TYPE")).at(self.place()),
-            None => self.expected("COMMENT"),
-        })
+        self.refuse(&within, &["SET PROJECTION POLICY", "UNSET PROJECTION POLICY", "FIRST", "AFTER"])?;
+        let nullable =
+            [("SET NOT NULL", false), ("NOT NULL", false), ("DROP NOT NULL", true), ("NULL", true)];
+        let change = if self.eat("COMMENT") {
+            ColumnChange::Comment(Some(self.string()?))
+        } else if self.eat("UNSET COMMENT") {
+            ColumnChange::Comment(None)
+        } else if let Some(nullable) = self.choose(&nullable) {
+            ColumnChange::Nullable(nullable)
+        } else if self.eat("DROP DEFAULT") {
+            ColumnChange::Default(None)
+        } else if self.sees("SET DEFAULT") && self.eat("SET") {
+            ColumnChange::Default(self.column_default()?)
+        } else if self.eat_any(&["SET DATA TYPE", "DATA TYPE", "TYPE"]).is_some()
+            || (self.word(0).is_some() && !["SET", "UNSET", "DROP"].iter().any(|word| self.sees(word)))
+        {
+            ColumnChange::Type(self.parser.parse_data_type()?)
+        } else {
+            return Err(self.expected("a type, COMMENT, or SET or DROP of NOT NULL or DEFAULT"));
+        };
+        Ok((name, change))
     }
 
     /// `COMMENT ON`, as the ALTER that does the same.

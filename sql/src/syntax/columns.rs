@@ -28,10 +28,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn column(&mut self, constraints: &mut Vec<Constraint>) -> Result<ColumnDefinition> {
+    pub fn column(&mut self, constraints: &mut Vec<Constraint>) -> Result<ColumnDefinition> {
         let name = self.identifier()?;
         self.refuse("a column with", &["AS"])?;
-        let has_type = !matches!(self.peek(0), Token::Comma | Token::RParen);
+        let has_type = !matches!(self.peek(0), Token::Comma | Token::RParen) && !self.at_end();
         let data_type = has_type.then(|| self.parser.parse_data_type()).transpose()?;
         let mut column = ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
         loop {
@@ -58,7 +58,7 @@ impl Reader<'_> {
         self.refuse("a column", &["WITH MASKING POLICY", "WITH PROJECTION POLICY", "WITH TAG"])
     }
 
-    fn column_default(&mut self) -> Result<Option<ColumnDefault>> {
+    pub fn column_default(&mut self) -> Result<Option<ColumnDefault>> {
         if self.eat("DEFAULT") {
             let (expr, text) = self.with_text(Self::default_expression)?;
             return Ok(Some(ColumnDefault::Expression { expr: Box::new(expr), text }));

@@ -11,6 +11,19 @@ pub(crate) enum Command {
         target: Target,
         restrict: bool,
     },
+    Undrop {
+        kind: ObjectKind,
+        name: ObjectName,
+    },
+    Restore {
+        table: ObjectName,
+        to: Box<ast::TableVersion>,
+    },
+    Optimize(ObjectName),
+    Vacuum {
+        table: Option<ObjectName>,
+        is_dry_run: bool,
+    },
     Alter {
         target: Target,
         change: Alteration,
@@ -20,6 +33,19 @@ pub(crate) enum Command {
         name: ObjectName,
     },
     Show(Show),
+    ShowParameters {
+        like: Option<String>,
+        /// Absent for the session's. With no name, it is the current object of that kind.
+        within: Option<(ObjectKind, Option<ObjectName>)>,
+    },
+    ShowProperties {
+        table: ObjectName,
+        key: Option<String>,
+    },
+    DescribeHistory {
+        table: ObjectName,
+        limit: Option<usize>,
+    },
     Describe {
         kind: ObjectKind,
         name: ObjectName,
@@ -46,8 +72,16 @@ pub(crate) struct Create {
     pub name: ObjectName,
     pub if_taken: IfTaken,
     pub lifetime: Lifetime,
-    pub settings: Vec<Setting>,
+    pub options: Options,
     pub body: Body,
+}
+
+/// What a CREATE sets, wherever among its clauses.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub settings: Vec<Setting>,
+    /// Those of TBLPROPERTIES.
+    pub properties: Vec<Setting>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +106,11 @@ pub(crate) enum Body {
     View(ViewBody),
     Stream {
         table: ObjectName,
+        start: Option<ast::TableVersion>,
+    },
+    Clone {
+        source: ObjectName,
+        at: Option<ast::TableVersion>,
     },
 }
 
@@ -136,7 +175,18 @@ pub(crate) enum Alteration {
     Rename(ObjectName),
     Swap(ObjectName),
     Settings(Vec<Setting>),
+    /// SET or UNSET TBLPROPERTIES.
+    Properties {
+        properties: Vec<Setting>,
+        must_exist: bool,
+    },
     ClusterBy(Option<String>),
+    AddColumns(Vec<NewColumn>),
+    DropColumns {
+        names: Vec<Ident>,
+        if_exists: bool,
+    },
+    RenameColumn(Ident, Ident),
     Columns(Vec<(Ident, ColumnChange)>),
     AddConstraint(Constraint),
     DropConstraint(Ident),
@@ -146,11 +196,22 @@ pub(crate) enum Alteration {
 
 pub(crate) enum ColumnChange {
     Comment(Option<String>),
+    Type(ast::DataType),
+    Nullable(bool),
+    Default(Option<ColumnDefault>),
+}
+
+pub(crate) struct NewColumn {
+    pub definition: ColumnDefinition,
+    pub constraints: Vec<Constraint>,
+    pub if_not_exists: bool,
 }
 
 pub(crate) struct Show {
     pub subject: Subject,
     pub is_terse: bool,
+    /// Whether what can be undropped is shown too.
+    pub has_history: bool,
     pub like: Option<String>,
     /// What follows IN: a kind, a name or both.
     pub within: (Option<ObjectKind>, Option<ObjectName>),

@@ -5,7 +5,7 @@ use firndb::ObjectKind;
 
 use super::reader::Reader;
 use super::source::syntax_error;
-use super::{Body, Command, Create, IfTaken, Lifetime, Setting, TableBody, ViewBody};
+use super::{Body, Command, Create, IfTaken, Lifetime, Options, Setting, SettingValue, TableBody, ViewBody};
 use crate::Result;
 
 const LIFETIMES: &[(&str, Lifetime)] = &[
@@ -17,8 +17,8 @@ const LIFETIMES: &[(&str, Lifetime)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED_CLAUSES: &[&str] = &[
-    "AGGREGATION POLICY", "AT", "BEFORE", "CLONE", "CONTACT", "COPY TAGS", "FROM SHARE", "FROM LISTING",
-    "JOIN POLICY", "PARTITIONED BY", "ROW ACCESS POLICY", "TAG", "TBLPROPERTIES", "USING TEMPLATE", "USING",
+    "AGGREGATION POLICY", "DEEP CLONE", "IGNORE TABLES", "LOCATION", "CONTACT", "COPY TAGS", "FROM SHARE", "FROM LISTING",
+    "JOIN POLICY", "PARTITIONED BY", "ROW ACCESS POLICY", "TAG", "USING TEMPLATE", "USING",
 ];
 
 impl Reader<'_> {
@@ -50,23 +50,36 @@ impl Reader<'_> {
             (false, true) => IfTaken::Keep,
             (false, false) => IfTaken::Fail,
         };
-        let (name, mut settings) = (self.name()?, Vec::new());
-        self.common_clauses(kind, &mut settings)?;
+        let (name, mut options) = (self.name()?, Options::default());
+        self.common_clauses(kind, &mut options)?;
         let body = match kind {
-            ObjectKind::Table => Body::Table(self.table_body(&mut settings)?),
-            ObjectKind::View => Body::View(self.view_body(is_secure, &mut settings)?),
-            ObjectKind::Stream => self.stream_body(&mut settings)?,
+            _ if kind != ObjectKind::View && self.eat_any(&["CLONE", "SHALLOW CLONE"]).is_some() => {
+                let (source, at) = (self.name()?, self.point()?);
+                self.common_clauses(kind, &mut options)?;
+                Body::Clone { source, at }
+            }
+            ObjectKind::Table => Body::Table(self.table_body(&mut options)?),
+            ObjectKind::View => Body::View(self.view_body(is_secure, &mut options)?),
+            ObjectKind::Stream => self.stream_body(&mut options)?,
             _ => Body::Empty,
         };
-        Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, settings, body })))
+        Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, options, body })))
     }
 
     /// Settings, and the clauses about grants, which mean nothing here.
-    fn common_clauses(&mut self, kind: ObjectKind, settings: &mut Vec<Setting>) -> Result<()> {
+    fn common_clauses(&mut self, kind: ObjectKind, options: &mut Options) -> Result<()> {
         loop {
             let has_with = self.eat("WITH");
+            let place = self.place();
             if self.sees_setting() {
-                settings.extend(self.settings()?);
+                options.settings.extend(self.settings()?);
+            } else if self.eat("COMMENT") {
+                let value = Some(SettingValue::Text(self.string()?));
+                options.settings.push(Setting { name: "COMMENT".to_owned(), place, value });
+            } else if kind == ObjectKind::Table && self.eat("TBLPROPERTIES") {
+                options.properties.extend(self.table_properties(true)?);
+            } else if kind == ObjectKind::Table && self.eat("USING DELTA") {
+                // Every table has what a Delta table's user looks for.
             } else if self.eat_any(&["COPY GRANTS", "MANAGED ACCESS"]).is_none() {
                 self.refuse(&format!("CREATE {} …", kind.to_string().to_uppercase()), UNSUPPORTED_CLAUSES)?;
                 return if has_with { Err(self.expected("an option")) } else { Ok(()) };
@@ -74,7 +87,7 @@ impl Reader<'_> {
         }
     }
 
-    fn table_body(&mut self, settings: &mut Vec<Setting>) -> Result<TableBody> {
+    fn table_body(&mut self, options: &mut Options) -> Result<TableBody> {
         let mut table = TableBody::default();
         loop {
             let is_blank = table.columns.is_empty() && table.like.is_none();
@@ -87,11 +100,11 @@ impl Reader<'_> {
             } else if table.like.is_none() && self.eat("AS") {
                 return Ok(TableBody { query: Some(self.parser.parse_query()?), ..table });
             } else if is_blank {
-                return Err(self.expected("a list of columns, AS or LIKE"));
+                return Err(self.expected("a list of columns, AS, LIKE or CLONE"));
             } else {
                 return Ok(table);
             }
-            self.common_clauses(ObjectKind::Table, settings)?;
+            self.common_clauses(ObjectKind::Table, options)?;
         }
     }
 
@@ -102,7 +115,7 @@ impl Reader<'_> {
         Ok(keys.join(", "))
     }
 
-    fn view_body(&mut self, is_secure: bool, settings: &mut Vec<Setting>) -> Result<ViewBody> {
+    fn view_body(&mut self, is_secure: bool, options: &mut Options) -> Result<ViewBody> {
         let mut columns = Vec::new();
         if *self.peek(0) == Token::LParen {
             columns = self.bracketed(|reader| {
@@ -111,20 +124,22 @@ impl Reader<'_> {
                 Ok((name, reader.eat("COMMENT").then(|| reader.string()).transpose()?))
             })?;
         }
-        self.common_clauses(ObjectKind::View, settings)?;
+        self.common_clauses(ObjectKind::View, options)?;
         self.expect("AS")?;
         let (query, text) = self.with_text(|reader| Ok(reader.parser.parse_query()?))?;
         Ok(ViewBody { columns, is_secure, query, text })
     }
 
-    fn stream_body(&mut self, settings: &mut Vec<Setting>) -> Result<Body> {
+    fn stream_body(&mut self, options: &mut Options) -> Result<Body> {
         self.expect("ON")?;
         let others = ["VIEW", "STAGE", "EXTERNAL TABLE", "DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
         self.refuse("CREATE STREAM … ON", &others)?;
         // The engine refuses a stream on a stream, with Snowflake's code for it.
         self.eat_any(&["TABLE", "STREAM"]).ok_or_else(|| self.expected("TABLE"))?;
         let table = self.name()?;
-        self.common_clauses(ObjectKind::Stream, settings)?;
-        Ok(Body::Stream { table })
+        self.common_clauses(ObjectKind::Stream, options)?;
+        let start = self.point()?;
+        self.common_clauses(ObjectKind::Stream, options)?;
+        Ok(Body::Stream { table, start })
     }
 }

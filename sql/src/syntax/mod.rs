@@ -6,6 +6,7 @@ mod columns;
 mod command;
 mod create;
 mod kinds;
+mod maintenance;
 mod options;
 mod reader;
 mod script;
@@ -18,7 +19,8 @@ use datafusion::sql::sqlparser::ast;
 
 pub(crate) use command::{
     Alteration, Assigned, Body, ColumnChange, ColumnDefault, ColumnDefinition, Command, Constraint,
-    ConstraintKind, Create, IfTaken, Lifetime, Show, Subject, TableBody, Target, ViewBody,
+    ConstraintKind, Create, IfTaken, Lifetime, NewColumn, Options, Show, Subject, TableBody, Target,
+    ViewBody,
 };
 pub(crate) use options::{Setting, SettingValue};
 pub use script::{Script, ScriptStatement};

@@ -11,7 +11,7 @@ use crate::Result;
 const DEEPEST_LIST: usize = 8;
 
 pub(crate) struct Setting {
-    /// In upper case.
+    /// In upper case, unless it is a key of TBLPROPERTIES.
     pub name: String,
     pub place: Location,
     /// Absent in an UNSET.
@@ -75,6 +75,30 @@ impl Reader<'_> {
             return Ok(Some(vec![Setting { value, ..self.setting_name()? }]));
         }
         Ok(Some(if is_set { self.settings()? } else { self.list(Self::setting_name)? }))
+    }
+
+    /// The brackets after TBLPROPERTIES.
+    pub fn table_properties(&mut self, has_values: bool) -> Result<Vec<Setting>> {
+        self.bracketed(|reader| {
+            let (place, name) = (reader.place(), reader.property_key()?);
+            if !has_values {
+                return Ok(Setting { name, place, value: None });
+            }
+            reader.eat_token(&Token::Eq);
+            Ok(Setting { name, place, value: Some(reader.setting_value(DEEPEST_LIST)?) })
+        })
+    }
+
+    /// A string, or words with dots between them, in the case that they were typed in.
+    pub fn property_key(&mut self) -> Result<String> {
+        if let Some(key) = self.eat_string() {
+            return Ok(key);
+        }
+        let mut key = self.identifier()?.value;
+        while self.eat_token(&Token::Period) {
+            key = format!("{key}.{}", self.identifier()?.value);
+        }
+        Ok(key)
     }
 
     fn setting_name(&mut self) -> Result<Setting> {

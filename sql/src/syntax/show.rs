@@ -30,8 +30,8 @@ const HOLDERS: &[(&str, ObjectKind)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "PARAMETERS", "TRANSACTIONS", "LOCKS", "UNIQUE KEYS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
-    "USER PROCEDURES", "REGIONS", "TBLPROPERTIES",
+    "TRANSACTIONS", "LOCKS", "UNIQUE KEYS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
+    "USER PROCEDURES", "REGIONS",
 ];
 
 const WITHOUT_EFFECT: &[&str] =
@@ -39,19 +39,48 @@ const WITHOUT_EFFECT: &[&str] =
 
 impl Reader<'_> {
     pub fn show(&mut self) -> Result<Command> {
+        if self.eat("PARAMETERS") {
+            return self.show_parameters();
+        }
+        if self.eat("TBLPROPERTIES") {
+            return self.show_properties();
+        }
         let is_terse = self.eat("TERSE");
         if let Some(subject) = self.eat_any(WITHOUT_EFFECT) {
             return Ok(self.ignore(format!("SHOW {subject}")));
         }
         self.refuse("SHOW", UNSUPPORTED).and_then(|()| self.refuse_plural())?;
         let subject = self.choose(SUBJECTS).ok_or_else(|| self.expected("what to show, such as TABLES"))?;
-        self.refuse("SHOW …", &["HISTORY"])?;
+        let has_history =
+            matches!(subject, Subject::Databases | Subject::Schemas | Subject::Tables) && self.eat("HISTORY");
         let like = self.string_after("LIKE")?;
         let within = if self.eat_any(&["IN", "FROM"]).is_some() { self.holder()? } else { (None, None) };
         let starts_with = self.string_after("STARTS WITH")?;
         let limit = self.eat("LIMIT").then(|| self.integer()).transpose()?;
         let after = if limit.is_some() { self.string_after("FROM")? } else { None };
-        Ok(Command::Show(Show { subject, is_terse, like, within, starts_with, limit, after }))
+        Ok(Command::Show(Show { subject, is_terse, has_history, like, within, starts_with, limit, after }))
+    }
+
+    fn show_parameters(&mut self) -> Result<Command> {
+        let like = self.string_after("LIKE")?;
+        if self.eat_any(&["IN", "FOR"]).is_none() || self.eat("SESSION") {
+            return Ok(Command::ShowParameters { like, within: None });
+        }
+        self.refuse("SHOW PARAMETERS IN", &["USER", "WAREHOUSE", "TASK", "VIEW"])?;
+        let kind = self.choose(HOLDERS);
+        let kind = kind.ok_or_else(|| self.expected("SESSION, ACCOUNT, DATABASE, SCHEMA or TABLE"))?;
+        let has_name = kind == ObjectKind::Table || (kind != ObjectKind::Account && !self.at_end());
+        Ok(Command::ShowParameters { like, within: Some((kind, has_name.then(|| self.name()).transpose()?)) })
+    }
+
+    fn show_properties(&mut self) -> Result<Command> {
+        let table = self.name()?;
+        let is_bracketed = self.eat_token(&Token::LParen);
+        let key = (is_bracketed || !self.at_end()).then(|| self.property_key()).transpose()?;
+        if is_bracketed {
+            self.expect_token(&Token::RParen)?;
+        }
+        Ok(Command::ShowProperties { table, key })
     }
 
     fn string_after(&mut self, phrase: &str) -> Result<Option<String>> {
@@ -74,7 +103,12 @@ impl Reader<'_> {
         if let Some(command) = self.without_effect("DESCRIBE") {
             return Ok(command);
         }
-        self.refuse("DESCRIBE", &["RESULT", "HISTORY", "DETAIL", "TRANSACTION", "SEARCH OPTIMIZATION"])?;
+        if self.eat("HISTORY") {
+            let table = self.name()?;
+            let limit = self.eat("LIMIT").then(|| self.integer()).transpose()?;
+            return Ok(Command::DescribeHistory { table, limit });
+        }
+        self.refuse("DESCRIBE", &["RESULT", "DETAIL", "TRANSACTION", "SEARCH OPTIMIZATION"])?;
         let (kind, name) = (self.kind("DESCRIBE")?, self.name()?);
         if self.eat("TYPE") {
             self.expect_token(&Token::Eq)?;

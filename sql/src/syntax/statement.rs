@@ -12,8 +12,7 @@ use crate::{Error, Result};
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
     "CALL", "COPY INTO", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE", "GET",
-    "LIST", "LS", "OPTIMIZE", "PUT", "RELEASE SAVEPOINT", "REMOVE", "RESTORE", "RM", "SAVEPOINT", "UNDROP",
-    "VACUUM",
+    "LIST", "LS", "PUT", "RELEASE SAVEPOINT", "REMOVE", "RM", "SAVEPOINT",
 ];
 const SCRIPTING: &[&str] = &["DECLARE", "LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
 
@@ -107,11 +106,17 @@ impl Reader<'_> {
             };
         }
         let verbs = ["CREATE", "COMMENT", "SHOW", "DESCRIBE", "DESC", "SET", "UNSET", "GRANT", "REVOKE"];
-        match self.eat_any(&verbs).ok_or_else(|| self.expected("an SQL statement"))? {
+        let verb =
+            self.eat_any(&verbs).or_else(|| self.eat_any(&["UNDROP", "RESTORE", "OPTIMIZE", "VACUUM"]));
+        match verb.ok_or_else(|| self.expected("an SQL statement"))? {
             "CREATE" => self.create(),
             "COMMENT" => self.comment(),
             "SHOW" => self.show(),
             "DESCRIBE" | "DESC" => self.describe(),
+            "UNDROP" => self.undrop(),
+            "RESTORE" => self.restore(),
+            "OPTIMIZE" => self.optimize(),
+            "VACUUM" => self.vacuum(),
             "SET" => self.set(),
             "UNSET" => Ok(Command::Unset(self.variables()?)),
             grant => Ok(self.ignore(grant.to_owned())),
