@@ -7,11 +7,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::{displayable, execute_stream};
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -28,6 +30,8 @@ const PATIENCE: Duration = Duration::from_millis(20);
 const BATCHES_AHEAD: usize = 2;
 /// The most that the small side of a join may take, to have its partners looked up.
 const LOOKUP_BYTES: usize = 256 << 20;
+/// Under a memory limit, each thread needs about this much to sort and to merge what it has spilled.
+const THREAD_BYTES: usize = 100 << 20;
 const STACK_BYTES: usize = 16 << 20;
 
 /// Cancels a connection's running statement, from any thread.
@@ -85,9 +89,9 @@ impl Executor {
         }
         // The binder names its functions itself, so none of DataFusion's catalogs is needed.
         let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
-        if is_serial {
-            config = config.with_target_partitions(1);
-        }
+        let affordable = self.memory_limit.map_or(usize::MAX, |bytes| bytes / THREAD_BYTES);
+        let threads = if is_serial { 1 } else { config.target_partitions().min(affordable).max(1) };
+        config = config.with_target_partitions(threads);
         let state = SessionStateBuilder::new().with_config(config).with_runtime_env(environment.build_arc()?);
         Ok(Arc::clone(slot.get_or_init(|| Arc::new(state.build()))))
     }
@@ -107,7 +111,7 @@ impl Executor {
         let task = runtime()?.spawn(async move {
             let produce = async {
                 let physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
-                let mut stream = execute_stream(physical, state.task_ctx())?;
+                let mut stream = execute_stream(interruptible(physical)?, state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     permits.acquire().await.into_iter().for_each(|permit| permit.forget());
                     let _ = sender.send(Ok(Some(batch)));
@@ -130,6 +134,17 @@ impl Executor {
         let physical = planned.recv().map_err(|_| crashed())??;
         Ok(displayable(physical.as_ref()).indent(false).to_string())
     }
+}
+
+/// A join can give many batches for one that it reads, and must let go of its thread between them to be cancelled.
+fn interruptible(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let wrapped = plan.transform_up(|step| {
+        Ok(match step.name().contains("Join") {
+            true => Transformed::yes(Arc::new(CooperativeExec::new(step)) as _),
+            false => Transformed::no(step),
+        })
+    });
+    Ok(wrapped?.data)
 }
 
 fn crashed() -> Error {

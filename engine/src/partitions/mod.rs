@@ -8,7 +8,7 @@ mod store;
 
 pub(crate) use fetch::{Fetch, repeated};
 pub(crate) use key_index::SCANNED_ROWS;
-pub(crate) use part::{Part, batch_rows, batched, push_position};
+pub(crate) use part::{Part, batch_rows, batched, batched_up_to, push_position};
 pub(crate) use sink::{Placement, Sink, joined};
 pub(crate) use store::{OpenPartition, Store};
 

@@ -125,9 +125,18 @@ pub(crate) fn batch_rows(partition: &Partition) -> usize {
 
 /// The same rows, in the same order, a batch at a time: large parts are cut up and small ones put together.
 pub(crate) fn batched(parts: impl Iterator<Item = Result<Part>>) -> impl Iterator<Item = Result<Vec<Part>>> {
-    let share = |part: &Part| part.rows() as f64 / batch_rows(&part.partition) as f64;
+    batched_up_to(parts, usize::MAX)
+}
+
+/// The same, in batches of no more than about `most` rows.
+pub(crate) fn batched_up_to(
+    parts: impl Iterator<Item = Result<Part>>,
+    most: usize,
+) -> impl Iterator<Item = Result<Vec<Part>>> {
+    let batch_rows = move |partition: &Partition| batch_rows(partition).min(most);
+    let share = move |part: &Part| part.rows() as f64 / batch_rows(&part.partition) as f64;
     let is_small = move |part: &Part| share(part) < 1.0 / 8.0;
-    let pieces = parts.flat_map(|part| match part {
+    let pieces = parts.flat_map(move |part| match part {
         Ok(part) if part.ranges.is_empty() => Vec::new(),
         Ok(part) if part.rows() <= batch_rows(&part.partition) => vec![Ok(part)],
         Ok(part) => {

@@ -12,7 +12,7 @@ use super::{Batches, Filter, Job, KeySet, Predicate, assemble, lookup};
 use crate::catalog::Table;
 use crate::conform::Given;
 use crate::engine::Pin;
-use crate::partitions::{Fetch, Part, batched};
+use crate::partitions::{Fetch, Part, batched_up_to};
 use crate::state::live_rows;
 use crate::{ROW_ID_COLUMN, Result};
 
@@ -30,6 +30,7 @@ pub struct Scan {
     filter: Option<(Filter, Arc<Predicate>)>,
     keys: Option<Arc<(Vec<Column>, KeySet)>>,
     with_row_ids: bool,
+    batch_rows: usize,
 }
 
 /// What a [`Scan`] will read, by the log's statistics alone.
@@ -46,7 +47,15 @@ pub struct ScanEstimate {
 
 impl Scan {
     pub(crate) fn new(pin: Arc<Pin>, table: Table) -> Self {
-        Self { pin, columns: table.columns().to_vec(), table, filter: None, keys: None, with_row_ids: false }
+        Self {
+            pin,
+            columns: table.columns().to_vec(),
+            table,
+            filter: None,
+            keys: None,
+            with_row_ids: false,
+            batch_rows: usize::MAX,
+        }
     }
 
     /// Reads only these columns, in this order.
@@ -78,6 +87,13 @@ impl Scan {
     #[must_use]
     pub fn with_row_ids(mut self) -> Self {
         self.with_row_ids = true;
+        self
+    }
+
+    /// Reads no more than about this many rows for each batch. Otherwise that is 65,536 rows, or 8 MB.
+    #[must_use]
+    pub fn batch_rows(mut self, rows: usize) -> Self {
+        self.batch_rows = rows.max(1);
         self
     }
 
@@ -162,7 +178,7 @@ impl IntoIterator for Scan {
 
     fn into_iter(self) -> Batches {
         let (schema, scan) = (self.schema(), Arc::new(self));
-        let batches = batched(Arc::clone(&scan).candidates());
+        let batches = batched_up_to(Arc::clone(&scan).candidates(), scan.batch_rows);
         Batches::new(
             Arc::clone(&schema),
             batches.map(move |parts| {

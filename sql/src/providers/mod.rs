@@ -173,7 +173,11 @@ impl Provider {
         read.open = match &self.origin {
             Origin::Table(table) => {
                 let stored = width - usize::from(table.with_row_ids);
-                let mut scan = table.scan.clone().columns(&self.select(&mut read.picks, stored))?;
+                let mut scan = table
+                    .scan
+                    .clone()
+                    .batch_rows(BATCH_ROWS)
+                    .columns(&self.select(&mut read.picks, stored))?;
                 if projection.contains(&stored) {
                     scan = scan.with_row_ids();
                 }

@@ -1,9 +1,10 @@
 //! What a Rust program sees: parameters, lazy results, its own DataFusion context and runtime, and memory limits.
 
-use firndb_sql::ScalarValue;
+use firndb_sql::datafusion::prelude::SessionContext;
+use firndb_sql::{ScalarValue, register_tables, table_provider};
 
 use crate::cases::spell;
-use crate::support::{prepared, run, text};
+use crate::support::{cells, prepared, run, text};
 
 #[test]
 fn parameters_are_bound_by_order_or_number_and_are_never_sql() {
@@ -36,6 +37,23 @@ fn a_large_result_is_made_as_it_is_read_and_can_be_cancelled() {
 }
 
 #[test]
+fn tables_and_streams_serve_a_context_of_ones_own_as_of_their_snapshot() {
+    let (_folder, database, mut sql) = prepared(
+        "create table t (id int); insert into t values (1); create stream s on table t; insert into t values (2), (3)",
+    );
+    let (context, snapshot) = (SessionContext::new(), database.snapshot().unwrap());
+    register_tables(&context, &snapshot, "MAIN.PUBLIC").unwrap();
+    context.register_table("again", table_provider(&snapshot, "t").unwrap()).unwrap();
+    assert_eq!(table_provider(&snapshot, "missing").unwrap_err().code(), "002003");
+    run(&mut sql, "delete from t");
+    let query =
+        r#"select count(*), (select count(*) from again) as n from t join s using ("ID") where t."ID" > 2"#;
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let batches = runtime.block_on(async { context.sql(query).await?.collect().await }).unwrap();
+    assert_eq!(spell(&batches[0]).concat(), ["1", "3"]);
+}
+
+#[test]
 fn a_connection_works_inside_a_runtime() {
     use tokio::runtime::Builder;
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
@@ -44,4 +62,27 @@ fn a_connection_works_inside_a_runtime() {
             assert_eq!(run(&mut sql, "update t set id = id * 2; select sum(id) from t"), "6");
         });
     }
+}
+
+#[test]
+fn past_the_memory_limit_a_sort_spills_and_a_join_finishes_or_fails_cleanly() {
+    let (_folder, _, mut sql) = prepared(
+        "create table t as select seq8() as id, repeat('x', 400) || seq8() as note from table(generator(rowcount => 150000));
+         alter session set memory_limit = '40MB'",
+    );
+    let sorted = sql.execute("select note, id from t order by id desc", &[]).unwrap();
+    let mut next = 150_000;
+    for batch in sorted.map(Result::unwrap) {
+        assert_eq!(spell(&batch.slice(0, 1))[0][1], (next - 1).to_string());
+        next -= batch.num_rows();
+    }
+    assert_eq!(next, 0);
+
+    run(&mut sql, "alter session set memory_limit = '1MB'");
+    let join = "select count(*) from t a join t b on a.note = b.note";
+    match sql.execute(join, &[]).and_then(cells) {
+        Ok(rows) => assert_eq!(rows, [["150000"]]),
+        Err(error) => assert!(error.to_string().contains("MEMORY_LIMIT"), "{error}"),
+    }
+    assert_eq!(run(&mut sql, &format!("alter session unset memory_limit; {join}")), "150000");
 }

@@ -31,11 +31,65 @@ fn cost(folder: &TempDir, script: &str) -> (String, u64) {
 }
 
 #[test]
+fn writes_of_a_few_rows_look_their_keys_up() {
+    let (small, large) = (tables(50), tables(LARGE));
+    let whole = cost(&large, "select max(note) from t").1;
+    // The first lookup by a key that is neither declared nor in order builds its index.
+    assert_eq!(cost(&large, "update t set note = t.note from s where t.tag = s.tag").0, "3 0");
+    let mut costly = Vec::new();
+    let mut check = |sql: String, expected: String| {
+        assert_eq!(cost(&small, &sql).0, expected, "{sql}");
+        let (result, bytes) = cost(&large, &sql);
+        assert_eq!(result, expected, "{sql}");
+        costly.extend((bytes > whole / 4).then(|| format!("{bytes} of {whole} bytes: {sql}")));
+    };
+    for (on, found) in [
+        ("t.id = s.id", 3),
+        ("t.tag = s.tag", 3),
+        ("t.a = s.a and t.b = s.b", 3),
+        ("t.id = s.exact", 3),
+        ("t.id = s.short", 3),
+        ("t.id = s.exact + 0.5", 0),
+        ("equal_null(t.id, s.id)", 4),
+        ("t.tag is not distinct from s.tag", 4),
+    ] {
+        // Each reads `note`, so that a scan would cost at least `whole`.
+        let merge = "when matched then update set note = t.note || '!' when not matched then insert (id) values (s.id)";
+        check(format!("merge into t using s on {on} {merge}"), format!("{} {found}", 5 - found));
+        check(format!("update t set note = t.note || '!' from s where {on}"), format!("{found} 0"));
+        check(format!("delete from t using s where ({on}) and length(t.note) > 1"), found.to_string());
+    }
+    for key in ["id", "tag"] {
+        check(format!("delete from t where {key} in (select {key} from s) and length(note) > 1"), "3".into());
+        check(format!("update t set note = note || '!' where {key} in (select {key} from s)"), "3 0".into());
+    }
+    assert!(costly.is_empty(), "{costly:#?}");
+}
+
+#[test]
 fn a_source_too_large_for_a_lookup_is_joined() {
     let script = "merge into t using (select id + 3000 as id from t where id >= 0) s on t.id = s.id
         when matched then update set a = -1 when not matched then insert (id, a) values (s.id, -2);
         select count_if(a = -1), count_if(a = -2), count(*) from t";
     assert_eq!(cost(&tables(8000), script).0, "5000 3000 11001");
+}
+
+#[test]
+fn filters_projections_and_limits_reach_the_scan() {
+    let folder = tables(LARGE);
+    let whole = cost(&folder, "select max(note), max(tag), max(id) from t").1;
+    for (sql, expected, share) in [
+        ("select length(note), length(tag) from t where id = 77", "32 32", 8),
+        ("select max(a) from t", "9", 8),
+        ("select count(*) from t", "100001", 100),
+        ("select count(note || tag) from (select * from t where id >= 0 limit 3)", "3", 2),
+    ] {
+        let (result, bytes) = cost(&folder, sql);
+        assert_eq!(result, expected);
+        assert!(bytes < whole / share, "{bytes} of {whole} bytes: {sql}");
+    }
+    let plan = cost(&folder, "explain select a from t limit 3").0;
+    assert!(plan.contains("columns=[A], limit=3"), "{plan}");
 }
 
 #[test]

@@ -72,15 +72,19 @@ fn a_cancelled_query_frees_its_threads_and_the_transaction_goes_on() {
     let mut connection = Connection::new(&Database::open(folder.path()).unwrap()).unwrap();
     connection.execute("begin", &[]).unwrap();
     let canceller = connection.canceller();
-    let endless = "select max(seq8()) from table(generator(rowcount => 1000000000000000))";
-    thread::scope(|scope| {
-        let query = scope.spawn(|| connection.execute(endless, &[]).unwrap_err());
-        while !query.is_finished() {
-            thread::sleep(Duration::from_millis(200));
-            canceller.cancel();
-        }
-        assert!(query.join().unwrap().is_cancelled());
-    });
+    for endless in [
+        "select max(seq8()) from table(generator(rowcount => 1000000000000000))",
+        "with g as (select seq8() n from table(generator(rowcount => 1000000))) select max(a.n * b.n) from g a, g b",
+    ] {
+        thread::scope(|scope| {
+            let query = scope.spawn(|| connection.execute(endless, &[]).unwrap_err());
+            while !query.is_finished() {
+                thread::sleep(Duration::from_millis(200));
+                canceller.cancel();
+            }
+            assert!(query.join().unwrap().is_cancelled());
+        });
+    }
     connection.execute("insert into t select seq8() from table(generator(rowcount => 3))", &[]).unwrap();
     connection.execute("commit", &[]).unwrap();
     assert_eq!(run(folder.path(), "select count(*) from t"), ["3"]);
