@@ -114,7 +114,8 @@ impl<'a> Past<'a> {
             Place::Version(version) if version > self.latest().version => {
                 return Err(self.refusal(&format!("There is no version {version}")));
             }
-            Place::Time(time) if time > self.pin.now => {
+            // The present is later than the snapshot, and by much in a long transaction.
+            Place::Time(time) if time > self.pin.engine.now(&self.pin.engine.log.known()) => {
                 return Err(self.refusal("Future data is not yet available"));
             }
             // A stream reaches further back. Versions that changed no row may have expired since its offset.

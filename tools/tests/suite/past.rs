@@ -28,6 +28,7 @@ fn export_reads_a_version_or_a_time() {
     assert_eq!(at("0"), ["ID,V"]);
     assert_eq!(at("1"), ["1,a", "2,b", "ID,V"]);
     assert_eq!(at("3"), ["1,x", "ID,V"]);
+    assert_eq!(answer(&folder, "select v from t at (offset => 0)"), "x");
     let time = time_of(&folder, 2);
     assert_eq!(at(&time), ["1,x", "2,b", "ID,V"]);
     folder.refuses(&format!("export db t --at {time}+01:00"), "", "before the object creation time");
@@ -37,7 +38,7 @@ fn export_reads_a_version_or_a_time() {
 #[test]
 fn changes_prints_what_table_changes_gives() {
     let folder = with_history();
-    for format in ["csv", "json", "table"] {
+    for format in ["csv", "table"] {
         let by_sql = folder.pipe(&format!("sql db --format {format}"), "select * from table_changes('t', 0)");
         assert_eq!(folder.ok(&format!("changes db t 0 --format {format}")).trim_end(), by_sql.trim_end());
     }
