@@ -91,6 +91,11 @@ impl Pin {
         Ok(id)
     }
 
+    /// Fails unless the state's files have been safe from the collector all along, so that a commit may name them.
+    pub fn insist_on_files(&self) -> Result<()> {
+        self.ticket.published.clone()
+    }
+
     /// What the handle's lease would say without this pin.
     pub fn lease_of_others(&self) -> firndb_format::log::Lease {
         self.engine.lease.without(&self.ticket)

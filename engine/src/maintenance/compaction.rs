@@ -108,6 +108,11 @@ impl Round {
         total.bytes_written += self.outputs.iter().map(|output| output.stored_bytes()).sum::<u64>();
     }
 
+    /// Whether it read any of these partitions.
+    pub fn took_from(&self, rows: &TableRows) -> bool {
+        self.inputs.iter().any(|input| rows.get(input.partition.key()).is_some())
+    }
+
     fn settle(&self, engine: &Engine, latest: &State) -> Result<TableChange> {
         let id = self.table.object.id;
         let rows =

@@ -26,6 +26,10 @@ pub(crate) use scheduler::Maintainer;
 const RUNNING_REPLAY_WEIGHT: u64 = 256 << 10;
 const CLOSING_REPLAY_WEIGHT: u64 = 64 << 10;
 
+/// A compaction may run this many rounds on what was written since it began. With no bound, a steady writer would
+/// keep it going for ever.
+const SPARE_ROUNDS: u32 = 8;
+
 /// The tasks themselves, for whichever thread runs them.
 struct Chores {
     engine: Arc<Engine>,
@@ -70,10 +74,12 @@ impl Chores {
 
     /// Compacts a table until nothing more is worth it, or `go_on` says to stop.
     fn compact(&self, table: ObjectId, effort: Effort, go_on: impl Fn() -> bool) -> Result<Compaction> {
-        let mut total = Compaction::default();
+        let (mut total, mut spare_rounds) = (Compaction::default(), SPARE_ROUNDS);
+        let start = self.engine.log.refresh()?;
         while let Some(round) = compaction::compact(&self.engine, table, effort)? {
             round.add_to(&mut total);
-            if !go_on() {
+            spare_rounds -= u32::from(!start.rows(table).is_some_and(|rows| round.took_from(rows)));
+            if spare_rounds == 0 || !go_on() {
                 break;
             }
         }

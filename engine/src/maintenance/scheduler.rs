@@ -154,7 +154,7 @@ impl Shared {
     fn serve(&self) {
         let engine = &self.chores.engine;
         let (mut agenda, mut collected_at) = (self.agenda.lock(), None::<Instant>);
-        let mut looked_at = engine.now(&engine.log.known());
+        let mut looked_at = engine.log.known().time;
         while !agenda.is_closing {
             let mut due = std::mem::take(&mut agenda.due);
             if collected_at.is_some_and(|then| then.elapsed() < IDLE_LOOK) {

@@ -28,7 +28,11 @@ struct Inner {
 }
 
 /// One open snapshot's share in the lease.
-pub(crate) struct Ticket(u64);
+pub(crate) struct Ticket {
+    number: u64,
+    /// Whether the collector could see the lease before the snapshot was read.
+    pub published: Result<()>,
+}
 
 impl OwnLease {
     pub fn new(folder: Folder) -> Result<Self> {
@@ -45,15 +49,14 @@ impl OwnLease {
         inner.next_ticket += 1;
         inner.holds.insert(ticket, Lease { snapshot: known(), in_flight });
         // On a full or read-only disk, reading goes on unprotected. Writing a file insists on the lease.
-        let _ = self.publish(&mut inner);
-        Ticket(ticket)
+        Ticket { number: ticket, published: self.publish(&mut inner) }
     }
 
     /// Lets go of what came before the snapshot that the holder ended up with.
     pub fn narrow(&self, ticket: &Ticket, snapshot: Sequence) {
         let mut inner = self.inner.lock();
         // With later holders about, one of them may be behind this one.
-        if let Some(mut last) = inner.holds.last_entry().filter(|last| *last.key() == ticket.0) {
+        if let Some(mut last) = inner.holds.last_entry().filter(|last| *last.key() == ticket.number) {
             last.get_mut().snapshot = snapshot;
             let _ = self.publish(&mut inner);
         }
@@ -61,7 +64,7 @@ impl OwnLease {
 
     pub fn release(&self, ticket: &Ticket) {
         let mut inner = self.inner.lock();
-        inner.holds.remove(&ticket.0);
+        inner.holds.remove(&ticket.number);
         // If this fails, the lease holds more than it needs, which is safe.
         let _ = self.publish(&mut inner);
     }
@@ -72,7 +75,7 @@ impl OwnLease {
             .lock()
             .holds
             .iter()
-            .find(|(own, _)| **own != ticket.0)
+            .find(|(own, _)| **own != ticket.number)
             .map_or(Lease::IDLE, |(_, lease)| *lease)
     }
 

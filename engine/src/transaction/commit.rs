@@ -187,9 +187,10 @@ impl TableWrite {
             (totals.last_change, totals.changed) =
                 (slot.sequence, totals.changed.saturating_add(changed_rows(self.counts)));
         }
-        if self.counts.inserted > 0 {
-            (totals.last_insert, totals.inserted) =
-                (slot.sequence, totals.inserted.saturating_add(self.counts.inserted));
+        totals.inserted = totals.inserted.saturating_add(self.counts.inserted);
+        // A row that a restore brings back is not born again, so no append-only stream waits for it.
+        if self.counts.inserted > 0 && self.added.iter().any(|partition| partition.is_fresh()) {
+            totals.last_insert = slot.sequence;
         }
         let added: Vec<_> =
             self.added.into_iter().map(|partition| with_final_ids(partition, state.next_row_id)).collect();

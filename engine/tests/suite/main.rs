@@ -7,6 +7,7 @@
     reason = "a helper fails as its test would"
 )]
 
+mod collector;
 mod columns;
 mod consumers;
 mod costs;
@@ -14,6 +15,7 @@ mod durability;
 mod filters;
 mod hard_cases;
 mod model;
+mod past;
 mod smoke;
 mod streams;
 mod support;

@@ -1,7 +1,7 @@
 //! What the tests share: a database in a temporary folder, and the table `t(id, v)` in plain values.
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -141,6 +141,15 @@ impl Deref for Fixture {
     fn deref(&self) -> &Database {
         self.db.as_ref().unwrap()
     }
+}
+
+/// The files in one of a database's folders.
+pub fn files(database: &Path, folder: &str) -> Vec<PathBuf> {
+    std::fs::read_dir(database.join(folder))
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 /// A batch whose columns all allow NULL.

@@ -1,5 +1,6 @@
 //! What survives a killed process, a power cut, a failing disk and damaged bytes.
 
+mod collector;
 mod costs;
 mod crashes;
 mod damage;

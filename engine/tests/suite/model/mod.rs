@@ -8,6 +8,7 @@
 mod check;
 mod generate;
 mod oracle;
+mod past;
 mod rows;
 mod statement;
 mod world;
