@@ -33,6 +33,10 @@ pub fn key_index(partition: PartitionId, key: u64) -> String {
     format!("{INDEXES}/{partition}.{key:016x}.keys")
 }
 
+pub fn object_lock(id: firndb_format::ObjectId) -> String {
+    format!("locks/{id}.lock")
+}
+
 pub fn lease(id: LeaseId) -> String {
     format!("{LEASES}/{id}.lease")
 }

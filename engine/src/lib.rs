@@ -36,6 +36,7 @@ mod changes;
 mod clock;
 pub mod column;
 mod conform;
+mod coordination;
 mod database;
 mod engine;
 mod error;
@@ -63,6 +64,8 @@ pub use changes::{
 };
 pub use clock::{Clock, ManualClock};
 pub use conform::IntoBatch;
+#[doc(hidden)]
+pub use coordination::ObjectLock;
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result};
 pub use firndb_format::log::Counts;

@@ -10,12 +10,14 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
     parts: Vec<String>,
+    /// For an attachment, the object that has it. Objects of two kinds may have one name, so the parts don't say.
+    pub(crate) owner: Option<firndb_format::ObjectId>,
 }
 
 impl Name {
     /// A name of exactly these parts, outermost first.
     pub fn from_parts(parts: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { parts: parts.into_iter().map(Into::into).collect() }
+        Self { parts: parts.into_iter().map(Into::into).collect(), owner: None }
     }
 
     /// The parts, outermost first.
@@ -42,7 +44,7 @@ impl From<&str> for Name {
             }
         }
         parts.push(part);
-        Self { parts }
+        Self { parts, owner: None }
     }
 }
 

@@ -1,9 +1,6 @@
 //! The `firn` command.
 
 mod commands;
-mod files;
-mod input;
-mod output;
 mod terminal;
 
 use std::process::ExitCode;

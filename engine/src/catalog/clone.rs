@@ -89,9 +89,7 @@ impl Transaction {
                 )
             };
             if !at.map_or(Ok(false), is_too_young)? {
-                let name = Name::from_parts(
-                    self.state.catalog.full_name(&clone).parts().iter().chain([&child.name]),
-                );
+                let name = self.describe(&clone).child_name(&child.name);
                 self.clone_tree(&name, &child, at, clones)?;
             }
         }

@@ -58,7 +58,7 @@ impl TableOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct StreamOptions {
-    append_only: bool,
+    pub(crate) append_only: bool,
     initial_rows: bool,
     start: Option<Point>,
 }
@@ -106,6 +106,20 @@ impl Transaction {
     pub fn create_view(&mut self, name: impl Into<Name>, query: &str) -> Result<()> {
         self.create(ObjectKind::View, &name.into(), Definition::View(query.to_owned()), BTreeMap::new())
             .map(drop)
+    }
+
+    /// Stores text under a name, as an object of one of the SQL layer's kinds.
+    #[doc(hidden)]
+    pub fn create_object(&mut self, kind: ObjectKind, name: impl Into<Name>, text: &str) -> Result<()> {
+        self.create(kind, &name.into(), defined_by_text(kind, text)?, BTreeMap::new()).map(drop)
+    }
+
+    /// Replaces that text.
+    #[doc(hidden)]
+    pub fn set_text(&mut self, kind: ObjectKind, name: impl Into<Name>, text: &str) -> Result<()> {
+        let object = Object::clone(resolve(&self.state.catalog, kind, &name.into())?);
+        self.put(Object { definition: defined_by_text(kind, text)?, ..object });
+        Ok(())
     }
 
     /// Creates an empty table. A dictionary column gets the type of its values.
@@ -174,9 +188,8 @@ impl Transaction {
         let mut stream = StreamDefinition { source, offset, append_only, initial_rows };
         if let Some(start) = start {
             let (past, pin) = (Past::of(self, &table)?, &self.pin);
-            stream.offset = start
-                .offset_in(&past.table)
-                .map_or_else(|| past.resolve(start).map(|stamp| stamp.sequence), Ok)?;
+            stream.offset =
+                past.offset_of(start).map_or_else(|| past.resolve(start).map(|stamp| stamp.sequence), Ok)?;
             // Another kind of stream may need more of the past than the one whose offset it takes.
             let retention = Retention::in_force(&pin.state.catalog, source);
             if Backlog::of(&pin.engine.log, &stream, &past.table.rows, retention, pin.now)?.is_stale {
@@ -188,7 +201,7 @@ impl Transaction {
         Ok(())
     }
 
-    pub(super) fn create(
+    pub(crate) fn create(
         &mut self,
         kind: ObjectKind,
         name: &Name,
@@ -206,7 +219,11 @@ impl Transaction {
         let catalog = &self.state.catalog;
         let parent = parent_of(catalog, kind, name)?;
         check_name(name.object())?;
-        match catalog.named_like(parent, name.object()).iter().find(|other| other.name == name.object()) {
+        match catalog
+            .named_like(parent, name.object())
+            .iter()
+            .find(|other| other.name == name.object() && kind.shares_names_with(other))
+        {
             Some(other) => {
                 let message = format!("Object '{}' already exists.", catalog.full_name(other));
                 Err(Error::new(ErrorKind::AlreadyExists, message).with_code(code::ALREADY_EXISTS))
@@ -214,6 +231,19 @@ impl Transaction {
             None => Ok(parent),
         }
     }
+}
+
+fn defined_by_text(kind: ObjectKind, text: &str) -> Result<Definition> {
+    let define = match kind {
+        ObjectKind::View => Definition::View,
+        ObjectKind::Stage => Definition::Stage,
+        ObjectKind::FileFormat => Definition::FileFormat,
+        ObjectKind::ExternalTable => Definition::ExternalTable,
+        ObjectKind::Pipe => Definition::Pipe,
+        ObjectKind::Task => Definition::Task,
+        other => return Err(Error::invalid(format!("An object of the kind {other} isn't made from text"))),
+    };
+    Ok(define(text.to_owned()))
 }
 
 fn check_name(name: &str) -> Result<()> {

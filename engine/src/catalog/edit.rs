@@ -160,7 +160,7 @@ impl crate::state::Catalog {
             Some(stream) => Err(Error::invalid(format!(
                 "Change tracking can't be turned off for {} while it has the stream {}",
                 self.full_name(after),
-                self.full_name(stream)
+                self.full_name(self.owner(stream).unwrap_or(stream))
             ))),
             None => Ok(()),
         }

@@ -82,6 +82,31 @@ impl ObjectInfo {
         if let Definition::View(query) = &self.object.definition { Some(query) } else { None }
     }
 
+    /// The text of an object of one of the SQL layer's kinds.
+    #[doc(hidden)]
+    pub fn text(&self) -> Option<&str> {
+        use Definition::{ExternalTable, FileFormat, Pipe, Stage, Task, View};
+        match &self.object.definition {
+            View(text) | Stage(text) | FileFormat(text) | ExternalTable(text) | Pipe(text) | Task(text) => {
+                Some(text)
+            }
+            _ => None,
+        }
+    }
+
+    /// The name for a table or stream that belongs to this object, such as a stage's list of files. It is used like any
+    /// other, is listed nowhere, and is dropped with its owner.
+    #[doc(hidden)]
+    pub fn attachment(&self, label: &str) -> Name {
+        self.child_name(label)
+    }
+
+    pub(crate) fn child_name(&self, own: &str) -> Name {
+        let mut name = Name::from_parts(self.name().parts().iter().map(String::as_str).chain([own]));
+        name.owner = Some(self.object.id);
+        name
+    }
+
     /// More about it, if it is a table.
     pub fn as_table(&self) -> Option<TableInfo> {
         Table::of(&self.object, &self.snapshot.state)
@@ -188,7 +213,9 @@ impl Snapshot {
 
     fn listed(&self, kind: ObjectKind, live: bool) -> Vec<ObjectInfo> {
         let catalog = &self.state.catalog;
-        let objects = catalog.objects().filter(|o| ObjectKind::of(o) == kind && catalog.is_live(o) == live);
+        let objects = catalog.objects().filter(|o| {
+            ObjectKind::of(o) == kind && catalog.is_live(o) == live && catalog.owner(o).is_none()
+        });
         let handle = self.pin.engine.lease.id.to_string();
         let objects =
             objects.filter(|o| o.properties.get(property::TEMPORARY).is_none_or(|owner| *owner == handle));

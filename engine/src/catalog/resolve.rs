@@ -30,6 +30,16 @@ pub enum ObjectKind {
     Stream,
     /// The text of a query, which the engine keeps for the SQL layer.
     View,
+    /// A named folder of files. This and the kinds after it are the SQL layer's too.
+    Stage,
+    /// How to read and write files.
+    FileFormat,
+    /// A table of files that others write. It shares its names with tables.
+    ExternalTable,
+    /// A standing COPY.
+    Pipe,
+    /// Statements that run by themselves.
+    Task,
 }
 
 impl ObjectKind {
@@ -41,7 +51,19 @@ impl ObjectKind {
             Definition::Table(_) => Self::Table,
             Definition::Stream(_) => Self::Stream,
             Definition::View(_) => Self::View,
+            Definition::Stage(_) => Self::Stage,
+            Definition::FileFormat(_) => Self::FileFormat,
+            Definition::ExternalTable(_) => Self::ExternalTable,
+            Definition::Pipe(_) => Self::Pipe,
+            Definition::Task(_) => Self::Task,
         }
+    }
+
+    /// Whether an object of this kind and `other` can't have one name in one place.
+    pub(crate) fn shares_names_with(self, other: &Object) -> bool {
+        let is_readable =
+            |kind| matches!(kind, Self::Table | Self::Stream | Self::View | Self::ExternalTable);
+        self == Self::of(other) || (is_readable(self) && is_readable(Self::of(other)))
     }
 
     /// The parts of a full name.
@@ -50,14 +72,18 @@ impl ObjectKind {
             Self::Account => 0,
             Self::Database => 1,
             Self::Schema => 2,
-            Self::Table | Self::Stream | Self::View => 3,
+            _ => 3,
         }
     }
 }
 
 impl fmt::Display for ObjectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::FileFormat => f.write_str("File format"),
+            Self::ExternalTable => f.write_str("External table"),
+            one_word => fmt::Debug::fmt(one_word, f),
+        }
     }
 }
 
@@ -86,11 +112,17 @@ pub(crate) fn resolve_any<'a>(
     if kind == ObjectKind::Account {
         return Ok(catalog.get(ACCOUNT));
     }
-    Ok(child(catalog, parent_of(catalog, kind, name)?, name.object()))
+    Ok(child(catalog, kind, parent_of(catalog, kind, name)?, name.object()))
 }
 
 /// The object that holds, or would hold, the one that `name` means.
 pub(crate) fn parent_of(catalog: &Catalog, kind: ObjectKind, name: &Name) -> Result<ObjectId> {
+    if let Some(owner) = name.owner {
+        return catalog
+            .get_live(owner)
+            .map(|owner| owner.id)
+            .ok_or_else(|| not_found(format!("What held {name} was dropped.")));
+    }
     let Some((_, given)) = name.parts().split_last().filter(|_| name.parts().len() <= kind.depth()) else {
         return Err(Error::invalid(format!(
             "{name} is no name for this: it may have up to {} parts",
@@ -101,18 +133,25 @@ pub(crate) fn parent_of(catalog: &Catalog, kind: ObjectKind, name: &Name) -> Res
     let mut path =
         defaults.chain(given.iter().map(String::as_str)).zip([ObjectKind::Database, ObjectKind::Schema]);
     path.try_fold(ACCOUNT, |parent, (part, kind)| {
-        child(catalog, parent, part)
+        child(catalog, kind, parent, part)
             .map(|object| object.id)
             .ok_or_else(|| missing(catalog, kind, parent, part))
     })
 }
 
-fn child<'a>(catalog: &'a Catalog, parent: ObjectId, name: &str) -> Option<&'a Arc<Object>> {
-    best_match(name, catalog.named_like(parent, name).iter().map(|object| (object.name.as_str(), object)))
+fn child<'a>(
+    catalog: &'a Catalog,
+    kind: ObjectKind,
+    parent: ObjectId,
+    name: &str,
+) -> Option<&'a Arc<Object>> {
+    let alike = catalog.named_like(parent, name).iter().filter(|object| kind.shares_names_with(object));
+    best_match(name, alike.map(|object| (object.name.as_str(), object)))
 }
 
 fn missing(catalog: &Catalog, kind: ObjectKind, parent: ObjectId, name: &str) -> Error {
-    let alike: Vec<_> = catalog.named_like(parent, name).iter().map(|object| object.name.as_str()).collect();
+    let alike = catalog.named_like(parent, name).iter().filter(|object| kind.shares_names_with(object));
+    let alike: Vec<_> = alike.map(|object| object.name.as_str()).collect();
     let holder = catalog.get(parent).map(|parent| catalog.full_name(parent));
     let name = Name::from_parts(holder.iter().flat_map(Name::parts).map(String::as_str).chain([name]));
     not_found(match alike.as_slice() {

@@ -1,12 +1,9 @@
 //! Moving a stream's offset, and waiting until there is reason to.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Changes, StreamInfo, Token};
-use crate::{Database, Name, Result, Snapshot, Transaction, layout};
-
-/// A writer that dies between its sync and its mark wakes no one, so a waiter also looks this often.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+use crate::{Database, Name, Result, Snapshot, Transaction};
 
 /// Consuming streams.
 impl Transaction {
@@ -57,22 +54,9 @@ impl Database {
         timeout: Option<Duration>,
         find: impl Fn(&Snapshot) -> Result<StreamInfo>,
     ) -> Result<bool> {
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut watch = None;
-        loop {
+        self.wait_until(timeout, || {
             let stream = find(&self.snapshot()?)?;
-            stream.readable()?;
-            let left =
-                deadline.map_or(LONGEST_SLEEP, |deadline| deadline.saturating_duration_since(Instant::now()));
-            if stream.has_data() || left.is_zero() {
-                return Ok(stream.has_data());
-            }
-            drop(stream);
-            match &mut watch {
-                // A commit may have come before the watch began, so the first sleep follows a second look.
-                None => watch = Some(self.engine().folder.watch(layout::HEAD)),
-                Some(watch) => watch.wait(left.min(LONGEST_SLEEP)),
-            }
-        }
+            stream.offset().map(|_| stream.has_data())
+        })
     }
 }

@@ -7,6 +7,7 @@
 //!
 //! Maintenance makes no version, so none of this sees it.
 
+mod composite;
 mod consume;
 mod delta;
 mod feed;

@@ -48,9 +48,8 @@ impl Past<'_> {
     /// An append-only stream holds nothing from before the first insert that it has yet to give.
     fn resolve_for_appends(&self, start: Point) -> Result<Stamp> {
         let kept = self.table.rows.head.horizon.kept;
-        let has_all_inserts = |kept: &Stamp| {
-            start.offset_in(&self.table).is_some_and(|offset| kept.totals.last_insert <= offset)
-        };
+        let has_all_inserts =
+            |kept: &Stamp| self.offset_of(start).is_some_and(|offset| kept.totals.last_insert <= offset);
         self.resolve(start).or_else(|refusal| kept.filter(has_all_inserts).ok_or(refusal))
     }
 

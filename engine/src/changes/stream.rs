@@ -115,8 +115,7 @@ impl ObjectInfo {
 impl StreamInfo {
     /// The present name of its table, unless that is dropped.
     pub fn table(&self) -> Option<Name> {
-        let catalog = &self.snapshot.state.catalog;
-        catalog.get_live(self.definition.source).map(|table| catalog.full_name(table))
+        self.source().map(|source| source.name())
     }
 
     /// Whether it gives inserts only.
@@ -126,23 +125,33 @@ impl StreamInfo {
 
     /// Whether it may have rows. This is never false while it has; it is true after changes that cancel.
     pub fn has_data(&self) -> bool {
-        has_data(&self.definition, &self.snapshot.pin.state)
+        let state = &self.snapshot.pin.state;
+        match state.rows(self.definition.source) {
+            Some(_) => has_data(&self.definition, state),
+            None => self.parts_as_read().any(|part| part.has_data()),
+        }
     }
 
     /// Where it stands, if it can be read. Its own table can be read at that point for as long as the stream can.
     pub fn offset(&self) -> Result<Point> {
-        self.readable()?;
-        Ok(Point::at(Place::Offset(
-            self.definition.source,
-            self.definition.offset.min(self.snapshot.pin.state.sequence),
-        )))
+        let parts = if self.is_composite() { self.parts() } else { vec![self.clone()] };
+        // A part's offset is behind the others' only if its table has no version in between.
+        let mut offset = Sequence(0);
+        for part in parts.iter().filter(|part| !part.is_composite()) {
+            part.readable()?;
+            offset = offset.max(part.definition.offset);
+        }
+        Ok(Point::at(Place::Offset(self.object.id, offset.min(self.snapshot.pin.state.sequence))))
     }
 
     /// Its backlog and its health.
     pub fn status(&self) -> Result<StreamStatus> {
+        if self.is_composite() {
+            return self.status_of_parts();
+        }
         let mut status =
             StreamStatus { pending_rows: 0, oldest_pending: None, stale_after: None, problem: None };
-        let table = match self.source() {
+        let table = match self.source_table() {
             Ok(table) => table,
             Err(dropped) => return Ok(StreamStatus { problem: Some(dropped.to_string()), ..status }),
         };
@@ -160,22 +169,38 @@ impl StreamInfo {
     }
 
     /// The table, with the reader's columns and the committed rows: a transaction's own writes aren't changes yet.
-    fn source(&self) -> Result<Table> {
+    fn source_table(&self) -> Result<Table> {
         let Some(object) = self.snapshot.state.catalog.get_live(self.definition.source) else {
-            let message = format!("Base table dropped, cannot read from stream '{}'.", self.name());
+            let message = format!("Base table dropped, cannot read from stream '{}'.", self.whole_name());
             return Err(Error::new(ErrorKind::Stale, message).with_code(code::SOURCE_DROPPED));
         };
+        if ObjectKind::of(object) != ObjectKind::Table {
+            let kind = ObjectKind::of(object).to_string().to_lowercase();
+            return Err(Error::invalid(format!(
+                "The source of stream {} is a {kind}: read it through SQL.",
+                self.name()
+            )));
+        }
         Table::of(object, &self.snapshot.pin.state)
+    }
+
+    /// Its name, or that of the stream which it is a part of.
+    fn whole_name(&self) -> Name {
+        let catalog = &self.snapshot.state.catalog;
+        catalog.full_name(catalog.owner(&self.object).unwrap_or(&self.object))
+    }
+
+    pub(super) fn retention(&self) -> Retention {
+        Retention::in_force(&self.snapshot.pin.state.catalog, self.definition.source)
     }
 
     fn backlog(&self, table: &Table) -> Result<Backlog> {
         let pin = &self.snapshot.pin;
-        let retention = Retention::in_force(&pin.state.catalog, table.object.id);
-        Backlog::of(&pin.engine.log, &self.definition, &table.rows, retention, pin.now)
+        Backlog::of(&pin.engine.log, &self.definition, &table.rows, self.retention(), pin.now)
     }
 
     fn stale(&self, backlog: &Backlog) -> Error {
-        let (name, since) = (self.name(), clock::display(backlog.stale_after));
+        let (name, since) = (self.whole_name(), clock::display(backlog.stale_after));
         let message = format!(
             "Stream {name} is stale and cannot be used. It was not consumed by {since}: create it again."
         );
@@ -192,7 +217,7 @@ impl StreamInfo {
 
     /// The table and the backlog, if the stream can be read.
     pub(crate) fn readable(&self) -> Result<(Table, Backlog)> {
-        let table = self.source()?;
+        let table = self.source_table()?;
         let backlog = self.backlog(&table)?;
         if backlog.is_stale { Err(self.stale(&backlog)) } else { Ok((table, backlog)) }
     }

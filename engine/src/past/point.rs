@@ -6,7 +6,7 @@ use firndb_format::log::Stamp;
 use firndb_format::{ObjectId, Sequence, Timestamp, Version};
 
 use super::StatementId;
-use crate::catalog::Table;
+use crate::catalog::{Table, stream_of};
 use crate::changes::Versions;
 use crate::engine::Pin;
 use crate::error::code;
@@ -25,7 +25,7 @@ pub(crate) enum Place {
     Version(Version),
     Time(Timestamp),
     Statement(StatementId),
-    /// The offset of a stream on this table, which isn't stale.
+    /// The offset of this stream, which isn't stale.
     Offset(ObjectId, Sequence),
 }
 
@@ -54,15 +54,6 @@ impl Point {
     pub(crate) fn at(place: Place) -> Self {
         Self { place, is_before: false }
     }
-
-    /// The offset, if this is that of a stream on `table`.
-    pub(crate) fn offset_in(self, table: &Table) -> Option<Sequence> {
-        if let Place::Offset(source, offset) = self.place {
-            (source == table.object.id).then_some(offset)
-        } else {
-            None
-        }
-    }
 }
 
 /// A table's committed history, and how much of it may be read.
@@ -86,6 +77,19 @@ impl<'a> Past<'a> {
 
     pub fn versions(&self) -> Versions<'_> {
         Versions::new(&self.pin.engine.log, self.table.object.id, &self.table.rows.head)
+    }
+
+    /// The offset, if the point is that of a stream which follows this table.
+    pub fn offset_of(&self, point: Point) -> Option<Sequence> {
+        let (Place::Offset(stream, offset), catalog) = (point.place, &self.pin.state.catalog) else {
+            return None;
+        };
+        let mut streams = catalog
+            .get(stream)
+            .into_iter()
+            .chain(catalog.children(stream))
+            .filter_map(|object| stream_of(object));
+        streams.any(|stream| stream.source == self.table.object.id).then_some(offset)
     }
 
     pub fn latest(&self) -> Stamp {
@@ -119,7 +123,7 @@ impl<'a> Past<'a> {
                 return Err(self.refusal("Future data is not yet available"));
             }
             // A stream reaches further back. Versions that changed no row may have expired since its offset.
-            Place::Offset(table, offset) if table == self.table.object.id => {
+            Place::Offset(_, offset) if self.offset_of(point).is_some() => {
                 found.or(self.table.rows.head.horizon.kept.filter(|kept| kept.totals.last_change <= offset))
             }
             _ => found.filter(|found| self.horizon.is_none_or(|horizon| horizon.version <= found.version)),

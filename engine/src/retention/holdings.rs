@@ -74,7 +74,7 @@ impl Holdings {
                 needs.extend(
                     Backlog::of(log, stream, rows, retention, now)?
                         .first
-                        .map(|first| (object.id, first.link.sequence)),
+                        .map(|first| (state.catalog.owner(object).unwrap_or(object).id, first.link.sequence)),
                 );
             }
             holdings.hold_retired(log, table, head, kept_from, |retired| {

@@ -13,8 +13,8 @@ use crate::name::folded;
 /// The root of the tree.
 pub(crate) const ACCOUNT: ObjectId = ObjectId(0);
 
-/// The account, a database, a schema and what is in it.
-const DEPTH: usize = 4;
+/// The account, a database, a schema, what is in it, and an attachment of that.
+const DEPTH: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Catalog {
@@ -76,7 +76,23 @@ impl Catalog {
     pub fn full_name(&self, object: &Object) -> Name {
         let mut parts: Vec<_> = self.lineage(object).filter(|o| o.id != ACCOUNT).map(|o| &o.name).collect();
         parts.reverse();
-        Name::from_parts(parts)
+        let mut name = Name::from_parts(parts);
+        name.owner = self.owner(object).map(|owner| owner.id);
+        name
+    }
+
+    /// The object that has this one as an attachment, if one does.
+    pub fn owner(&self, object: &Object) -> Option<&Arc<Object>> {
+        let holds_names = |parent: &Object| {
+            matches!(parent.definition, Definition::Account | Definition::Database | Definition::Schema)
+        };
+        self.get(object.parent).filter(|parent| !holds_names(parent))
+    }
+
+    /// Those that aren't dropped.
+    pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = &Arc<Object>> {
+        let from = self.by_name.range((parent, String::new())..);
+        from.take_while(move |((own, _), _)| *own == parent).flat_map(|(_, alike)| alike)
     }
 
     pub fn put(&mut self, object: Arc<Object>) {

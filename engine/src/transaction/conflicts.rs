@@ -53,7 +53,11 @@ pub(super) fn settle_catalog(
         put(&mut catalog, object);
     }
     for object in objects.iter().filter(|object| object.dropped.is_none()) {
-        let is_rival = |other: &Arc<Object>| other.id != object.id && other.name == object.name;
+        let is_rival = |other: &Arc<Object>| {
+            other.id != object.id
+                && other.name == object.name
+                && ObjectKind::of(object).shares_names_with(other)
+        };
         if catalog.named_like(object.parent, &object.name).iter().any(is_rival) {
             return Err(Error::conflict(format!(
                 "Another transaction took the name {}",

@@ -16,7 +16,7 @@ pub struct Object {
     pub id: ObjectId,
     /// The object that holds it. The account holds itself.
     pub parent: ObjectId,
-    /// Unique among the parent's children that aren't dropped.
+    /// Unique among the parent's children that aren't dropped, and whose kinds share names.
     pub name: String,
     /// When it was created.
     pub created: Timestamp,
@@ -44,6 +44,21 @@ pub enum Definition {
     Stream(StreamDefinition),
     /// The text of a query.
     View(String),
+    /// A named folder of files. It and the four after it are kept for the SQL layer, as text and properties.
+    Stage(String),
+    /// How to read and write files.
+    FileFormat(String),
+    /// A table of files that others write.
+    ExternalTable(String),
+    /// A standing COPY.
+    Pipe(String),
+    /// Statements that run by themselves.
+    Task(String),
+}
+
+fn put_text(tag: u8, text: &String, out: &mut Vec<u8>) {
+    out.push(tag);
+    text.put(out);
 }
 
 impl Wire for Definition {
@@ -60,10 +75,12 @@ impl Wire for Definition {
                 out.push(4);
                 stream.put(out);
             }
-            Self::View(query) => {
-                out.push(5);
-                query.put(out);
-            }
+            Self::View(text) => put_text(5, text, out),
+            Self::Stage(text) => put_text(6, text, out),
+            Self::FileFormat(text) => put_text(7, text, out),
+            Self::ExternalTable(text) => put_text(8, text, out),
+            Self::Pipe(text) => put_text(9, text, out),
+            Self::Task(text) => put_text(10, text, out),
         }
     }
 
@@ -75,6 +92,11 @@ impl Wire for Definition {
             3 => Self::Table(input.get()?),
             4 => Self::Stream(input.get()?),
             5 => Self::View(input.get()?),
+            6 => Self::Stage(input.get()?),
+            7 => Self::FileFormat(input.get()?),
+            8 => Self::ExternalTable(input.get()?),
+            9 => Self::Pipe(input.get()?),
+            10 => Self::Task(input.get()?),
             other => return Err(input.corrupt(format!("there is no object of kind {other}"))),
         })
     }

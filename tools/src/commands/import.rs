@@ -11,9 +11,9 @@ use firndb::{Counts, Database, ErrorKind, TableOptions, Transaction};
 use indicatif::HumanCount;
 
 use super::read_options::ReadOptions;
-use crate::files::{parent, sync_folder};
-use crate::input::{InputError, Plan, Progress, Source, Survey, find_column};
 use crate::terminal::{self, Bar};
+use firndb_files::folders::{parent, sync_folder};
+use firndb_files::input::{InputError, Plan, Progress, Source, Survey, find_column};
 
 #[derive(clap::Args)]
 pub struct Import {

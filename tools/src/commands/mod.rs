@@ -17,9 +17,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use firndb::{Database, Options, Point};
 
-use crate::input::parse_instant;
-use crate::output::{Format, Output, Span};
 use crate::terminal::Bar;
+use firndb_files::input::parse_instant;
+use firndb_files::output::{Format, Output, Span};
 
 /// Opens a database that must already exist.
 fn open(folder: &Path) -> Result<Database> {

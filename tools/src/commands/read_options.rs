@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Decimal128Type, TimeUnit, validate_decimal_precision_and_scale};
 use encoding_rs::Encoding;
 
-use crate::input::{DateOrder, DecimalMark, Options};
+use firndb_files::input::{DateOrder, DecimalMark, Options};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading files (worked out from each file unless given)")]

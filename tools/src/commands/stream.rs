@@ -7,8 +7,8 @@ use firndb::{Changes, Database, StreamOptions};
 
 use super::stream_health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
-use crate::output::{Output, Span};
 use crate::terminal;
+use firndb_files::output::{Output, Span};
 
 #[derive(clap::Subcommand)]
 pub enum Stream {

@@ -15,7 +15,7 @@ use firndb::Database;
 
 use self::reader::{BadText, Statements};
 use self::runner::Runner;
-use crate::output::ResultFormat;
+use firndb_files::output::ResultFormat;
 
 /// Snowflake's code for a syntax error.
 const SYNTAX_ERROR: &str = "001003";

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use firndb_sql::{Script, ScriptStatement};
 
-use crate::input::announced_encoding;
+use firndb_files::input::announced_encoding;
 
 const BLOCK_BYTES: usize = 1 << 16;
 /// How many bytes it takes to tell the encoding.

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use firndb::Database;
 use firndb_sql::{Connection, ScriptStatement};
 
-use crate::output::{ResultFormat, write_json_error};
 use crate::terminal::warn;
+use firndb_files::output::{ResultFormat, write_json_error};
 
 /// The code of a value that has no text, such as a time beyond the calendar.
 const BAD_VALUE: &str = "100000";

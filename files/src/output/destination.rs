@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::TempPath;
 
 use super::Span;
-use crate::files::{parent, sync_folder};
+use crate::folders::{parent, sync_folder};
 
 pub(super) struct Destination {
     name: String,

@@ -1,0 +1,115 @@
+//! Streams over something other than a table: a view, a stage or an external table.
+//!
+//! The engine can't work out their rows. It keeps one plain stream, a *part*, for each object under the source, so
+//! that offsets, retention and staleness follow the usual rules. The SQL layer reads and consumes the parts.
+
+use std::collections::BTreeMap;
+
+use firndb_format::log::{Definition, StreamDefinition};
+
+use super::{StreamInfo, StreamStatus};
+use crate::{Name, ObjectInfo, ObjectKind, Result, StreamOptions, Transaction};
+
+impl Transaction {
+    /// Creates a stream on `source`, which reads the tables and views `under` it. With `needs_old_rows`, even an
+    /// append-only stream holds the tables as they were at its offset.
+    #[doc(hidden)]
+    pub fn create_stream_over(
+        &mut self,
+        name: impl Into<Name>,
+        source: &ObjectInfo,
+        under: &[ObjectInfo],
+        options: StreamOptions,
+        needs_old_rows: bool,
+    ) -> Result<()> {
+        let offset = self.pin.state.sequence;
+        let over = |source: &ObjectInfo, append_only| {
+            Definition::Stream(StreamDefinition {
+                source: source.object.id,
+                offset,
+                append_only,
+                initial_rows: false,
+            })
+        };
+        self.atomically(|tx| {
+            let whole = tx.create(
+                ObjectKind::Stream,
+                &name.into(),
+                over(source, options.append_only),
+                BTreeMap::new(),
+            )?;
+            let whole = tx.describe(&whole);
+            for (id, object) in
+                under.iter().map(|object| (object.object.id, object)).collect::<BTreeMap<_, _>>()
+            {
+                let name = whole.attachment(&id.to_string());
+                match object.kind() {
+                    ObjectKind::Table => {
+                        let options = options.clone().append_only(options.append_only && !needs_old_rows);
+                        tx.create_stream_with(name, object.name(), options)?
+                    }
+                    _ => drop(tx.create(ObjectKind::Stream, &name, over(object, false), BTreeMap::new())?),
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl StreamInfo {
+    /// What it is a stream on, unless that is dropped.
+    pub fn source(&self) -> Option<ObjectInfo> {
+        self.snapshot
+            .state
+            .catalog
+            .get_live(self.definition.source)
+            .map(|source| self.snapshot.describe(source))
+    }
+
+    /// The streams on the objects under its source. A stream on a table has none.
+    #[doc(hidden)]
+    pub fn parts(&self) -> Vec<Self> {
+        self.snapshot
+            .state
+            .catalog
+            .children(self.object.id)
+            .filter_map(|part| self.snapshot.describe(part).as_stream())
+            .collect()
+    }
+
+    /// Whether it has yet to give the rows that its source had at its start.
+    pub fn has_initial_rows(&self) -> bool {
+        self.definition.initial_rows || self.parts().iter().any(Self::has_initial_rows)
+    }
+
+    /// Whether its source is there and is no table.
+    pub(super) fn is_composite(&self) -> bool {
+        self.source().is_some_and(|source| source.kind() != ObjectKind::Table)
+    }
+
+    /// The parts, as they count for what this stream has to give.
+    pub(super) fn parts_as_read(&self) -> impl Iterator<Item = Self> {
+        self.parts().into_iter().map(|mut part| {
+            part.definition.append_only = self.definition.append_only;
+            part
+        })
+    }
+
+    pub(super) fn status_of_parts(&self) -> Result<StreamStatus> {
+        let now = crate::clock::system_time(self.retention().stream_deadline(self.snapshot.pin.now));
+        let mut whole =
+            StreamStatus { pending_rows: 0, oldest_pending: None, stale_after: Some(now), problem: None };
+        let parts = self.parts();
+        let tables =
+            parts.iter().filter(|part| !part.is_composite()).map(Self::status).collect::<Result<Vec<_>>>()?;
+        // One that is dropped has no such time, and nor then has the whole.
+        whole.stale_after = tables.iter().map(|part| part.stale_after).min().unwrap_or(whole.stale_after);
+        whole.problem = tables.into_iter().find_map(|part| part.problem);
+        for part in self.parts_as_read().filter(|part| !part.is_composite()) {
+            let part = part.status()?;
+            whole.pending_rows = whole.pending_rows.saturating_add(part.pending_rows);
+            whole.oldest_pending = whole.oldest_pending.into_iter().chain(part.oldest_pending).min();
+        }
+        Ok(whole)
+    }
+}

@@ -1,0 +1,59 @@
+//! What processes that share a folder need in order to take turns.
+
+use std::time::{Duration, Instant};
+
+use crate::storage::{Access, OpenFile};
+use crate::{Database, ObjectInfo, Result, Snapshot, layout};
+
+/// A writer that dies between its sync and its mark wakes no one, so a waiter also looks this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// Keeps other threads and processes from the same lock, until it is dropped or its process ends.
+#[doc(hidden)]
+pub struct ObjectLock(#[expect(dead_code, reason = "closing the file ends the lock")] OpenFile);
+
+impl Snapshot {
+    /// How many commits the database had by then, those of maintenance included.
+    pub fn commits(&self) -> u64 {
+        self.pin.state.sequence.0
+    }
+}
+
+impl Database {
+    /// Sleeps until the database has more than this many [commits](Snapshot::commits), whichever process makes them.
+    /// Gives false if `timeout` passes first.
+    pub fn wait_for_commit(&self, commits: u64, timeout: Option<Duration>) -> Result<bool> {
+        self.engine().refuse_fork()?;
+        self.wait_until(timeout, || Ok(self.engine().log.refresh()?.sequence.0 > commits))
+    }
+
+    /// Takes a lock that goes with an object, such as a task, if it is free. The engine itself heeds none.
+    #[doc(hidden)]
+    pub fn try_lock(&self, object: &ObjectInfo) -> Result<Option<ObjectLock>> {
+        let file = self.engine().folder.open(&layout::object_lock(object.object.id), Access::Create)?;
+        Ok(file.try_lock()?.then(|| ObjectLock(file)))
+    }
+
+    /// Asks `is_ready` now, and after each commit.
+    pub(crate) fn wait_until(
+        &self,
+        timeout: Option<Duration>,
+        is_ready: impl Fn() -> Result<bool>,
+    ) -> Result<bool> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut watch = None;
+        loop {
+            let left =
+                deadline.map_or(LONGEST_SLEEP, |deadline| deadline.saturating_duration_since(Instant::now()));
+            let is_ready = is_ready()?;
+            if is_ready || left.is_zero() {
+                return Ok(is_ready);
+            }
+            match &mut watch {
+                // A commit may have come before the watch began, so the first sleep follows a second look.
+                None => watch = Some(self.engine().folder.watch(layout::HEAD)),
+                Some(watch) => watch.wait(left.min(LONGEST_SLEEP)),
+            }
+        }
+    }
+}
