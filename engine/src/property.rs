@@ -51,8 +51,18 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String)> {
     Ok((key.to_owned(), value))
 }
 
+/// The property's name as it is stored, unless only the engine may unset it.
+pub(crate) fn removable(key: &str) -> Result<&str> {
+    match spelled(key) {
+        TEMPORARY | WRITE_TIME_SINCE => {
+            Err(Error::invalid(format!("The property {key} is the engine's own")))
+        }
+        key => Ok(key),
+    }
+}
+
 /// The engine's own properties are known in any case.
-pub(crate) fn spelled(key: &str) -> &str {
+fn spelled(key: &str) -> &str {
     let known = [COMMENT, CHANGE_TRACKING, FAVOUR_SIZE, RETENTION_DAYS, EXTENSION_DAYS, WRITE_TIME_FEED];
     known.into_iter().find(|known| known.eq_ignore_ascii_case(key)).unwrap_or(key)
 }

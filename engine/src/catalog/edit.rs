@@ -119,7 +119,7 @@ impl Transaction {
         let mut object = Object::clone(before);
         match value.map(|value| property::checked(key, value)).transpose()? {
             Some((key, value)) => object.properties.insert(key, value),
-            None => object.properties.remove(property::spelled(key)),
+            None => object.properties.remove(property::removable(key)?),
         };
         if object == **before {
             return Ok(());

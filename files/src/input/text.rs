@@ -12,7 +12,7 @@ use super::decode::Decoder;
 use super::error::{InputError, Result};
 use super::plan::{Target, Typed};
 use super::source::{Progress, Source};
-use super::values::{Clues, DecimalMark, Reading, Seen, Shape, Spelling, build};
+use super::values::{Clues, DecimalMark, Reading, Seen, Shape, Spelling, build, build_plain};
 use super::{Batches, Notes, Options, Survey, csv, json};
 
 #[derive(Clone)]
@@ -188,6 +188,13 @@ impl TextFile {
     fn array(&self, name: &str, cells: &[Cell<'_>], lines: &[u64], column: &Typed) -> Result<ArrayRef> {
         let spelling =
             self.spelling(self.columns.iter().find(|(known, _)| known == name).map(|(_, seen)| seen));
+        // Semicolons are the separator where the comma is the decimal mark.
+        let may_group_with_points =
+            self.separator() == Some(b';') || self.spelling.mark == Some(DecimalMark::Comma);
+        let reading = Reading { spelling, may_group_with_points, declared: column.declared };
+        if let Some(array) = build_plain(cells, column.field.data_type(), reading) {
+            return Ok(array);
+        }
         if let Some(shape) =
             column.inferred.as_ref().filter(|shape| !self.is_surveyed && **shape != Shape::Text)
         {
@@ -197,10 +204,6 @@ impl TextFile {
                 return Err(InputError::new("later rows need a wider type than the first").provisional(true));
             }
         }
-        // Semicolons are the separator where the comma is the decimal mark.
-        let may_group_with_points =
-            self.separator() == Some(b';') || self.spelling.mark == Some(DecimalMark::Comma);
-        let reading = Reading { spelling, may_group_with_points, declared: column.declared };
         build(cells, column.field.data_type(), reading).map_err(|misfit| {
             let provisional = !self.is_surveyed && (misfit.unsettled || column.inferred.is_some());
             InputError::new(misfit.cause)

@@ -43,6 +43,25 @@ impl Dialect {
         before.iter().rfind(|&&byte| !self.is_padding(byte)).is_none_or(|&byte| self.ends_field(byte))
     }
 
+    /// Where an unquoted field ends. Most are too short to repay a call of `memchr`, so this looks a word at a time.
+    #[inline]
+    fn field_length(self, bytes: &[u8]) -> usize {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        // The lowest bit that this sets is in the first byte that equals `wanted`.
+        let find = |word: u64, wanted: u8| {
+            let differences = word ^ (ONES * u64::from(wanted));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        let (words, rest) = bytes.as_chunks::<8>();
+        for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+            let found = find(word, self.separator) | find(word, b'\n') | find(word, b'\r');
+            if found != 0 {
+                return 8 * index + found.trailing_zeros() as usize / 8;
+            }
+        }
+        bytes.len() - rest.iter().skip_while(|byte| !self.ends_field(**byte)).count()
+    }
+
     fn is_padding(self, byte: u8) -> bool {
         byte == b' ' && self.separator != b' '
     }
@@ -92,8 +111,7 @@ impl<'a> Records<'a> {
         if bytes.get(padding) == Some(&b'"') {
             return self.quoted_field(&self.rest[padding + 1..]);
         }
-        let end = memchr::memchr3(self.dialect.separator, b'\n', b'\r', bytes).unwrap_or(bytes.len());
-        let (text, rest) = self.rest.split_at(end);
+        let (text, rest) = self.rest.split_at(self.dialect.field_length(bytes));
         self.rest = rest;
         Ok(if text.is_empty() { Cell::NULL } else { Cell::new(text, Form::Bare) })
     }

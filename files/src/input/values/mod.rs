@@ -8,12 +8,14 @@ mod build;
 mod moment;
 mod nested;
 mod number;
+mod plain;
 mod scalar;
 mod shape;
 
 pub(super) use build::{Reading, build};
 pub use moment::{DateOrder, parse_instant};
 pub use number::DecimalMark;
+pub(super) use plain::build_plain;
 pub(super) use shape::Shape;
 
 use self::moment::Moment;
