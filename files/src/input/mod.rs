@@ -36,7 +36,6 @@ type Batches = Box<dyn Iterator<Item = error::Result<RecordBatch>> + Send>;
 
 /// What the user knows about the files. Whatever is left out is worked out from them.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The ASCII character between the fields of a CSV file.
     pub separator: Option<u8>,
