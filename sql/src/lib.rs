@@ -27,6 +27,7 @@ mod providers;
 mod results;
 mod rows;
 mod session;
+mod stages;
 mod syntax;
 mod temporary;
 mod values;

@@ -75,12 +75,21 @@ impl Temporaries {
     }
 
     pub fn find(&self, snapshot: &Snapshot, name: &Name) -> Result<Option<ObjectInfo>> {
-        let permanent = snapshot.find(name)?.filter(|object| self.can_see(object));
+        self.find_by(name, |name| Ok(snapshot.find(name)?))
+    }
+
+    /// The same among other kinds of object, which `find` looks up by their stored names.
+    pub fn find_by(
+        &self,
+        name: &Name,
+        find: impl Fn(&Name) -> Result<Option<ObjectInfo>>,
+    ) -> Result<Option<ObjectInfo>> {
+        let permanent = find(name)?.filter(|object| self.can_see(object));
         if !self.is_used.load(Relaxed) {
             return Ok(permanent);
         }
         // An exact match comes before one regardless of case.
-        let candidates = snapshot.find(self.stored_name(name))?.into_iter().chain(permanent);
+        let candidates = find(&self.stored_name(name))?.into_iter().chain(permanent);
         Ok(candidates.min_by_key(|object| shown_name(&object.name()).object() != name.object()))
     }
 
@@ -89,7 +98,8 @@ impl Temporaries {
             return Ok(());
         }
         database.write(|transaction| {
-            let objects = [ObjectKind::Table, ObjectKind::View].map(|kind| transaction.objects(kind));
+            let objects = [ObjectKind::Table, ObjectKind::View, ObjectKind::Stage, ObjectKind::FileFormat]
+                .map(|kind| transaction.objects(kind));
             let mut own =
                 objects.iter().flatten().filter(|object| object.is_temporary() && self.can_see(object));
             own.try_for_each(|object| transaction.drop_object(object.kind(), object.name()))

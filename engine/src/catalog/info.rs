@@ -23,6 +23,12 @@ pub struct ObjectInfo {
 }
 
 impl ObjectInfo {
+    /// The snapshot that it is from.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
     /// What it is.
     pub fn kind(&self) -> ObjectKind {
         ObjectKind::of(&self.object)
@@ -188,6 +194,12 @@ impl fmt::Debug for TableInfo {
 impl Snapshot {
     pub(crate) fn describe(&self, object: &Arc<Object>) -> ObjectInfo {
         ObjectInfo { snapshot: self.clone(), object: Arc::clone(object) }
+    }
+
+    /// Where the database's folder is. The SQL layer keeps the files of stages in `stages/` there.
+    #[doc(hidden)]
+    pub fn folder(&self) -> &std::path::Path {
+        self.pin.engine.folder.root()
     }
 
     /// The object of this kind and name.

@@ -128,6 +128,7 @@ impl<'a> Creation<'a> {
         let Create { kind, if_taken, .. } = *self.create;
         let found = match lookup::is_holder(kind) {
             true => lookup::find_any(self.session, self.transaction, kind, &self.name)?,
+            false if lookup::has_own_names(kind) => lookup::find_stored(self.transaction, kind, &self.name)?,
             false => self.transaction.find(&self.name)?,
         };
         let Some(old) = found else { return Ok(None) };

@@ -21,13 +21,31 @@ pub(super) fn is_holder(kind: ObjectKind) -> bool {
     matches!(kind, ObjectKind::Account | ObjectKind::Database | ObjectKind::Schema)
 }
 
+/// Whether objects of this kind have names of their own, which tables don't share.
+pub(super) fn has_own_names(kind: ObjectKind) -> bool {
+    matches!(kind, ObjectKind::Stage | ObjectKind::FileFormat | ObjectKind::Pipe | ObjectKind::Task)
+}
+
+/// The object of such a kind that is stored under this very name.
+pub(super) fn find_stored(snapshot: &Snapshot, kind: ObjectKind, name: &Name) -> Result<Option<ObjectInfo>> {
+    // This fails if the schema is missing.
+    snapshot.find(name)?;
+    match snapshot.object(kind, name) {
+        Err(error) if error.kind() == firndb::ErrorKind::NotFound => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
 /// Whatever has this full name where an object of this kind would have it.
-pub(super) fn find_any(
+pub(crate) fn find_any(
     session: &Session,
     snapshot: &Snapshot,
     kind: ObjectKind,
     name: &Name,
 ) -> Result<Option<ObjectInfo>> {
+    if has_own_names(kind) {
+        return session.temporaries.find_by(name, |name| find_stored(snapshot, kind, name));
+    }
     if !is_holder(kind) {
         return session.find(snapshot, name);
     }
@@ -41,7 +59,7 @@ pub(super) fn find_any(
 }
 
 /// The object of this full name, which must be of one of the kinds. The statement named the first.
-pub(super) fn get<const N: usize>(
+pub(crate) fn get<const N: usize>(
     session: &Session,
     snapshot: &Snapshot,
     kinds: [ObjectKind; N],

@@ -12,7 +12,7 @@ mod drop;
 mod entry;
 mod history;
 mod listing;
-mod lookup;
+pub(crate) mod lookup;
 mod maintenance;
 mod parameters;
 mod properties;

@@ -1,6 +1,8 @@
 //! From a statement's `NAME = value` options to an object's properties.
 
-use firndb::ObjectKind::{self, Account, Database, Schema, Stream, Table, View};
+use firndb::ObjectKind::{
+    self, Account, Database, ExternalTable, FileFormat, Pipe, Schema, Stage, Stream, Table, Task, View,
+};
 use firndb::{ObjectInfo, Transaction, property};
 
 use super::key;
@@ -16,7 +18,10 @@ pub(super) type Property = (String, Option<String>);
 
 /// Each option is named as its property is.
 const OPTIONS: &[(&str, &[ObjectKind])] = &[
-    (property::COMMENT, &[Database, Schema, Table, View, Stream]),
+    (
+        property::COMMENT,
+        &[Database, Schema, Table, View, Stream, Stage, FileFormat, ExternalTable, Pipe, Task],
+    ),
     (property::CHANGE_TRACKING, &[Table, View]),
     (property::RETENTION_DAYS, &[Account, Database, Schema, Table]),
     (property::EXTENSION_DAYS, &[Account, Database, Schema, Table]),

@@ -35,11 +35,13 @@ impl Reader<'_> {
         let misfit = match (lifetime, kind) {
             _ if is_secure && kind != ObjectKind::View => Some("only a view can be SECURE"),
             (Lifetime::Temporary, ObjectKind::Table | ObjectKind::View) => None,
-            (Lifetime::Temporary, _) => Some("only a table or a view can be TEMPORARY"),
-            _ if is_scoped => Some("LOCAL and GLOBAL go with TEMPORARY"),
-            (Lifetime::Transient, ObjectKind::View | ObjectKind::Stream) => {
-                Some("only a database, a schema or a table can be TRANSIENT")
+            (Lifetime::Temporary, ObjectKind::Stage | ObjectKind::FileFormat) => None,
+            (Lifetime::Temporary, _) => {
+                Some("only a table, a view, a stage or a file format can be TEMPORARY")
             }
+            _ if is_scoped => Some("LOCAL and GLOBAL go with TEMPORARY"),
+            (Lifetime::Transient, ObjectKind::Database | ObjectKind::Schema | ObjectKind::Table) => None,
+            (Lifetime::Transient, _) => Some("only a database, a schema or a table can be TRANSIENT"),
             _ => None,
         };
         misfit.map_or(Ok(()), |cause| Err(syntax_error(cause, place)))?;
@@ -61,7 +63,8 @@ impl Reader<'_> {
             ObjectKind::Table => Body::Table(self.table_body(&mut options)?),
             ObjectKind::View => Body::View(self.view_body(is_secure, &mut options)?),
             ObjectKind::Stream => self.stream_body(&mut options)?,
-            _ => Body::Empty,
+            ObjectKind::Database | ObjectKind::Schema => Body::Empty,
+            _ => return Err(crate::Error::unsupported(format!("CREATE {kind}").to_uppercase()).at(place)),
         };
         Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, options, body })))
     }

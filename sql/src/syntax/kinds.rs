@@ -13,6 +13,11 @@ const KINDS: &[(&str, ObjectKind)] = &[
     ("TABLE", ObjectKind::Table),
     ("VIEW", ObjectKind::View),
     ("STREAM", ObjectKind::Stream),
+    ("STAGE", ObjectKind::Stage),
+    ("FILE FORMAT", ObjectKind::FileFormat),
+    ("EXTERNAL TABLE", ObjectKind::ExternalTable),
+    ("PIPE", ObjectKind::Pipe),
+    ("TASK", ObjectKind::Task),
 ];
 
 const WITHOUT_EFFECT: &[&str] = &["WAREHOUSE", "ROLE", "USER", "RESOURCE MONITOR", "SECONDARY ROLES"];
@@ -21,20 +26,20 @@ const WITHOUT_EFFECT: &[&str] = &["WAREHOUSE", "ROLE", "USER", "RESOURCE MONITOR
 const UNSUPPORTED: &[&str] = &[
     "ACCOUNT", "AGGREGATION POLICY", "ALERT", "API INTEGRATION", "APPLICATION", "AUTHENTICATION POLICY",
     "CATALOG INTEGRATION", "COMPUTE POOL", "CONNECTION", "CORTEX SEARCH SERVICE", "DATA METRIC FUNCTION",
-    "DYNAMIC TABLE", "EVENT TABLE", "EXTERNAL ACCESS INTEGRATION", "EXTERNAL FUNCTION", "EXTERNAL TABLE",
-    "EXTERNAL VOLUME", "FAILOVER GROUP", "FILE FORMAT", "FUNCTION", "GIT REPOSITORY", "HYBRID TABLE",
+    "DYNAMIC TABLE", "EVENT TABLE", "EXTERNAL ACCESS INTEGRATION", "EXTERNAL FUNCTION",
+    "EXTERNAL VOLUME", "FAILOVER GROUP", "FUNCTION", "GIT REPOSITORY", "HYBRID TABLE",
     "ICEBERG TABLE", "IMAGE REPOSITORY", "INDEX", "INTEGRATION", "LISTING", "MANAGED ACCOUNT", "MASKING POLICY",
     "MATERIALIZED VIEW", "MODEL", "NETWORK POLICY", "NETWORK RULE", "NOTEBOOK", "NOTIFICATION INTEGRATION",
-    "PASSWORD POLICY", "PIPE", "PROCEDURE", "PROJECTION POLICY", "RECURSIVE VIEW", "REPLICATION GROUP",
+    "PASSWORD POLICY", "PROCEDURE", "PROJECTION POLICY", "RECURSIVE VIEW", "REPLICATION GROUP",
     "ROW ACCESS POLICY", "SECRET", "SECURITY INTEGRATION", "SEMANTIC VIEW", "SEQUENCE", "SERVICE",
-    "SESSION POLICY", "SHARE", "STAGE", "STORAGE INTEGRATION", "STREAMLIT", "TAG", "TASK",
+    "SESSION POLICY", "SHARE", "STORAGE INTEGRATION", "STREAMLIT", "TAG",
 ];
 
 impl Reader<'_> {
     /// The kind of object that follows `verb`.
     pub fn kind(&mut self, verb: &str) -> Result<ObjectKind> {
         self.refuse(verb, UNSUPPORTED)?;
-        self.choose(KINDS).ok_or_else(|| self.expected("DATABASE, SCHEMA, TABLE, VIEW or STREAM"))
+        self.choose(KINDS).ok_or_else(|| self.expected("a kind of object, such as TABLE, VIEW or STREAM"))
     }
 
     /// Takes the rest of the statement, if `verb` is followed by a warehouse, a role or a user.

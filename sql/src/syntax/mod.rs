@@ -8,6 +8,7 @@ mod create;
 mod kinds;
 mod maintenance;
 mod options;
+mod paths;
 mod reader;
 mod script;
 mod show;
@@ -23,6 +24,7 @@ pub(crate) use command::{
     ViewBody,
 };
 pub(crate) use options::{Setting, SettingValue};
+pub(crate) use paths::StagePath;
 pub use script::{Script, ScriptStatement};
 pub(crate) use source::Source;
 

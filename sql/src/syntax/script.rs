@@ -5,6 +5,7 @@
 use datafusion::sql::sqlparser::tokenizer::Location;
 
 use super::blocks::Blocks;
+use super::paths::ends_stage_path;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -68,13 +69,15 @@ enum Inside {
     Word(usize),
     /// A bare `file:///data/*.csv`, whose slashes start no comment.
     Url,
+    /// A bare `@stage/a//b`, and whether within the quotes of a name in it.
+    StagePath(bool),
     Quotes(char),
     Dollars,
     LineComment,
     BlockComment(usize),
 }
 
-fn is_in_word(letter: char) -> bool {
+pub(super) fn is_in_word(letter: char) -> bool {
     letter.is_alphanumeric() || matches!(letter, '_' | '$')
 }
 
@@ -136,6 +139,11 @@ impl Script {
                 self.inside = Inside::Nothing;
                 return Some(false);
             }
+            Inside::StagePath(false) if ends_stage_path(letter) => {
+                self.inside = Inside::Nothing;
+                return Some(false);
+            }
+            Inside::StagePath(is_quoted) => self.inside = Inside::StagePath(is_quoted != (letter == '"')),
             Inside::Quotes('\'') if letter == '\\' => match rest[1..].chars().next() {
                 None if !is_finished => return None,
                 escaped => width += escaped.map_or(0, char::len_utf8),
@@ -164,6 +172,7 @@ impl Script {
                     '\'' | '"' | '`' => (Inside::Quotes(letter), 1),
                     '$' if sees("$$")? => (Inside::Dollars, 2),
                     ':' if sees("://")? => (Inside::Url, 3),
+                    '@' => (Inside::StagePath(false), 1),
                     _ if is_in_word(letter) => (Inside::Word(at), width),
                     _ => (Inside::Nothing, width),
                 };

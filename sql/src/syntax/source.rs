@@ -27,8 +27,10 @@ impl Source {
             1 => Location::new(start.line, start.column + place.column - 1),
             line => Location::new(start.line + line.saturating_sub(1), place.column),
         };
-        let tokens = Tokenizer::new(&SnowflakeDialect, text).tokenize_with_location();
+        let (masked, paths) = super::paths::mask(text);
+        let tokens = Tokenizer::new(&SnowflakeDialect, &masked).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| syntax_error(&error.message, in_script(error.location)))?;
+        super::paths::restore(&mut tokens, paths);
         let mut parameters = 0;
         for TokenWithSpan { token, span } in &mut tokens {
             (span.start, span.end) = (in_script(span.start), in_script(span.end));

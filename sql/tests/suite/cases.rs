@@ -9,6 +9,16 @@
 //! | `@advance N seconds`, `hours` or `days` | moves the clock on |
 //! | `@maintain` | runs the database's maintenance |
 //! | `@notices` | gives the notices of this connection's last statement |
+//! | `@write PATH`, then lines | writes those lines as a file, making its folders |
+//! | `@read PATH` | gives a file's lines |
+//! | `@touch PATH` | gives a file a later time |
+//! | `@remove PATH` | removes a file or a folder |
+//! | `@copy FROM TO` | copies a file |
+//! | `@link TARGET PATH` | makes a symbolic link |
+//! | `@files PATH` | gives the files under a folder |
+//!
+//! Paths are relative to a scratch folder. `{dir}` stands for that folder and `{db}` for the database's, in statements,
+//! results and errors.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +30,8 @@ use firndb::{Database, ManualClock, Options};
 use firndb_sql::Connection;
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 
+use crate::scratch::Scratch;
+
 const START: Duration = Duration::from_secs(1_767_268_800);
 
 struct Subject {
@@ -27,6 +39,7 @@ struct Subject {
     database: Database,
     clock: Arc<ManualClock>,
     notices: Vec<String>,
+    scratch: Scratch,
 }
 
 #[derive(Debug)]
@@ -61,7 +74,7 @@ impl Subject {
             }
             ["maintain"] => self.database.maintain().unwrap(),
             ["notices"] => return self.notices.iter().map(|notice| vec![notice.clone()]).collect(),
-            _ => panic!("there is no @{command}"),
+            _ => return self.scratch.run(command),
         }
         Vec::new()
     }
@@ -83,10 +96,14 @@ impl DB for Subject {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
-        let rows = match sql.strip_prefix('@') {
+        let sql = &self.scratch.expand(sql);
+        let mut rows = match sql.strip_prefix('@') {
             Some(command) => self.control(command),
-            None => self.execute(sql).map_err(|error| Failure(format!("{error:?}")))?,
+            None => {
+                self.execute(sql).map_err(|error| Failure(self.scratch.shorten(&format!("{error:?}"))))?
+            }
         };
+        rows.iter_mut().flatten().for_each(|cell| *cell = self.scratch.shorten(cell));
         Ok(DBOutput::Rows { types: vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)], rows })
     }
 }
@@ -96,11 +113,18 @@ fn failures(file: &Path) -> Vec<String> {
     let (folder, clock) =
         (tempfile::tempdir().unwrap(), Arc::new(ManualClock::new(SystemTime::UNIX_EPOCH + START)));
     let options = Options::default().clock(clock.clone()).background_maintenance(false);
+    let scratch = Scratch::new(folder.path());
     // Each named connection has a handle of its own, as another process would.
     let mut runner = Runner::new(|| {
-        let database = Database::open_with(folder.path(), options.clone()).unwrap();
+        let database = Database::open_with(&scratch.database, options.clone()).unwrap();
         let connection = Connection::new(&database).unwrap();
-        std::future::ready(Ok(Subject { connection, database, clock: clock.clone(), notices: Vec::new() }))
+        std::future::ready(Ok(Subject {
+            connection,
+            database,
+            clock: clock.clone(),
+            notices: Vec::new(),
+            scratch: scratch.clone(),
+        }))
     });
     let records = sqllogictest::parse_file(file).unwrap_or_else(|error| panic!("{error}"));
     records

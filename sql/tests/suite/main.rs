@@ -14,6 +14,7 @@ mod embedding;
 mod lookups;
 mod model;
 mod queries;
+mod scratch;
 mod script;
 mod statement_ids;
 mod support;

@@ -1,0 +1,98 @@
+//! A stage's folder on this machine, and what counts as being in it.
+//!
+//! `object_store` follows every symbolic link, so names are found and checked here before it gets them.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use firndb::{ObjectInfo, Snapshot};
+
+/// Where the folders of stages that have no URL are.
+pub(super) fn own_folders(snapshot: &Snapshot) -> PathBuf {
+    snapshot.folder().join("stages")
+}
+
+pub(super) fn own_name(stage: &ObjectInfo) -> String {
+    format!("{:016x}", stage.id())
+}
+
+/// Whether a name is a hidden file's, or that of an upload which `object_store` hasn't finished.
+pub(super) fn is_hidden(name: &str, is_file: bool) -> bool {
+    let is_count = |text: &str| !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit());
+    name.starts_with('.') || (is_file && name.split_once('#').is_some_and(|(_, suffix)| is_count(suffix)))
+}
+
+/// The path with its links resolved, as far as it exists.
+fn real(path: &Path) -> io::Result<PathBuf> {
+    match (fs::canonicalize(path), path.parent(), path.file_name()) {
+        (Err(error), Some(parent), Some(name)) if is_missing(&error) => Ok(real(parent)?.join(name)),
+        (resolved, ..) => resolved,
+    }
+}
+
+pub(super) fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Folder {
+    pub root: PathBuf,
+    /// The database's folder, if the stage has a URL. It may lie in the stage's, but is no part of it.
+    database: Option<PathBuf>,
+}
+
+impl Folder {
+    pub fn of(stage: &ObjectInfo) -> io::Result<Self> {
+        let real = |path: &Path| real(&std::path::absolute(path)?);
+        Ok(match stage.text().filter(|path| !path.is_empty()) {
+            Some(path) => {
+                Self { root: real(path.as_ref())?, database: Some(real(stage.snapshot().folder())?) }
+            }
+            None => {
+                Self { root: real(&own_folders(stage.snapshot()).join(own_name(stage)))?, database: None }
+            }
+        })
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.database.is_none()
+    }
+
+    /// Whether a path stays in the stage once its links are followed.
+    pub fn holds(&self, path: &Path) -> io::Result<bool> {
+        let path = real(path)?;
+        Ok(path.starts_with(&self.root) && !self.database.as_ref().is_some_and(|it| path.starts_with(it)))
+    }
+
+    /// The files whose relative paths start so. Links to folders aren't followed, so no file is found twice that way.
+    pub fn files(&self, prefix: &str) -> io::Result<Vec<PathBuf>> {
+        let start = prefix.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(start)]);
+        while let Some(folder) = folders.pop() {
+            let full = self.root.join(&folder);
+            let entries = match fs::read_dir(&full) {
+                Err(error) if is_missing(&error) => continue,
+                Err(error) => {
+                    return Err(io::Error::new(error.kind(), format!("{}: {error}", full.display())));
+                }
+                Ok(_) if !self.holds(&full)? => continue,
+                Ok(entries) => entries,
+            };
+            for entry in entries {
+                let entry = entry?;
+                let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
+                if is_hidden(&entry.file_name().to_string_lossy(), !kind.is_dir())
+                    || !path.to_string_lossy().starts_with(prefix)
+                {
+                    continue;
+                }
+                if kind.is_dir() {
+                    folders.push(path);
+                } else if kind.is_file() || (entry.path().is_file() && self.holds(&entry.path())?) {
+                    files.push(path);
+                }
+            }
+        }
+        Ok(files)
+    }
+}

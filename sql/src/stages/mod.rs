@@ -1,0 +1,21 @@
+//! Stages: named folders of files.
+//!
+//! A stage's text is its folder's absolute path. It is empty if the folder is Firn's, `stages/<id>` in the database's.
+
+mod folder;
+mod location;
+
+use firndb::ObjectInfo;
+
+pub(crate) use location::{Location, StagedFile};
+
+use crate::Result;
+use crate::syntax::SettingValue;
+
+/// The property that holds a stage's FILE_FORMAT option, as [`SettingValue::to_sql`] spells it.
+pub(crate) const FILE_FORMAT: &str = "file_format";
+
+/// A stage's FILE_FORMAT option, if it has one.
+pub(crate) fn file_format(stage: &ObjectInfo) -> Result<Option<SettingValue>> {
+    stage.properties().get(FILE_FORMAT).map(|text| SettingValue::parse(text)).transpose()
+}
