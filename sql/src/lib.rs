@@ -23,6 +23,7 @@ mod connection;
 mod error;
 mod execution;
 mod functions;
+mod lakes;
 mod providers;
 mod results;
 mod rows;

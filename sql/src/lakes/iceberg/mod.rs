@@ -1,0 +1,173 @@
+//! An Iceberg table's current files, from its manifests.
+
+mod columns;
+mod metadata_file;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, Fields, Int64Type, Schema};
+use iceberg::spec::{
+    DataContentType, DataFile, DataFileFormat, Manifest, ManifestList, MappedField, PartitionSpec,
+    TableMetadata, Transform,
+};
+use parquet::arrow::ProjectionMask;
+
+use super::folder::TableFolder;
+use super::layout::{Column, Layout};
+use super::{LakeSnapshot, data_file};
+use crate::Result;
+
+const NAME_MAPPING: &str = "schema.name-mapping.default";
+
+pub(super) fn snapshot(folder: &TableFolder) -> Result<LakeSnapshot> {
+    let metadata = metadata_file::current(folder)?;
+    let mapping = metadata.properties().get(NAME_MAPPING).map_or("[]", String::as_str);
+    let mapping: Vec<MappedField> =
+        serde_json::from_str(mapping).map_err(|error| folder.fault_in(NAME_MAPPING, error))?;
+    let mapping: Vec<_> = mapping.into_iter().map(Arc::new).collect();
+    let (fields, columns) =
+        columns::describe(folder, metadata.current_schema().as_struct().fields(), &mapping)?;
+
+    let mut table = Table { folder, metadata, fields, columns, data: HashMap::new(), deletes: Vec::new() };
+    table.read_manifests()?;
+    for file in std::mem::take(&mut table.deletes) {
+        table.apply_deletes(&file)?;
+    }
+    let files =
+        table.data.into_values().map(|(file, layout)| folder.data_file(file.path, file.size, &layout));
+    Ok(LakeSnapshot { schema: Schema::new(table.fields).into(), files: files.collect::<Result<_>>()? })
+}
+
+struct Table<'a> {
+    folder: &'a TableFolder,
+    metadata: TableMetadata,
+    fields: Fields,
+    columns: Vec<Column>,
+    /// By the paths that the manifests give, which delete files repeat.
+    data: HashMap<String, (Listed, Layout)>,
+    deletes: Vec<Listed>,
+}
+
+struct Listed {
+    path: String,
+    size: u64,
+    sequence_number: i64,
+}
+
+impl Table<'_> {
+    /// Recorded paths are absolute. A table that was moved or copied has its files where it is now.
+    fn relative(&self, recorded: &str) -> Result<String> {
+        let (path, home) = (without_file_scheme(recorded), without_file_scheme(self.metadata.location()));
+        let moved = Path::new(path).strip_prefix(home).map(|below| self.folder.root.join(below));
+        let relative = self.folder.relative(moved.as_deref().unwrap_or(Path::new(path)));
+        relative.ok_or_else(|| self.folder.outside(recorded))
+    }
+
+    fn parse<T>(&self, recorded: &str, parse: impl Fn(&[u8]) -> iceberg::Result<T>) -> Result<T> {
+        let path = self.relative(recorded)?;
+        parse(&self.folder.read(&path)?).map_err(|error| self.folder.fault_in(&path, error))
+    }
+
+    fn read_manifests(&mut self) -> Result<()> {
+        let Some(snapshot) = self.metadata.current_snapshot() else { return Ok(()) };
+        let (folder, version) = (self.folder, self.metadata.format_version());
+        if snapshot.encryption_key_id().is_some() {
+            return Err(folder.unsupported("encryption"));
+        }
+        let list =
+            self.parse(snapshot.manifest_list(), |bytes| ManifestList::parse_with_version(bytes, version))?;
+        for listed in list.entries() {
+            if listed.key_metadata.is_some() {
+                return Err(folder.unsupported("encryption"));
+            }
+            let manifest = self.parse(&listed.manifest_path, Manifest::parse_avro)?;
+            for entry in manifest.entries().iter().filter(|entry| entry.is_alive()) {
+                let sequence_number = entry.sequence_number().unwrap_or(listed.sequence_number);
+                self.add(entry.data_file(), sequence_number, manifest.metadata().partition_spec())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, file: &DataFile, sequence_number: i64, spec: &PartitionSpec) -> Result<()> {
+        let (folder, path) = (self.folder, self.relative(file.file_path())?);
+        let refuse = |feature: &str| Err(folder.unsupported(format!("{feature} ({path})")));
+        let listed = Listed { path: path.clone(), size: file.file_size_in_bytes(), sequence_number };
+        match (file.content_type(), file.file_format()) {
+            _ if file.key_metadata().is_some() => return refuse("encryption"),
+            (DataContentType::EqualityDeletes, _) => return refuse("equality delete files"),
+            (_, DataFileFormat::Puffin) => return refuse("deletion vectors"),
+            (DataContentType::PositionDeletes, DataFileFormat::Parquet) => self.deletes.push(listed),
+            (DataContentType::Data, DataFileFormat::Parquet) => {
+                let layout =
+                    Layout { columns: self.partition_columns(&path, file, spec)?, ..Layout::default() };
+                if self.data.insert(file.file_path().into(), (listed, layout)).is_some() {
+                    return Err(folder.fault(format!("it lists {path} twice")));
+                }
+            }
+            (_, format) => return refuse(&format!("{format} files")),
+        }
+        Ok(())
+    }
+
+    /// A file may leave out a column whose value its partition gives.
+    fn partition_columns(&self, path: &str, file: &DataFile, spec: &PartitionSpec) -> Result<Vec<Column>> {
+        let mut columns = self.columns.clone();
+        let values = spec.fields().iter().zip(file.partition().iter());
+        for (source, value) in values.filter(|(source, _)| source.transform == Transform::Identity) {
+            let found = find_by_id(&mut columns, &self.fields, source.source_id.into());
+            let Some((column, data_type)) = found else { continue };
+            let misfit = || format!("its partition value for {} is no {data_type}", source.name);
+            let constant = value.map(|value| {
+                columns::constant(value, data_type).ok_or_else(|| self.folder.fault_in(path, misfit()))
+            });
+            column.constant = constant.transpose()?;
+        }
+        Ok(columns)
+    }
+
+    /// A position delete file has a data file's path and a row's position in each of its rows.
+    fn apply_deletes(&mut self, deletes: &Listed) -> Result<()> {
+        let folder = self.folder;
+        let malformed = || folder.fault_in(&deletes.path, "it needs a file_path and a pos in every row");
+        let reader = data_file::open(folder, &deletes.path, deletes.size)?;
+        let projection = ProjectionMask::columns(reader.parquet_schema(), ["file_path", "pos"]);
+        let batches = reader.with_projection(projection).build();
+        for batch in batches.map_err(|error| folder.fault_in(&deletes.path, error))? {
+            let batch = batch.map_err(|error| folder.fault_in(&deletes.path, error))?;
+            let paths = batch.column_by_name("file_path").and_then(|it| it.as_string_opt::<i32>());
+            let positions = batch.column_by_name("pos").and_then(|it| it.as_primitive_opt::<Int64Type>());
+            let (paths, positions) = paths.zip(positions).ok_or_else(malformed)?;
+            for (path, position) in paths.iter().zip(positions) {
+                let position = position.and_then(|position| u64::try_from(position).ok());
+                let (path, position) = path.zip(position).ok_or_else(malformed)?;
+                if let Some((file, layout)) = self.data.get_mut(path)
+                    && file.sequence_number <= deletes.sequence_number
+                {
+                    layout.deleted.insert(position);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn without_file_scheme(location: &str) -> &str {
+    location.strip_prefix("file://").or_else(|| location.strip_prefix("file:")).unwrap_or(location)
+}
+
+/// A column, or a field of a struct, with its type.
+fn find_by_id<'a>(
+    columns: &'a mut [Column],
+    fields: &'a Fields,
+    id: i64,
+) -> Option<(&'a mut Column, &'a DataType)> {
+    columns.iter_mut().zip(fields).find_map(|(column, field)| match field.data_type() {
+        data_type if column.id == Some(id) => Some((column, data_type)),
+        DataType::Struct(parts) => find_by_id(&mut column.parts, parts, id),
+        _ => None,
+    })
+}

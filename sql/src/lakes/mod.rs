@@ -1,0 +1,102 @@
+//! Delta Lake and Iceberg tables that others write.
+//!
+//! A [`snapshot`] asks the table's own metadata for its files, and writes down for each one all that it takes to
+//! read it. So [`read`] is the same for both formats, and doesn't depend on metadata that may since have expired.
+
+// A build without one of the formats leaves some of what they share unused.
+#![cfg_attr(not(all(feature = "delta", feature = "iceberg")), allow(dead_code))]
+
+mod data_file;
+#[cfg(feature = "delta")]
+mod delta;
+mod evolution;
+mod folder;
+#[cfg(feature = "iceberg")]
+mod iceberg;
+mod layout;
+
+use std::fmt;
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+
+use self::folder::TableFolder;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LakeFormat {
+    Delta,
+    Iceberg,
+}
+
+impl fmt::Display for LakeFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Delta => "Delta",
+            Self::Iceberg => "Iceberg",
+        })
+    }
+}
+
+/// A table's current version.
+pub(crate) struct LakeSnapshot {
+    /// Every column, partition columns too, by its present name.
+    pub schema: SchemaRef,
+    /// In the order of their paths.
+    pub files: Vec<LakeFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LakeFile {
+    /// From the [`table_folder`], with `/` between the parts.
+    pub path: String,
+    pub size: u64,
+    /// Changes only when the file is to count as a new one.
+    pub identity: String,
+    /// How to read the file as of this snapshot. It changes under one identity when rows are deleted or the
+    /// schema evolves, so each refresh must replace it.
+    pub detail: String,
+}
+
+/// The folder that holds the table. It is `location`, unless that names an Iceberg metadata file: then it lies
+/// above, and the caller must see that it is still within the stage.
+pub(crate) fn table_folder(format: LakeFormat, location: &Path) -> &Path {
+    let names_metadata = format == LakeFormat::Iceberg && folder::metadata_stem(location).is_some();
+    location.ancestors().nth(2).filter(|_| names_metadata).unwrap_or(location)
+}
+
+pub(crate) fn snapshot(format: LakeFormat, location: &Path) -> Result<LakeSnapshot> {
+    let list: fn(&TableFolder) -> Result<LakeSnapshot> = match format {
+        #[cfg(feature = "delta")]
+        LakeFormat::Delta => delta::snapshot,
+        #[cfg(feature = "iceberg")]
+        LakeFormat::Iceberg => iceberg::snapshot,
+        #[cfg(not(all(feature = "delta", feature = "iceberg")))]
+        _ => |folder| {
+            let name = folder.format.to_string();
+            let (option, feature) = (name.to_uppercase(), name.to_lowercase());
+            Err(Error::unsupported(format!(
+                "TABLE_FORMAT = {option}, in a build without the feature `{feature}`"
+            )))
+        },
+    };
+    let folder = TableFolder::open(format, location)?;
+    let mut snapshot = list(&folder)?;
+    snapshot.files.sort_by(|a, b| a.path.cmp(&b.path));
+    let twice = snapshot.files.array_windows().find(|[a, b]| a.path == b.path);
+    match twice {
+        Some([file, _]) => Err(folder.fault(format!("it lists {} twice", file.path))),
+        None => Ok(snapshot),
+    }
+}
+
+/// The file's live rows as the columns of `schema`, which are found by name. One that the table lacks is NULL.
+pub(crate) fn read(
+    format: LakeFormat,
+    location: &Path,
+    file: &LakeFile,
+    schema: &Schema,
+) -> Result<Box<dyn Iterator<Item = Result<RecordBatch, Error>> + Send>> {
+    Ok(Box::new(data_file::read(TableFolder::open(format, location)?, file, schema)?))
+}
