@@ -5,3 +5,4 @@
 pub mod folders;
 pub mod input;
 pub mod output;
+pub mod variant;

@@ -19,6 +19,7 @@ use rayon::prelude::*;
 
 use self::destination::Destination;
 pub use self::result::{ResultFormat, write_json_error};
+pub use value::json_texts;
 
 /// A way to write rows.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

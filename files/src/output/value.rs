@@ -7,12 +7,16 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use arrow::array::timezone::Tz;
-use arrow::array::{Array, ArrayRef, AsArray, Int16Array, Int64Array, TimestampMicrosecondArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Int16Array, Int64Array, StringArray, TimestampMicrosecondArray,
+};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType, Field, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{DateTime, FixedOffset, SecondsFormat, TimeZone};
+
+use crate::variant::{self, quote};
 
 const OPTIONS: FormatOptions<'static> = FormatOptions::new();
 
@@ -30,6 +34,8 @@ enum Kind<'a> {
     Zoned(Int64Array, TimeUnit, Tz),
     /// SQL's TIMESTAMP_TZ: instants, and the offset of each in minutes.
     WithOffset(&'a TimestampMicrosecondArray, &'a Int16Array),
+    /// SQL's VARIANT, OBJECT and ARRAY.
+    Json(StringArray),
     List(Items<'a>, Box<Values<'a>>),
     Map(Items<'a>, Box<[Values<'a>; 2]>),
     Struct(Object<'a>),
@@ -71,6 +77,8 @@ impl<'a> Values<'a> {
             list(Box::new(move |row| row * length..(row + 1) * length), lists.values())?
         } else if let Some(maps) = array.as_map_opt() {
             Kind::Map(between(maps.offsets()), Box::new([Self::new(maps.keys())?, Self::new(maps.values())?]))
+        } else if let Some(texts) = variant::texts(array) {
+            Kind::Json(texts)
         } else if let Some(kind) = with_offset(array) {
             kind
         } else if let Some(structs) = array.as_struct_opt() {
@@ -112,6 +120,10 @@ impl<'a> Values<'a> {
                 values.value(row).write(out)?
             }
             Kind::Text(text) => out.push_str(text(row)),
+            Kind::Json(texts) => {
+                let json = variant::canonical(texts.value(row));
+                out.push_str(&json.map_err(|cause| anyhow::anyhow!("a stored value is not JSON: {cause}"))?)
+            }
             Kind::Count(counts) => out.push_str(&counts.value(row).to_string()),
             Kind::Zoned(ticks, unit, zone) => out.push_str(&zoned(ticks.value(row), *unit, zone)?),
             Kind::WithOffset(instants, offsets) => {
@@ -129,7 +141,7 @@ impl<'a> Values<'a> {
     pub fn json(&self, row: usize, out: &mut String) -> Result<()> {
         match &self.kind {
             _ if self.is_null(row) => out.push_str("null"),
-            Kind::Literal(_) | Kind::Count(_) => self.text(row, out)?,
+            Kind::Literal(_) | Kind::Count(_) | Kind::Json(_) => self.text(row, out)?,
             Kind::Float(_) => {
                 let start = out.len();
                 self.text(row, out)?;
@@ -142,7 +154,7 @@ impl<'a> Values<'a> {
                 };
                 out.replace_range(start.., word);
             }
-            Kind::Text(text) => json_string(text(row), out),
+            Kind::Text(text) => quote(text(row), out),
             Kind::Plain(_) | Kind::Zoned(..) | Kind::WithOffset(..) => {
                 out.push('"');
                 self.text(row, out)?;
@@ -154,7 +166,7 @@ impl<'a> Values<'a> {
             Kind::Map(items, entries) => enclose(['{', '}'], items(row), out, |item, out| {
                 let mut key = String::new();
                 entries[0].text(item, &mut key)?;
-                json_string(&key, out);
+                quote(&key, out);
                 out.push(':');
                 entries[1].json(item, out)
             })?,
@@ -163,6 +175,16 @@ impl<'a> Values<'a> {
         }
         Ok(())
     }
+}
+
+/// The JSON of each value that isn't NULL.
+pub fn json_texts(array: &dyn Array) -> Result<Vec<Option<String>>> {
+    let values = Values::new(array)?;
+    let write = |row| {
+        let mut json = String::new();
+        values.json(row, &mut json).map(|()| json)
+    };
+    (0..array.len()).map(|row| (!values.is_null(row)).then(|| write(row)).transpose()).collect()
 }
 
 /// Writes rows of several arrays as JSON objects.
@@ -175,7 +197,7 @@ impl<'a> Object<'a> {
     pub fn new(columns: impl Iterator<Item = (&'a Field, &'a ArrayRef)>) -> Result<Self> {
         let members = columns.map(|(field, array)| {
             let mut key = String::new();
-            json_string(field.name(), &mut key);
+            quote(field.name(), &mut key);
             Ok((key + ":", Values::new(array)?))
         });
         Ok(Self { members: members.collect::<Result<_>>()? })
@@ -229,12 +251,4 @@ fn enclose<T>(
     }
     out.push(close);
     Ok(())
-}
-
-fn json_string(text: &str, out: &mut String) {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
-        out.push_str(&serde_json::Value::from(text).to_string());
-    } else {
-        out.extend(["\"", text, "\""]);
-    }
 }

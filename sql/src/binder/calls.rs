@@ -89,7 +89,11 @@ impl Binder<'_> {
                 FunctionArgExpr::WildcardWithOptions(options) => self.star(None, options)?,
                 FunctionArgExpr::QualifiedWildcard(table) => self.star(Some(table), &plain)?,
             };
-            values.extend(columns.into_iter().map(|(_, value)| value));
+            let takes_names =
+                name.starts_with("OBJECT_CONSTRUCT") && !matches!(argument, FunctionArgExpr::Expr(_));
+            for (column, value) in columns {
+                values.extend(takes_names.then(|| Value::constant(column)).into_iter().chain([value]));
+            }
         }
         Ok(values)
     }

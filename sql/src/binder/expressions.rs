@@ -166,6 +166,9 @@ impl Binder<'_> {
                 let characters = trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
                 self.spelled_call(name, std::iter::once(&**expr).chain(characters))
             }
+            ast::Expr::JsonAccess { value, path } => self.path(value, path),
+            ast::Expr::Array(array) => self.spelled_call("ARRAY_CONSTRUCT", &array.elem),
+            ast::Expr::Dictionary(fields) => self.object_literal(fields),
             ast::Expr::Collate { .. } => Err(Error::unsupported("COLLATE")),
             other => Ok(Value::new(self.predicate(other)?, Type::BOOLEAN)),
         }

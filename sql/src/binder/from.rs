@@ -7,6 +7,7 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, JoinConstraint, JoinOperator, TableFactor, TableWithJoins,
 };
 
+use super::flatten::Expansion;
 use super::{Attribute, Binder, Found, Relation, Visibility, best_match, refuse_clauses, unknown_column};
 use crate::error::code;
 use crate::values::{Conversion, Value, binary, common_type};
@@ -44,6 +45,9 @@ impl Binder<'_> {
     }
 
     pub fn factor(&mut self, factor: &TableFactor) -> Result<Relation> {
+        if let Some(call) = Expansion::of(factor) {
+            return self.expand(Relation::one_row()?, JoinType::Inner, &call, &JoinConstraint::None);
+        }
         self.nested(|binder| match factor {
             TableFactor::Table { name, alias, args: Some(arguments), .. } => {
                 binder.table_function(name, &arguments.args)?.aliased(alias.as_ref())
@@ -79,6 +83,9 @@ impl Binder<'_> {
         right: &TableFactor,
         constraint: &JoinConstraint,
     ) -> Result<Relation> {
+        if let Some(call) = Expansion::of(right) {
+            return self.expand(left, kind, &call, constraint);
+        }
         let right = match right {
             TableFactor::Derived { lateral: true, .. } => {
                 let Relation { plan, attributes } =

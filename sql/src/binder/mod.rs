@@ -6,10 +6,12 @@
 mod calls;
 mod changes;
 mod expressions;
+mod flatten;
 mod from;
 mod grouping;
 mod items;
 mod past;
+mod paths;
 mod predicates;
 mod query;
 mod relation;

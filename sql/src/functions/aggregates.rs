@@ -20,8 +20,10 @@ use super::Apply;
 use super::arguments::Arguments;
 use super::conditional::{case, coalesce, zero};
 use super::hashing::hash;
+use crate::values::by_row::{by_row, text_array};
 use crate::values::exact::Exact;
 use crate::values::numbers::{exact_array, out_of_range, plain_nan};
+use crate::values::variant::{self, Holds, json};
 use crate::values::{Arithmetic, Conversion, Kernel, Kind, Type, Value};
 use crate::{Error, Result};
 
@@ -45,6 +47,8 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
         "MIN_BY" => aggregate.extreme_by(min_max::min_udaf()),
         "MAX_BY" => aggregate.extreme_by(min_max::max_udaf()),
         "LISTAGG" => aggregate.list(),
+        "ARRAY_AGG" | "ARRAYAGG" => aggregate.array(),
+        "OBJECT_AGG" => aggregate.object(),
         "STDDEV" | "STDDEV_SAMP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_udaf()),
         "STDDEV_POP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_pop_udaf()),
         "VARIANCE" | "VARIANCE_SAMP" | "VAR_SAMP" => {
@@ -105,13 +109,21 @@ impl Aggregate<'_, '_> {
         let [value] = self.call.exactly()?;
         let value = plain(value);
         let ty = value.ty.clone();
+        if let Some(holds) = Holds::of(&ty.arrow) {
+            let key = self.of(function, [variant::key(value)])?;
+            return Ok(key.map("from_variant_key", holds.data_type().into(), move |keys| {
+                Ok(holds.array(variant::from_key(keys)?))
+            }));
+        }
         Ok(self.of(function, [value])?.cast(&ty))
     }
 
     fn count(&mut self) -> Result<Value> {
         let counted = match self.call.values {
             [] => Value::constant(1_i64),
-            [value] if value.ty.kind() != Kind::TimestampTz => plain(value.clone()),
+            [value] if value.ty.kind() != Kind::TimestampTz && !value.ty.kind().is_semi_structured() => {
+                plain(value.clone())
+            }
             values => tuple(values)?,
         };
         self.of(count::count_udaf(), [counted])
@@ -175,6 +187,7 @@ impl Aggregate<'_, '_> {
             return Err(Error::unsupported(format_args!("{} of several values", self.call.name)));
         }
         let [value, key] = self.call.exactly()?.map(plain);
+        let key = if key.ty.kind().is_semi_structured() { variant::key(key) } else { key };
         let (ty, fields) =
             (value.ty.clone(), [&key, &value].map(|part| SortField::new(part.ty.arrow.clone())));
         let name = format!("unpack_after_{}", key.ty.arrow);
@@ -208,6 +221,45 @@ impl Aggregate<'_, '_> {
                 Ok(Some(texts.as_string::<i32>().iter().flatten().collect::<Vec<_>>().join(&delimiter)))
             };
             Ok(Arc::new(lists.as_list::<i32>().iter().map(join).collect::<Result<StringArray>>()?))
+        }))
+    }
+
+    fn array(&mut self) -> Result<Value> {
+        let [value] = self.call.exactly()?.map(plain);
+        // With DISTINCT, DataFusion orders only by the very expression that it gathers.
+        let (are_keys, zone) = (value.ty.kind().is_semi_structured(), self.call.context.zone);
+        let lists =
+            self.of(array_agg::array_agg_udaf(), [if are_keys { variant::key(value) } else { value }])?;
+        let name = format!("to_array_{are_keys}[{}]", self.call.context.zone_name);
+        Ok(lists.map(name, Type::array(), move |lists| {
+            let array = |items: Option<ArrayRef>| {
+                let elements = match items {
+                    Some(keys) if are_keys => variant::from_key(&keys)?,
+                    Some(items) => variant::to_json(&items, zone)?,
+                    None => StringArray::new_null(0),
+                };
+                Ok(Some(json::array(elements.iter().flatten())))
+            };
+            Ok(Holds::Array.array(text_array(lists.as_list::<i32>().iter().map(array))?))
+        }))
+    }
+
+    /// Gathers objects of one member each, and merges them.
+    fn object(&mut self) -> Result<Value> {
+        self.call.count(2..=2)?;
+        let pair = vec![self.call.text(0)?, self.call.element(1)?];
+        let single = by_row("object_of_pair", pair, Type::TEXT, self.call.context, |row| {
+            json::object(vec![(row.text(0)?.into(), row.text(1)?)]).map(Some)
+        });
+        Ok(self.of(array_agg::array_agg_udaf(), [single])?.map("merge_objects", Type::object(), |lists| {
+            let merge = |singles: Option<ArrayRef>| {
+                let mut members = Vec::new();
+                for single in singles.iter().flat_map(|singles| singles.as_string::<i32>()).flatten() {
+                    members.extend(json::members(single)?.next().transpose()?);
+                }
+                json::object(members).map(Some)
+            };
+            Ok(Holds::Object.array(text_array(lists.as_list::<i32>().iter().map(merge))?))
         }))
     }
 

@@ -12,6 +12,7 @@ mod number_format;
 mod numeric;
 mod random;
 mod text;
+mod variant;
 mod windows;
 
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
@@ -31,12 +32,13 @@ type Family = fn(Arguments) -> Result<Option<Value>>;
 /// A function of one row, or `None` if there is none of this name.
 pub(crate) fn scalar(name: &str, arguments: &[Value], context: &Context) -> Result<Option<Value>> {
     // Dates come first: they take TRUNC and TO_CHAR when the first argument is theirs.
-    let families: [Family; 8] = [
+    let families: [Family; 9] = [
         |call| dates::call(call.name, call.values, call.context),
         |call| text::call(call.name, call.values, call.context),
         conditional::call,
         numeric::call,
         conversion::call,
+        variant::call,
         hashing::call,
         random::call,
         context::call,

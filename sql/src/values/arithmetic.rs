@@ -43,7 +43,7 @@ impl Value {
         let to = match (self.ty.kind(), self.spelled_number()) {
             (_, Some(number)) => return Ok(Some(number)),
             (Kind::Null, _) => Type::INTEGER,
-            (Kind::Text, _) => Type::FLOAT,
+            (Kind::Text | Kind::Variant, _) => Type::FLOAT,
             (kind, _) if kind.is_numeric() => self.ty.usual(),
             _ => return Ok(None),
         };

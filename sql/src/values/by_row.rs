@@ -11,6 +11,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit};
 
 use super::temporal::{self, Moment, Moments};
+use super::variant::{self, Holds};
 use super::{Context, Kernel, Type, Value};
 use crate::error::code;
 use crate::{Error, Result};
@@ -43,6 +44,7 @@ impl Column {
             DataType::Utf8 => Self::Texts(array.as_string().clone()),
             DataType::Binary => Self::Bytes(array.as_binary().clone()),
             DataType::Interval(IntervalUnit::MonthDayNano) => Self::Intervals(array.as_primitive().clone()),
+            other if Holds::of(other).is_some() => Self::Texts(variant::texts(array)?),
             _ => Self::Moments(Moments::new(array)?),
         })
     }
@@ -147,20 +149,32 @@ impl Cell for bool {
     }
 }
 
+/// A text, or the JSON of a semi-structured value.
 impl Cell for String {
-    fn collect(cells: impl Iterator<Item = Result<Option<Self>>>, _: &DataType) -> Result<ArrayRef> {
-        let mut texts = StringBuilder::new();
-        for cell in cells {
-            let cell = cell?;
-            let bytes = cell.as_ref().map_or(0, String::len);
-            check_text_size(bytes)?;
-            if i32::try_from(texts.values_slice().len() + bytes).is_err() {
-                return Err(Error::new(code::EXECUTION, "The texts of one batch of rows exceed 2 GB."));
-            }
-            texts.append_option(cell);
-        }
-        Ok(Arc::new(texts.finish()))
+    fn collect(cells: impl Iterator<Item = Result<Option<Self>>>, ty: &DataType) -> Result<ArrayRef> {
+        let texts = text_array(cells)?;
+        Ok(match Holds::of(ty) {
+            Some(holds) => holds.array(texts),
+            None => Arc::new(texts),
+        })
     }
+}
+
+/// The texts as an array, unless they are too long for one.
+pub(crate) fn text_array(
+    cells: impl Iterator<Item = Result<Option<impl AsRef<str>>>>,
+) -> Result<StringArray> {
+    let mut texts = StringBuilder::new();
+    for cell in cells {
+        let cell = cell?;
+        let bytes = cell.as_ref().map_or(0, |text| text.as_ref().len());
+        check_text_size(bytes)?;
+        if i32::try_from(texts.values_slice().len() + bytes).is_err() {
+            return Err(Error::new(code::EXECUTION, "The texts of one batch of rows exceed 2 GB."));
+        }
+        texts.append_option(cell);
+    }
+    Ok(texts.finish())
 }
 
 impl Cell for Moment {

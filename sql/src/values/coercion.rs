@@ -3,7 +3,7 @@
 use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
 use datafusion::logical_expr::Expr;
 
-use super::{Context, Conversion, Kind, MAX_PRECISION, Type, Value, code, temporal};
+use super::{Context, Conversion, Kind, MAX_PRECISION, Type, Value, code, temporal, variant};
 use crate::{Error, Result};
 
 /// The places that Snowflake gives text which stands among numbers.
@@ -43,6 +43,9 @@ fn strongest(values: &[Value]) -> Result<Option<&Value>> {
 
 /// The type to which the branches of a CASE, a UNION or a column of VALUES are all converted.
 pub(crate) fn common_type(values: &[Value]) -> Result<Type> {
+    if values.iter().any(|value| value.ty.kind().is_semi_structured()) {
+        return variant::common_type(values);
+    }
     let Some(best) = strongest(values)? else { return Ok(Type::NULL) };
     let typed = || values.iter().filter(|value| value.ty.kind() != Kind::Null);
     let longest = || typed().try_fold(0, |longest, value| Some(value.ty.length?.max(longest)));
@@ -68,6 +71,9 @@ pub(crate) fn common_type(values: &[Value]) -> Result<Type> {
 
 /// The values in one type in which DataFusion's comparisons give Snowflake's answers.
 pub(crate) fn comparable(values: Vec<Value>, context: &Context) -> Result<Vec<Expr>> {
+    if values.iter().any(|value| value.ty.kind().is_semi_structured()) {
+        return variant::comparable(values, context);
+    }
     let kind = strongest(&values)?.map_or(Kind::Null, |best| best.ty.kind());
     let scale = values.iter().map(|value| value.places().1).fold(SCALE_OF_COMPARED_TEXT, u8::max);
     let prepare = |value: Value| match value.ty.kind() {

@@ -12,7 +12,7 @@ use arrow::datatypes::{DataType, Float64Type};
 use datafusion::logical_expr::{Expr, cast};
 
 use super::numbers::{exacts, spell_float, to_exact, to_float, widens};
-use super::{Context, Conversion, Kernel, Kind, Type, Value, code, excerpt, temporal};
+use super::{Context, Conversion, Kernel, Kind, Type, Value, code, excerpt, temporal, variant};
 use crate::error::code::TYPE_MISMATCH;
 use crate::{Error, Result};
 
@@ -32,7 +32,12 @@ impl Kind {
         match (self, to) {
             _ if self == to => true,
             (Self::Null, _) => true,
-            (Self::Binary | Self::Other, _) | (_, Self::Binary | Self::Other | Self::Null) => false,
+            (Self::Variant, _) => to != Self::Null,
+            (Self::Object | Self::Array, _) => matches!(to, Self::Variant | Self::Other),
+            (Self::Other, _) => to.is_semi_structured(),
+            (_, Self::Variant) => self.is_numeric() || self == Self::Boolean,
+            (_, Self::Object | Self::Array) => false,
+            (Self::Binary, _) | (_, Self::Binary | Self::Other | Self::Null) => false,
             (Self::Text, _) | (_, Self::Text) => true,
             _ if self.is_numeric() => to.is_numeric() || to == Self::Boolean,
             (Self::Date, _) => to.is_timestamp(),
@@ -90,6 +95,10 @@ impl Value {
         }
         let (name, target) = (format!("{how:?}_to_{:?}", to.kind()), to.clone());
         Ok(match (self.ty.kind(), to.kind()) {
+            (from, kind) if from.is_semi_structured() || kind.is_semi_structured() => {
+                let refusal = mismatch(&self.ty, to, how);
+                variant::convert(self, to, how, context)?.ok_or(refusal)?
+            }
             (from, Kind::Text) if from.is_temporal() => {
                 temporal::convert(self, &Type::TEXT, how, context)?.cast(to)
             }

@@ -13,6 +13,7 @@ pub(crate) mod numbers;
 mod operators;
 pub(crate) mod temporal;
 mod types;
+pub(crate) mod variant;
 
 use std::time::SystemTime;
 
@@ -99,7 +100,11 @@ impl Value {
 
     /// The expression by which values of this one are grouped, ordered and told apart.
     pub fn into_key(self) -> Result<Expr> {
-        Ok(if self.ty.kind() == Kind::TimestampTz { temporal::instant(self) } else { self }.expr)
+        Ok(match self.ty.kind() {
+            Kind::TimestampTz => temporal::instant(self).expr,
+            kind if kind.is_semi_structured() => variant::key(self).expr,
+            _ => self.expr,
+        })
     }
 
     /// The value as a statement's result gives it.

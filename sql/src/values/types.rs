@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 use datafusion::sql::sqlparser::ast::{self, BinaryLength, CharacterLength, ExactNumberInfo, TimezoneInfo};
 use firndb::column::MAX_LENGTH;
 
+use super::variant::Holds;
 use crate::{Error, Result};
 
 /// The most digits of a NUMBER.
@@ -39,6 +40,9 @@ pub(crate) enum Kind {
     TimestampNtz,
     TimestampLtz,
     TimestampTz,
+    Variant,
+    Object,
+    Array,
     /// Lists, structs, maps and the like, which SQL passes through and compares.
     Other,
 }
@@ -76,7 +80,12 @@ impl Kind {
             DataType::Timestamp(_, Some(_)) => Self::TimestampLtz,
             DataType::Struct(fields) if is_timestamp_with_offset(fields) => Self::TimestampTz,
             DataType::Dictionary(_, values) => Self::of(values),
-            _ => Self::Other,
+            _ => match Holds::of(arrow) {
+                Some(Holds::Variant) => Self::Variant,
+                Some(Holds::Object) => Self::Object,
+                Some(Holds::Array) => Self::Array,
+                None => Self::Other,
+            },
         }
     }
 }
@@ -170,6 +179,7 @@ impl Type {
             }
             Named::Varbinary(_) => Ok(Self::BINARY),
             Named::Bool | Named::Boolean => Ok(Self::BOOLEAN),
+            Named::Array(ast::ArrayElemTypeDef::None) => Ok(Self::array()),
             Named::Date => Ok(Self::DATE),
             Named::Time(_, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => Ok(Self::TIME),
             Named::Timestamp(_, TimezoneInfo::WithTimeZone | TimezoneInfo::Tz) => Ok(Self::timestamp_tz()),
@@ -189,6 +199,8 @@ impl Type {
             ("NUMBER", [precision]) => Self::declared_decimal(*precision, 0),
             ("NUMBER", [precision, scale]) => Self::declared_decimal(*precision, *scale),
             ("BYTEINT" | "BYTE" | "SHORT" | "LONG", []) => Ok(Self::INTEGER),
+            ("VARIANT", []) => Ok(Self::variant()),
+            ("OBJECT", []) => Ok(Self::object()),
             ("NCHAR", [] | [_]) => Self::TEXT.limited(length.or(Some(1))),
             ("VARCHAR2" | "NVARCHAR2" | "TEXT", [] | [_]) => Self::TEXT.limited(length),
             ("TIMESTAMP_NTZ" | "TIMESTAMPNTZ", [] | [0..=9]) => Ok(Self::TIMESTAMP_NTZ),
@@ -287,6 +299,9 @@ impl fmt::Display for Type {
             (Kind::TimestampNtz, _) => f.write_str("TIMESTAMP_NTZ(9)"),
             (Kind::TimestampLtz, _) => f.write_str("TIMESTAMP_LTZ(9)"),
             (Kind::TimestampTz, _) => f.write_str("TIMESTAMP_TZ(9)"),
+            (Kind::Variant, _) => f.write_str("VARIANT"),
+            (Kind::Object, _) => f.write_str("OBJECT"),
+            (Kind::Array, _) => f.write_str("ARRAY"),
             (Kind::Other, _) => write!(f, "{}", self.arrow),
         }
     }

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use firndb::{Database, ManualClock, Options};
 use firndb_sql::Connection;
@@ -53,11 +53,12 @@ impl std::fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// Each value as Arrow shows it, with `NULL` and `(empty)` spelled out.
+/// Each value as Arrow shows it, with `NULL` and `(empty)` spelled out, and a VARIANT as its JSON.
 pub fn spell(batch: &RecordBatch) -> Vec<Vec<String>> {
     let options = FormatOptions::new().with_null("NULL");
-    let columns: Vec<_> =
-        batch.columns().iter().map(|c| ArrayFormatter::try_new(c, &options).unwrap()).collect();
+    let shown = |c: &ArrayRef| firndb_files::variant::texts(c).map_or(c.clone(), |json| Arc::new(json));
+    let arrays: Vec<_> = batch.columns().iter().map(shown).collect();
+    let columns: Vec<_> = arrays.iter().map(|c| ArrayFormatter::try_new(c, &options).unwrap()).collect();
     let cell = |text: String| if text.is_empty() { "(empty)".to_owned() } else { text };
     (0..batch.num_rows())
         .map(|row| columns.iter().map(|c| cell(c.value(row).to_string())).collect())

@@ -11,6 +11,7 @@ use super::scalar::{self, Parsed, Why, bad, narrow};
 use super::{Spelling, nested};
 use crate::input::cells::Cell;
 use crate::input::error::quoted;
+use crate::variant::Holds;
 
 /// How to read one column.
 #[derive(Clone, Copy, Debug, Default)]
@@ -101,7 +102,10 @@ pub(in crate::input) fn build(cells: &[Cell<'_>], to: &DataType, reading: Readin
         T::FixedSizeList(item, length) => {
             cast(&nested::list(cells, item, Some(*length as usize), reading)?, to)
         }
-        T::Struct(fields) => nested::structs(cells, fields, reading),
+        T::Struct(fields) => match Holds::of(to) {
+            Some(holds) => cast(&nested::variants(cells, holds)?, to),
+            None => nested::structs(cells, fields, reading),
+        },
         T::Map(entries, sorted) => nested::map(cells, entries, *sorted, reading),
         T::Dictionary(_, values) => cast(&build(cells, values, reading)?, to),
         T::Null => match cells.iter().position(|cell| cell.value().is_some()) {

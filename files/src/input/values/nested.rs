@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ListArray, MapArray, StructArray};
+use arrow::array::{Array, ListArray, MapArray, StringArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use arrow::error::ArrowError;
@@ -13,6 +13,7 @@ use super::{DecimalMark, Spelling};
 use crate::input::cells::{Cell, Form, find_column};
 use crate::input::error::quoted;
 use crate::input::json;
+use crate::variant::{Holds, canonical, quote};
 
 pub(super) fn list(cells: &[Cell<'_>], item: &FieldRef, length: Option<usize>, reading: Reading) -> Built {
     let parse = |text| match (json::items(text), length) {
@@ -60,6 +61,26 @@ pub(super) fn structs(cells: &[Cell<'_>], fields: &Fields, reading: Reading) -> 
         columns.iter().zip(fields).map(|(cells, field)| child(cells, field, |row| valid[row], reading));
     let columns = columns.collect::<Result<_, _>>()?;
     Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, Some(valid.into()), cells.len())?))
+}
+
+/// A string of a JSON file stays a string. Any other cell holds JSON.
+pub(super) fn variants(cells: &[Cell<'_>], holds: Holds) -> Built {
+    let read = |(row, cell): (usize, &Cell<'_>)| {
+        let refuse = |why| Misfit::new(row, &cell.text, Why::Bad(why));
+        let mut json = String::new();
+        match cell.form {
+            Form::JsonString if holds == Holds::Variant => quote(&cell.text, &mut json),
+            _ if cell.text.trim().is_empty() => return Ok(None),
+            _ => json = canonical(&cell.text).map_err(|cause| refuse(format!("is not JSON: {cause}")))?,
+        }
+        match holds {
+            _ if holds.admits(&json) => Ok(Some(json)),
+            _ if json == "null" => Ok(None),
+            Holds::Array => Err(refuse("is not a JSON array".into())),
+            _ => Err(refuse("is not a JSON object".into())),
+        }
+    };
+    Ok(holds.array(cells.iter().enumerate().map(read).collect::<Result<StringArray, _>>()?))
 }
 
 fn object(text: &str) -> Parsed<Vec<json::Member<'_>>> {

@@ -25,7 +25,7 @@ pub(super) fn to_temporal(call: Arguments, to: &Type, how: Conversion) -> Result
             let scale = scale.ok_or_else(|| call.invalid("the scale must be from 0 to 9"))?;
             from_epoch(value, scale as u32, to, how, call.context)
         }
-        Kind::Text | Kind::Null if !has_scale => {
+        Kind::Text | Kind::Variant | Kind::Null if !has_scale => {
             Ok(from_formatted_text(call.text(0)?, call.text(1)?, to, how, call.context))
         }
         _ => Err(call.invalid_types()),

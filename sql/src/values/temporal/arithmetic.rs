@@ -29,11 +29,11 @@ pub(crate) fn arithmetic(
         _ => return Err(refusal),
     };
     match (left.ty.kind(), right.ty.kind()) {
-        (Kind::Text | Kind::Null, _) if is_interval(&right) => {
+        (Kind::Text | Kind::Variant | Kind::Null, _) if is_interval(&right) => {
             shift(convert(left, &Type::TIMESTAMP_NTZ, Conversion::Cast, context)?, sign, right, context)
         }
         _ if left.ty.kind().is_temporal() && is_interval(&right) => shift(left, sign, right, context),
-        (Kind::Date, Kind::Integer | Kind::Decimal | Kind::Null) => {
+        (Kind::Date, Kind::Integer | Kind::Decimal | Kind::Variant | Kind::Null) => {
             let days = right.convert(&Type::INTEGER, Conversion::Cast, context)?;
             let name = if sign < 0 { "minus_days" } else { "plus_days" };
             Ok(by_row(name, vec![left, days], Type::DATE, context, move |row| {

@@ -22,6 +22,7 @@ pub(crate) fn convert(value: Value, to: &Type, how: Conversion, context: &Contex
     }
     match (from, kind) {
         (Kind::Null, _) => Ok(Value::new(Expr::Literal(ScalarValue::try_from(&to.arrow)?, None), to.clone())),
+        (Kind::Variant, _) => value.convert(to, how, context),
         (_, Kind::Text) => {
             let format = Format::default_for(from);
             let text = by_row("to_char", vec![value], Type::TEXT, context, move |row| {
