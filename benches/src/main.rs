@@ -6,6 +6,7 @@ mod orders;
 mod scaling;
 mod soak;
 mod sql;
+mod views;
 mod workloads;
 
 use std::path::PathBuf;
@@ -49,6 +50,8 @@ enum Benchmark {
     Scaling(scaling::Scaling),
     /// Time a SQL merge, the start of `firn sql`, and a join beyond the memory limit
     Sql(sql::Sql),
+    /// Time a stream on a join of orders with customers, beside running the view
+    Views(views::Views),
     /// Follow disk use through 60 simulated days of updates, with a consumer that stops
     Soak(soak::Soak),
     /// Time opening, and reading an old version's changes, with a thousand retained commits and with a million
@@ -91,6 +94,7 @@ fn main() -> Result<()> {
         }
         Benchmark::Scaling(scaling) => scaling.run(scratch()?.path()),
         Benchmark::Sql(sql) => sql.run(scratch()?.path()),
+        Benchmark::Views(views) => views.run(scratch()?.path()),
         Benchmark::Soak(soak) => soak.run(scratch()?.path()),
         Benchmark::History(history) => history.run(scratch()?.path()),
         Benchmark::Generate { file, rows } => orders::write_parquet(&file, rows),

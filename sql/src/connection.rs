@@ -38,6 +38,19 @@ impl Connection {
         self.run(Source::new(statement.text(), statement.start), &[]).map_err(placed)
     }
 
+    /// Has the open transaction consume the streams that a query reads, as a statement that wrote its rows would.
+    #[doc(hidden)]
+    pub fn consume_streams_of(&mut self, query: &str) -> Result<()> {
+        let source = Source::stored(query)?;
+        let query = source.parser().parse_query()?;
+        self.session.write(|session, transaction| {
+            let mut binder = Binder::new(session, transaction, Input { source: &source, parameters: &[] });
+            binder.query(&query)?;
+            writing::consume(transaction, &binder.streams)
+        })?;
+        self.session.take_statement_id().map(drop)
+    }
+
     /// The current database and schema, as USE sets them.
     pub fn namespace(&self) -> (&str, &str) {
         (&self.session.namespace.database, &self.session.namespace.schema)

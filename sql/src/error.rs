@@ -93,6 +93,10 @@ impl Error {
         Self { kind, code, message: with_shown_names(message.into()), source: None }
     }
 
+    pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     pub(crate) fn compilation(message: impl Into<String>) -> Self {
         Self::new(code::COMPILATION, message)
     }

@@ -49,6 +49,12 @@ fn sql_merges_match_the_engines_and_a_join_beyond_the_limit_ends_cleanly() {
 }
 
 #[test]
+fn views_reads_a_stream_after_changes_to_each_side_of_a_join() {
+    let output = bench(tempfile::tempdir().unwrap().path(), &["views", "--rows", "1000"]);
+    assert!(output.contains("| orders | 200 |") && output.contains("| customers | 2000 |"), "{output}");
+}
+
+#[test]
 fn the_soak_sees_the_stopped_stream_go_stale_and_plots_every_day() {
     let folder = tempfile::tempdir().unwrap();
     let output = bench(folder.path(), &["soak", "--rows", "1000", "--commits", "1", "--plot", "soak.svg"]);

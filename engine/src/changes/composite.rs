@@ -3,12 +3,15 @@
 //! The engine can't work out their rows. It keeps one plain stream, a *part*, for each object under the source, so
 //! that offsets, retention and staleness follow the usual rules. The SQL layer reads and consumes the parts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use firndb_format::log::{Definition, StreamDefinition};
 
-use super::{StreamInfo, StreamStatus};
-use crate::{Name, ObjectInfo, ObjectKind, Result, StreamOptions, Transaction};
+use super::{StreamInfo, StreamStatus, Token};
+use crate::past::Past;
+use crate::{
+    Database, Name, ObjectInfo, ObjectKind, Result, Snapshot, StreamOptions, TableInfo, Transaction,
+};
 
 impl Transaction {
     /// Creates a stream on `source`, which reads the tables and views `under` it. With `needs_old_rows`, even an
@@ -39,10 +42,10 @@ impl Transaction {
                 BTreeMap::new(),
             )?;
             let whole = tx.describe(&whole);
-            for (id, object) in
-                under.iter().map(|object| (object.object.id, object)).collect::<BTreeMap<_, _>>()
-            {
-                let name = whole.attachment(&id.to_string());
+            let mut seen = BTreeSet::new();
+            for (nth, object) in under.iter().filter(|object| seen.insert(object.id())).enumerate() {
+                // Parts are listed by name.
+                let name = whole.attachment(&format!("{nth:010}"));
                 match object.kind() {
                     ObjectKind::Table => {
                         let options = options.clone().append_only(options.append_only && !needs_old_rows);
@@ -56,6 +59,36 @@ impl Transaction {
     }
 }
 
+impl Snapshot {
+    /// A table as streams see it: without a transaction's own writes.
+    #[doc(hidden)]
+    pub fn committed_table(&self, name: impl Into<Name>) -> Result<TableInfo> {
+        let table = Past::of(self, &name.into())?.table;
+        Ok(TableInfo { info: self.describe(&table.object), table })
+    }
+
+    /// The 24 digits with which this database's row IDs start, as SQL shows them.
+    #[doc(hidden)]
+    pub fn row_id_prefix(&self) -> String {
+        super::delta::row_id_prefix(self.pin.engine.log.identity.database)
+    }
+}
+
+impl Database {
+    /// Sleeps until there are changes after any of these reads.
+    #[doc(hidden)]
+    pub fn wait_for_any_after(&self, tokens: &[Token]) -> Result<()> {
+        let has_data = || {
+            let snapshot = self.snapshot()?;
+            tokens.iter().try_fold(false, |found, token| {
+                let stream = snapshot.stream_after(token)?;
+                stream.offset().map(|_| found || stream.has_data())
+            })
+        };
+        self.wait_until(None, has_data).map(drop)
+    }
+}
+
 impl StreamInfo {
     /// What it is a stream on, unless that is dropped.
     pub fn source(&self) -> Option<ObjectInfo> {
@@ -66,7 +99,16 @@ impl StreamInfo {
             .map(|source| self.snapshot.describe(source))
     }
 
-    /// The streams on the objects under its source. A stream on a table has none.
+    /// The kind of its source, dropped or not. Once a dropped one is forgotten, only its parts tell.
+    pub fn source_kind(&self) -> ObjectKind {
+        match self.snapshot.state.catalog.get(self.definition.source) {
+            Some(source) => ObjectKind::of(source),
+            None if self.parts().is_empty() => ObjectKind::Table,
+            None => ObjectKind::View,
+        }
+    }
+
+    /// The streams on the objects under its source, in the order given at its creation. A stream on a table has none.
     #[doc(hidden)]
     pub fn parts(&self) -> Vec<Self> {
         self.snapshot

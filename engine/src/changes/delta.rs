@@ -80,6 +80,12 @@ impl<End> Changes<End> {
         self
     }
 
+    /// Whether it is known to be empty, without reading anything.
+    #[doc(hidden)]
+    pub fn spans_no_version(&self) -> bool {
+        matches!(self.span, Span::Versions { last: None, .. })
+    }
+
     /// The schema of its batches.
     pub fn schema(&self) -> SchemaRef {
         let metadata = [
@@ -169,9 +175,13 @@ fn are_updates(kinds: &[Kind]) -> ArrayRef {
 }
 
 /// The database's ID leads, so that rows of two databases can meet in one target.
+pub(super) fn row_id_prefix(database: DatabaseId) -> String {
+    format!("{database}00000000")
+}
+
 fn spelled_ids(database: DatabaseId, ids: &[u64]) -> ArrayRef {
     let mut spelled = StringBuilder::with_capacity(ids.len(), 40 * ids.len());
-    let mut text = format!("{database}00000000");
+    let mut text = row_id_prefix(database);
     let prefix = text.len();
     for id in ids {
         text.truncate(prefix);

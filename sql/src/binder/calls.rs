@@ -128,6 +128,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn scalar(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
+        self.require_stable(name)?;
         match (name, arguments) {
             ("SEQ1" | "SEQ2" | "SEQ4" | "SEQ8", [] | [_]) => self.sequence(),
             ("LAST_QUERY_ID", [] | [_]) => {

@@ -18,14 +18,18 @@ impl Binder<'_> {
         start: &ast::Expr,
         end: Option<&ast::Expr>,
     ) -> Result<Relation> {
-        self.require_table(table, "CHANGES")?;
+        let is_view = table.kind() == ObjectKind::View;
+        if is_view { self.require_present("CHANGES") } else { self.require_table(table, "CHANGES") }?;
         let (append_only, clause) = (is_append_only(information)?, Clause::of_call(start)?);
         if !matches!(clause.word.as_str(), "AT" | "BEFORE") {
             let message = format!("syntax error: CHANGES needs AT or BEFORE, not {}", clause.word);
             return Err(Error::new(code::SYNTAX, message).at(start.span().start));
         }
-        let (name, start) = (table.name(), self.point_of(&clause)?);
-        let end = end.map(|end| self.point_of(&Clause::of_call(end)?)).transpose()?;
+        let (name, start) = (table.name(), self.point_in(table, &clause)?);
+        let end = end.map(|end| self.point_in(table, &Clause::of_call(end)?)).transpose()?;
+        if is_view {
+            return self.view_range(table, append_only, start, end);
+        }
         let changes = match append_only {
             true => self.snapshot.appends(&name, start, end)?,
             false => self.snapshot.changes(&name, start, end)?,

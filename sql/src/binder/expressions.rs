@@ -205,6 +205,7 @@ impl Binder<'_> {
         if let Some(name) = mark.strip_prefix('$').map(str::to_uppercase) {
             let unknown =
                 || Error::new(code::UNKNOWN_VARIABLE, format!("Session variable '${name}' does not exist"));
+            self.require_trackable(format_args!("the session variable ${name}"))?;
             return self.session.variables.get(&name).cloned().ok_or_else(unknown);
         }
         let number = mark.get(1..).and_then(|digits| digits.parse::<usize>().ok());

@@ -20,6 +20,7 @@ mod select;
 mod subqueries;
 mod tables;
 mod values_list;
+mod view_changes;
 
 use std::sync::Arc;
 
@@ -62,6 +63,8 @@ pub(crate) struct Binder<'a> {
     pub streams: Vec<Name>,
     /// Inside a view that is read AT a point: that point.
     past: Option<Point>,
+    /// Inside a view whose tables or changes are wanted: what it has read so far.
+    tracking: Option<view_changes::Tracking>,
     input: Input<'a>,
     /// The SELECTs that enclose the place being bound, outermost first.
     frames: Vec<scope::Frame>,
@@ -107,6 +110,7 @@ impl<'a> Binder<'a> {
             namespace: session.namespace.clone(),
             streams: Vec::new(),
             past: None,
+            tracking: None,
             input,
             frames: Vec::new(),
             ctes: Vec::new(),
@@ -124,9 +128,9 @@ impl<'a> Binder<'a> {
         let source = Source::stored(text)?;
         let mut inner = Binder::new(self.session, &self.snapshot, Input { source: &source, parameters: &[] });
         (inner.namespace, inner.usage, inner.context) = (namespace, self.usage, self.context.clone());
-        inner.past = self.past;
+        (inner.past, inner.tracking) = (self.past, self.tracking.take());
         let bound = inner.nested(|inner| bind(inner, &source))?;
-        self.usage = inner.usage;
+        (self.usage, self.tracking) = (inner.usage, inner.tracking);
         self.streams.extend(inner.streams);
         Ok(bound)
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{self, FunctionArguments, Spanned, TableVersion};
-use firndb::{ObjectKind, Point};
+use firndb::{ObjectInfo, ObjectKind, Point};
 
 use super::{Binder, arguments_of, parts_of_text};
 use crate::error::code;
@@ -54,7 +54,22 @@ impl Binder<'_> {
         self.point_of(&Clause::of_version(version)?)
     }
 
-    pub(super) fn point_of(&mut self, Clause { word, key, value }: &Clause) -> Result<Point> {
+    /// The same, for a point in the past of this table or view.
+    pub fn point_for(&mut self, object: &ObjectInfo, version: &TableVersion) -> Result<Point> {
+        self.point_in(object, &Clause::of_version(version)?)
+    }
+
+    pub(super) fn point_in(&mut self, object: &ObjectInfo, clause: &Clause) -> Result<Point> {
+        if object.kind() == ObjectKind::View && clause.key == "VERSION" {
+            return Err(Error::compilation(format!(
+                "View {} has no versions, since each table counts its own. Give a time, an offset, a statement or a stream.",
+                object.name()
+            )));
+        }
+        self.point_of(clause)
+    }
+
+    fn point_of(&mut self, Clause { word, key, value }: &Clause) -> Result<Point> {
         let point = self.place(word, key, value).map_err(|error| error.at(value.span().start))?;
         Ok(if word == "BEFORE" { point.before() } else { point })
     }

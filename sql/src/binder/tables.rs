@@ -3,9 +3,8 @@
 use datafusion::sql::sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, TableVersion,
 };
-use firndb::{Name, ObjectInfo, ObjectKind};
+use firndb::{Name, ObjectInfo, ObjectKind, StreamInfo};
 
-use super::past::Clause;
 use super::{Binder, Relation, Visibility, parts_of_text, spelled};
 use crate::error::code;
 use crate::providers::Provider;
@@ -59,6 +58,9 @@ impl Binder<'_> {
             Err(_) if is_dual && version.is_none() => return Relation::one_row(),
             object => object?,
         };
+        if version.is_some() {
+            self.require_trackable("AT, BEFORE or CHANGES")?;
+        }
         let relation = match (object.kind(), version) {
             (_, Some(TableVersion::Changes { changes, at, end })) => {
                 self.changes(&object, changes, at, end.as_ref())?
@@ -67,8 +69,7 @@ impl Binder<'_> {
             (ObjectKind::View, Some(version)) => self.view_at(&object, version)?,
             (ObjectKind::Stream, _) => {
                 without_past("a stream").and(self.require_present("a stream"))?;
-                self.streams.push(object.name());
-                self.read(name.object(), Provider::stream(&self.snapshot, &object.name())?)?
+                self.stream(&self.snapshot.stream(object.name())?)?
             }
             _ => {
                 let provider = match version.map(|version| self.point(version)).transpose()?.or(self.past) {
@@ -78,26 +79,32 @@ impl Binder<'_> {
                 self.read(name.object(), provider)?
             }
         };
+        self.track(&object, &relation)?;
         Ok(relation.named(name.parts()))
+    }
+
+    fn stream(&mut self, stream: &StreamInfo) -> Result<Relation> {
+        match stream.source() {
+            Some(source) if source.kind() == ObjectKind::View => self.view_stream(stream, &source),
+            _ => {
+                self.streams.push(stream.name());
+                self.read(stream.name().object(), Provider::stream(&self.snapshot, &stream.name())?)
+            }
+        }
     }
 
     /// Today's query of a view, over its tables as they were.
     fn view_at(&mut self, view: &ObjectInfo, version: &TableVersion) -> Result<Relation> {
-        if Clause::of_version(version)?.key == "VERSION" {
-            return Err(Error::compilation(format!(
-                "View {} has no versions, since each table counts its own. Give a time, an offset, a statement or a stream.",
-                view.name()
-            )));
-        }
-        let point = self.point(version)?;
+        let point = self.point_for(view, version)?;
         let outer = self.past.replace(point);
         let relation = self.view(view);
         self.past = outer;
         relation
     }
 
-    /// Refuses what has no past, inside a view that is read AT a point.
+    /// Refuses what has no past, inside a view that is read AT a point or for its changes.
     pub(super) fn require_present(&self, what: &str) -> Result<()> {
+        self.require_trackable(what)?;
         self.past
             .map_or(Ok(()), |_| Err(Error::unsupported(format!("time travel on a view that reads {what}"))))
     }

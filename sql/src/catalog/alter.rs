@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::ObjectName;
 use firndb::{Name, ObjectInfo, ObjectKind, Transaction};
 
-use super::{column_changes, columns, constraints, key, lookup, properties, settings, system};
+use super::{column_changes, columns, constraints, key, lookup, properties, settings, system, view_streams};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -64,7 +64,9 @@ fn apply(
         Alteration::Settings(given) => {
             settings::refuse_repeats(given)?;
             let properties = given.iter().map(|setting| settings::property(&mut binder, kind, setting));
-            settings::apply(transaction, kind, &name, &properties.collect::<Result<Vec<_>>>()?)?;
+            let properties = properties.collect::<Result<Vec<_>>>()?;
+            settings::apply(transaction, kind, &name, &properties)?;
+            view_streams::spread_tracking(binder.session, transaction, (kind, &name), &properties)?;
             settings::limit_retention(transaction, kind, &name)
         }
         Alteration::ClusterBy(keys) => {

@@ -8,7 +8,7 @@ use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
 use super::lookup::{self, PUBLIC, keyword};
 use super::settings::{self, Property, is_on};
 use super::table::NewTable;
-use super::{clone, key, properties, system};
+use super::{clone, key, properties, system, view_streams};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -90,7 +90,9 @@ impl<'a> Creation<'a> {
                 self.replace(old)?;
                 properties.extend(self.view(view)?);
             }
-            Body::Stream { table, start } => self.stream(table, start.as_ref(), &flags, old)?,
+            Body::Stream { kind, table, start } => {
+                self.stream((*kind, table), start.as_ref(), &flags, old)?
+            }
             Body::Clone { source, at } => {
                 let is_transient = *lifetime == Lifetime::Permanent && self.is_transient();
                 let new = (*kind, &self.name, if is_transient { Lifetime::Transient } else { *lifetime });
@@ -107,6 +109,7 @@ impl<'a> Creation<'a> {
             self.transaction.make_temporary(*kind, &self.name)?;
         }
         settings::apply(self.transaction, *kind, &self.name, &properties)?;
+        view_streams::spread_tracking(self.session, self.transaction, (*kind, &self.name), &properties)?;
         settings::limit_retention(self.transaction, *kind, &self.name)?;
         Ok(true)
     }
@@ -153,7 +156,12 @@ impl<'a> Creation<'a> {
     fn replace(&mut self, old: Option<ObjectInfo>) -> Result<()> {
         let Some(old) = old else { return Ok(()) };
         let broken = |transaction: &Transaction| -> BTreeSet<Name> {
-            transaction.streams().iter().filter(|stream| stream.table().is_none()).map(|s| s.name()).collect()
+            transaction
+                .streams()
+                .iter()
+                .filter(|stream| view_streams::has_lost_source(stream))
+                .map(|s| s.name())
+                .collect()
         };
         let before = broken(self.transaction);
         self.transaction.drop_object(old.kind(), old.name())?;
@@ -203,7 +211,7 @@ impl<'a> Creation<'a> {
 
     fn stream(
         &mut self,
-        table: &ObjectName,
+        (kind, table): (ObjectKind, &ObjectName),
         start: Option<&TableVersion>,
         flags: &[&Setting],
         old: Option<ObjectInfo>,
@@ -215,8 +223,7 @@ impl<'a> Creation<'a> {
         });
         let mut options = StreamOptions::default().append_only(append_only?).initial_rows(initial_rows?);
         let table = binder.name(ObjectKind::Table, table)?;
-        let source =
-            lookup::get(self.session, self.transaction, [ObjectKind::Table, ObjectKind::Stream], &table)?;
+        let source = lookup::get(self.session, self.transaction, [kind, ObjectKind::Stream], &table)?;
         if insert_only? {
             let message = format!(
                 "Streams of type INSERT_ONLY can only be created on external tables: {table} is not one."
@@ -225,9 +232,12 @@ impl<'a> Creation<'a> {
         }
         // The point may be the offset of the stream that this one replaces.
         if let Some(start) = start {
-            options = options.start(binder.point(start)?);
+            options = options.start(binder.point_for(&source, start)?);
         }
         self.replace(old)?;
+        if source.kind() == ObjectKind::View {
+            return view_streams::create(binder, self.transaction, &self.name, &source, options);
+        }
         Ok(self.transaction.create_stream_with(&self.name, source.name(), options)?)
     }
 }

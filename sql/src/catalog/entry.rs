@@ -150,21 +150,46 @@ impl Entry {
 pub(super) struct StreamEntry {
     pub entry: Entry,
     pub table: String,
+    pub source_type: String,
+    pub base_tables: String,
     pub mode: String,
     /// Absent if the stream is dropped.
     pub status: Option<StreamStatus>,
 }
 
+fn source_name(stream: &firndb::StreamInfo) -> String {
+    stream
+        .table()
+        .map_or_else(|| "No privilege or table dropped".to_owned(), |name| shown_name(&name).to_string())
+}
+
+/// The tables under a view. Any other source stands for itself.
+fn base_tables(stream: &firndb::StreamInfo) -> String {
+    if stream.source().is_none_or(|source| source.kind() != ObjectKind::View) {
+        return source_name(stream);
+    }
+    let tables = stream.parts().into_iter().filter(|part| part.source_kind() == ObjectKind::Table);
+    tables.map(|part| source_name(&part)).collect::<Vec<_>>().join(", ")
+}
+
 impl StreamEntry {
-    pub fn all(entries: &[Entry]) -> Result<Vec<Self>> {
+    pub fn all(session: &Session, entries: &[Entry]) -> Result<Vec<Self>> {
         let streams = entries.iter().filter_map(|entry| Some((entry, entry.object.as_stream()?)));
         let describe = |(entry, stream): (&Entry, firndb::StreamInfo)| {
-            let table = stream.table().map(|table| shown_name(&table).to_string());
+            let mut status = stream.dropped().is_none().then(|| stream.status()).transpose()?;
+            if let Some(healthy) = status.as_mut().filter(|status| status.problem.is_none()) {
+                healthy.problem = super::view_streams::problem(session, &stream)?;
+            }
             Ok(Self {
                 entry: entry.clone(),
-                table: table.unwrap_or_else(|| "No privilege or table dropped".to_owned()),
+                table: source_name(&stream),
+                source_type: match stream.source_kind() {
+                    ObjectKind::ExternalTable => "External Table".to_owned(),
+                    one_word => one_word.to_string(),
+                },
+                base_tables: base_tables(&stream),
                 mode: either(stream.is_append_only(), "APPEND_ONLY", "DEFAULT"),
-                status: stream.dropped().is_none().then(|| stream.status()).transpose()?,
+                status,
             })
         };
         streams.map(describe).collect()

@@ -21,6 +21,7 @@ mod show;
 mod system;
 mod table;
 mod variables;
+mod view_streams;
 
 pub(crate) use system::system_view;
 

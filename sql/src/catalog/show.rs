@@ -181,7 +181,7 @@ fn views(start: Listing<Entry>) -> Listing<Entry> {
 }
 
 pub(super) fn streams(session: &Session, entries: &[Entry]) -> Result<Rows> {
-    Listing::of(&StreamEntry::all(entries)?)
+    Listing::of(&StreamEntry::all(session, entries)?)
         .time("created_on", |stream| stream.entry.created())
         .text("name", |stream| stream.entry.name())
         .text("database_name", |stream| stream.entry.database())
@@ -189,8 +189,8 @@ pub(super) fn streams(session: &Session, entries: &[Entry]) -> Result<Rows> {
         .same(&["owner"], OWNER)
         .text("comment", |stream| comment(&stream.entry))
         .text("table_name", |stream| stream.table.clone())
-        .same(&["source_type"], "Table")
-        .text("base_tables", |stream| stream.table.clone())
+        .text("source_type", |stream| stream.source_type.clone())
+        .text("base_tables", |stream| stream.base_tables.clone())
         .same(&["type"], "DELTA")
         .text("stale", StreamEntry::stale)
         .text("mode", |stream| stream.mode.clone())

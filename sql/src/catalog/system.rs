@@ -196,15 +196,15 @@ fn streams(scope: Scope) -> Result<RecordBatch> {
     let live: Vec<_> = streams.filter(|stream| stream.dropped().is_none()).collect();
     let ids = live.iter().map(|stream| stream.id());
     let bytes: BTreeMap<u64, u64> = ids.zip(scope.snapshot.bytes_kept_by(&live)?).collect();
-    Listing::of(&StreamEntry::all(&entries)?)
+    Listing::of(&StreamEntry::all(scope.session, &entries)?)
         .number("STREAM_ID", |stream| stream.entry.id())
         .text("STREAM_NAME", |stream| stream.entry.name())
         .text("STREAM_SCHEMA", |stream| stream.entry.schema())
         .text("STREAM_CATALOG", |stream| stream.entry.database())
         .same(&["STREAM_OWNER"], OWNER)
         .text("TABLE_NAME", |stream| stream.table.clone())
-        .same(&["SOURCE_TYPE"], "Table")
-        .text("BASE_TABLES", |stream| stream.table.clone())
+        .text("SOURCE_TYPE", |stream| stream.source_type.clone())
+        .text("BASE_TABLES", |stream| stream.base_tables.clone())
         .same(&["TYPE"], "DELTA")
         .text("MODE", |stream| stream.mode.clone())
         .text("STALE", StreamEntry::stale)

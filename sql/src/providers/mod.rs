@@ -40,13 +40,14 @@ pub fn table_provider(snapshot: &Snapshot, name: impl Into<Name>) -> Result<Arc<
     }))
 }
 
-/// Registers the tables and the readable streams of one schema, such as `"MAIN.PUBLIC"`, in a DataFusion context of
+/// Registers the tables, and the readable streams on tables, of one schema, such as `"MAIN.PUBLIC"`, in a DataFusion context of
 /// your own. A name in upper case is registered in lower case, to which DataFusion folds.
 pub fn register_tables(context: &SessionContext, snapshot: &Snapshot, schema: impl Into<Name>) -> Result<()> {
     let schema = snapshot.object(ObjectKind::Schema, schema)?.name();
     let mut names: Vec<_> = snapshot.tables().iter().map(|table| table.name()).collect();
     for stream in snapshot.streams() {
-        names.extend(stream.status()?.problem.is_none().then(|| stream.name()));
+        let is_readable = stream.source_kind() == ObjectKind::Table && stream.status()?.problem.is_none();
+        names.extend(is_readable.then(|| stream.name()));
     }
     for name in names.iter().filter(|name| name.parts().starts_with(schema.parts())) {
         let own = name.object();
@@ -142,6 +143,11 @@ impl Provider {
         Self::new(name.to_string(), schema, Precision::Absent, Origin::Range(changes))
     }
 
+    /// The same, with row IDs as numbers. Having no estimate, it is the side of a join that looks the other up.
+    pub fn delta(name: &Name, changes: Changes<()>) -> Self {
+        Self::new(format!("{name}, changes"), changes.schema(), Precision::Absent, Origin::Range(changes))
+    }
+
     pub fn feed(name: &Name, feed: Feed) -> Self {
         let label = format!("{name}, versions={}..{}", feed.versions().start(), feed.versions().end());
         Self::new(label, feed.schema(), Precision::Absent, Origin::Feed(feed))
@@ -222,9 +228,10 @@ impl Provider {
 
     fn narrowed<End: Clone>(&self, changes: &Changes<End>, picks: &mut [usize]) -> Result<Changes<End>> {
         let width = self.schema.fields().len();
-        let has_row_ids = picks.contains(&(width - 1));
+        let has_text_ids =
+            picks.contains(&(width - 1)) && self.schema.field(width - 1).data_type().is_string();
         let changes = changes.clone().columns(&self.select(picks, width - CHANGE_COLUMNS))?;
-        Ok(if has_row_ids { changes.with_text_row_ids() } else { changes })
+        Ok(if has_text_ids { changes.with_text_row_ids() } else { changes })
     }
 
     /// The names of those `picks` that are among the first `stored` columns. The picks then point into a batch of

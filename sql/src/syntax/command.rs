@@ -105,6 +105,8 @@ pub(crate) enum Body {
     Table(TableBody),
     View(ViewBody),
     Stream {
+        /// What ON says that the source is.
+        kind: ObjectKind,
         table: ObjectName,
         start: Option<ast::TableVersion>,
     },

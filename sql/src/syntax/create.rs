@@ -135,14 +135,15 @@ impl Reader<'_> {
 
     fn stream_body(&mut self, options: &mut Options) -> Result<Body> {
         self.expect("ON")?;
-        let others = ["VIEW", "STAGE", "EXTERNAL TABLE", "DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
+        let others = ["STAGE", "EXTERNAL TABLE", "DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
         self.refuse("CREATE STREAM … ON", &others)?;
         // The engine refuses a stream on a stream, with Snowflake's code for it.
-        self.eat_any(&["TABLE", "STREAM"]).ok_or_else(|| self.expected("TABLE"))?;
+        let kinds = [("TABLE", ObjectKind::Table), ("STREAM", ObjectKind::Table), ("VIEW", ObjectKind::View)];
+        let kind = self.choose(&kinds).ok_or_else(|| self.expected("TABLE or VIEW"))?;
         let table = self.name()?;
         self.common_clauses(ObjectKind::Stream, options)?;
         let start = self.point()?;
         self.common_clauses(ObjectKind::Stream, options)?;
-        Ok(Body::Stream { table, start })
+        Ok(Body::Stream { kind, table, start })
     }
 }

@@ -19,3 +19,4 @@ mod script;
 mod statement_ids;
 mod support;
 mod transactions;
+mod view_streams;

@@ -7,6 +7,7 @@ pub mod import;
 mod read_options;
 pub mod sql;
 pub mod stream;
+mod stream_by_sql;
 mod stream_health;
 
 use std::io;

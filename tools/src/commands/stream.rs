@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use firndb::{Changes, Database, StreamOptions};
 
+use super::stream_by_sql::{self, Reader};
 use super::stream_health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
 use crate::terminal;
@@ -12,7 +13,7 @@ use firndb_files::output::{Output, Span};
 
 #[derive(clap::Subcommand)]
 pub enum Stream {
-    /// Start to record a table's changes
+    /// Start to record the changes of a table, a view, a stage or an external table
     Create(Create),
     /// Show the streams, how far behind each is, and when it goes stale
     List(List),
@@ -43,7 +44,7 @@ pub struct Create {
     db: PathBuf,
     /// The new stream's name
     name: String,
-    /// The table whose changes it gives
+    /// The table, view, stage or external table whose changes it gives
     table: String,
     /// Give only inserted rows, as they were first inserted
     #[arg(long)]
@@ -55,11 +56,17 @@ pub struct Create {
 
 impl Create {
     fn run(self) -> Result<()> {
-        open(&self.db)?.write(|transaction| {
-            let options =
-                StreamOptions::default().append_only(self.append_only).initial_rows(self.initial_rows);
-            transaction.create_stream_with(self.name.as_str(), self.table.as_str(), options)
-        })?;
+        let database = open(&self.db)?;
+        match stream_by_sql::other_source(&database.snapshot()?, &self.table)? {
+            Some(source) => {
+                stream_by_sql::create(&database, &self.name, &source, self.append_only, self.initial_rows)?
+            }
+            None => database.write(|transaction| {
+                let options =
+                    StreamOptions::default().append_only(self.append_only).initial_rows(self.initial_rows);
+                transaction.create_stream_with(self.name.as_str(), self.table.as_str(), options)
+            })?,
+        }
         terminal::say(format_args!("Created stream {} on {}", self.name, self.table));
         Ok(())
     }
@@ -101,6 +108,9 @@ impl Read {
     /// Writes the changes and leaves the offset.
     fn peek(&self) -> Result<()> {
         let database = open_to_read(&self.db)?;
+        if let Some(reader) = Reader::new(&database, &self.name, &self.output, self.span())? {
+            return reader.peek();
+        }
         let mut changes = database.snapshot()?.read_stream(self.name.as_str())?.with_text_row_ids();
         let mut output = self.open_output(&changes)?;
         loop {
@@ -118,6 +128,9 @@ impl Read {
     /// Writes the changes and then moves the offset.
     fn consume(&self) -> Result<()> {
         let database = open(&self.db)?;
+        if let Some(reader) = Reader::new(&database, &self.name, &self.output, self.span())? {
+            return reader.consume();
+        }
         if !self.follow {
             return self.consume_once(&database, |changes| {
                 let mut output = self.open_output(&changes)?;
@@ -144,6 +157,10 @@ impl Read {
     }
 
     fn open_output(&self, changes: &Changes) -> Result<Output> {
-        self.output.open(changes.schema(), if self.follow { Span::Endless } else { Span::Once })
+        self.output.open(changes.schema(), self.span())
+    }
+
+    fn span(&self) -> Span {
+        if self.follow { Span::Endless } else { Span::Once }
     }
 }

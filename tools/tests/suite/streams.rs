@@ -128,6 +128,46 @@ fn follow_writes_each_change_once() {
     }
 }
 
+/// Runs SQL from standard input.
+fn sql(folder: &Folder, script: &str) {
+    folder.pipe("sql db", script);
+}
+
+#[test]
+fn a_stream_on_a_view_is_created_read_and_consumed() {
+    let folder = changed();
+    sql(&folder, "create view w as select a.id, b.v from t a join t b on a.id = b.id;");
+    folder.ok("stream create db ws w");
+    sql(&folder, "insert into t select seq8() + 10, 'x' from table(generator(rowcount => 5000));");
+    assert_eq!(rows(&folder.ok("stream read db ws --consume --format json")).len(), 5000);
+    // The lone DELETE puts some update's rows on either side of a batch's end.
+    sql(&folder, "update t set v = 'y' where id >= 10; delete from t where id = 1;");
+    for consume in ["", "--consume"] {
+        let events = rows(&folder.ok(&format!("stream read db ws --format debezium {consume}")));
+        assert_eq!((events.len(), events.iter().filter(|event| event["op"] == "u").count()), (5001, 5000));
+    }
+    assert_eq!(folder.ok("stream read db ws --format json"), "");
+}
+
+#[test]
+fn follow_writes_each_change_of_a_view_once() {
+    for consume in ["", "--consume"] {
+        let folder = changed();
+        sql(&folder, "create view w as select id from t where id > 3;");
+        folder.ok("stream create db ws w --initial-rows");
+        folder.pipe("import db t -", "id,v\n5,new\n");
+        let follower =
+            Follower::start(&folder, &format!("stream read db ws --follow --format csv {consume}"));
+        assert!(follower.line().to_lowercase().starts_with("id,"));
+        for id in 4..8 {
+            assert!(follower.line().starts_with(&format!("{id},INSERT,false,")), "{id} {consume}");
+            if id > 4 {
+                folder.pipe("import db t -", format!("id,v\n{},new\n0,unseen\n", id + 1));
+            }
+        }
+    }
+}
+
 #[test]
 fn follow_adds_to_its_file() {
     let folder = changed();
