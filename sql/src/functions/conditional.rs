@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 
 use super::arguments::Arguments;
 use crate::Result;
-use crate::values::{Context, Conversion, Kernel, Type, Value, common_type, comparable, compare};
+use crate::values::{Context, Conversion, Kernel, Type, Value, common_type, comparable, compare, variant};
 
 pub(super) fn call(call: Arguments) -> Result<Option<Value>> {
     let context = call.context;
@@ -134,7 +134,7 @@ fn extreme(call: Arguments) -> Result<Value> {
     let order = SortOptions::new(call.name.starts_with("GREATEST"), !call.name.ends_with("IGNORE_NULLS"));
     Ok(Kernel::call(call.name.to_lowercase(), exprs, ty, move |arrays| {
         arrays[1..].iter().try_fold(Arc::clone(&arrays[0]), |best, next| {
-            let compare = make_comparator(&best, next, order)?;
+            let compare = make_comparator(&variant::ordered(&best)?, &variant::ordered(next)?, order)?;
             pick(&[best, Arc::clone(next)], |row| Some(compare(row, row).is_gt().into()))
         })
     }))

@@ -13,3 +13,4 @@ mod sql;
 mod stream_health;
 mod streams;
 mod types;
+mod variant;

@@ -11,7 +11,7 @@ use firndb_files::variant::canonical;
 pub(crate) use firndb_files::variant::{Holds, quote};
 
 pub(crate) use conversion::{convert, to_json};
-pub(crate) use order::{common_type, comparable, from_key, key};
+pub(crate) use order::{common_type, comparable, from_key, key, ordered};
 
 use super::by_row::text_array;
 use super::{Kind, Type};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BinaryArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, StringArray};
 use datafusion::logical_expr::Expr;
 
 use super::conversion::failed_cast;
 use super::json::{self, Shape};
-use super::{parse, texts};
+use super::{Holds, parse, texts};
 use crate::Result;
 use crate::values::by_row::text_array;
 use crate::values::exact::Exact;
@@ -53,12 +53,24 @@ fn number_key(number: Exact) -> Vec<u8> {
     }
 }
 
-fn keys(value: Value, name: &str, key: fn(&str) -> Result<Option<Vec<u8>>>) -> Value {
+type MakeKey = fn(&str) -> Result<Option<Vec<u8>>>;
+
+fn key_array(array: &dyn Array, key: MakeKey) -> Result<ArrayRef> {
+    let values = texts(array)?;
+    Ok(Arc::new(values.iter().map(|json| json.map_or(Ok(None), key)).collect::<Result<BinaryArray>>()?))
+}
+
+/// An array of any type as one that Arrow orders rightly.
+pub(crate) fn ordered(array: &ArrayRef) -> Result<ArrayRef> {
+    match Holds::of(array.data_type()) {
+        Some(_) => key_array(array, |json| key_of(json).map(Some)),
+        None => Ok(Arc::clone(array)),
+    }
+}
+
+fn keys(value: Value, name: &str, key: MakeKey) -> Value {
     let is_constant = value.as_constant().is_some();
-    let keys = value.map(name, Type::BINARY, move |array| {
-        let values = texts(array)?;
-        Ok(Arc::new(values.iter().map(|json| json.map_or(Ok(None), key)).collect::<Result<BinaryArray>>()?))
-    });
+    let keys = value.map(name, Type::BINARY, move |array| key_array(array, key));
     if is_constant { keys.folded() } else { keys }
 }
 
