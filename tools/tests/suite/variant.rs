@@ -23,7 +23,7 @@ fn json_is_imported_and_shown_as_json() {
     folder.pipe("import db t -", "{\"v\": {\"b\": 1.50, \"a\": [1]}}\n{\"v\": \"[1]\"}\n");
     folder.pipe("import db t -", "v\n\"[1, \"\"x\"\"]\"\n");
     let json = [r#"{"V":"[1]"}"#, r#"{"V":[1,"x"]}"#, r#"{"V":{"a":[1],"b":1.5}}"#];
-    assert_eq!(folder.sorted("export db t --format jsonl"), json);
+    assert_eq!(folder.sorted("export db t --format json"), json);
     let csv = [r#""""[1]""""#, r#""[1,""x""]""#, r#""{""a"":[1],""b"":1.5}""#, "V"];
     assert_eq!(folder.sorted("export db t --format csv"), csv);
     folder.refuses("import db t -", "v\nnope\n", "is not JSON");
