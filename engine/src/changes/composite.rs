@@ -146,11 +146,11 @@ impl StreamInfo {
             parts.iter().filter(|part| !part.is_composite()).map(Self::status).collect::<Result<Vec<_>>>()?;
         // One that is dropped has no such time, and nor then has the whole.
         whole.stale_after = tables.iter().map(|part| part.stale_after).min().unwrap_or(whole.stale_after);
+        // An append-only stream on a join can go stale over updates too, so those count for its lag.
+        whole.oldest_pending = tables.iter().filter_map(|part| part.oldest_pending).min();
         whole.problem = tables.into_iter().find_map(|part| part.problem);
         for part in self.parts_as_read().filter(|part| !part.is_composite()) {
-            let part = part.status()?;
-            whole.pending_rows = whole.pending_rows.saturating_add(part.pending_rows);
-            whole.oldest_pending = whole.oldest_pending.into_iter().chain(part.oldest_pending).min();
+            whole.pending_rows = whole.pending_rows.saturating_add(part.status()?.pending_rows);
         }
         Ok(whole)
     }

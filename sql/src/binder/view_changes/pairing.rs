@@ -56,8 +56,8 @@ impl Binder<'_> {
             Ok(call.order_by(order.clone()).build()?.alias(&name.name))
         };
         let neighbours = vec![
-            neighbour(lag(id.clone(), None, None), &before)?,
-            neighbour(lead(id.clone(), None, None), &after)?,
+            neighbour(lag(id.clone(), Some(1), None), &before)?,
+            neighbour(lead(id.clone(), Some(1), None), &after)?,
         ];
         let plan = LogicalPlan::Window(Window::try_new(neighbours, Arc::new(changed))?);
         let is_update = id.clone().eq(Expr::Column(before)).or(id.clone().eq(Expr::Column(after))).is_true();
