@@ -1,6 +1,6 @@
 //! One error type, with few kinds, each named for what the caller should do next.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -46,6 +46,8 @@ struct Details {
     kind: ErrorKind,
     code: Option<&'static str>,
     message: String,
+    /// The file at fault, and the byte if that is known.
+    place: Option<(PathBuf, Option<u64>)>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -74,12 +76,21 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, code: None, message: message.into(), source: None }))
+        Self(Box::new(Details { kind, code: None, message: message.into(), place: None, source: None }))
     }
 
     pub(crate) fn with_code(mut self, code: &'static str) -> Self {
         self.0.code = Some(code);
         self
+    }
+
+    fn at(mut self, path: &Path, byte: Option<u64>) -> Self {
+        self.0.place = Some((path.to_owned(), byte));
+        self
+    }
+
+    pub(crate) fn place(&self) -> Option<(&Path, Option<u64>)> {
+        self.0.place.as_ref().map(|(path, byte)| (path.as_path(), *byte))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -91,7 +102,7 @@ impl Error {
     }
 
     pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display()))
+        Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display())).at(path, None)
     }
 
     pub(crate) fn corrupt(path: &Path, offset: u64, reason: impl Into<String>) -> Self {
@@ -100,11 +111,13 @@ impl Error {
 
     pub(crate) fn missing_file(path: &Path) -> Self {
         Self::new(ErrorKind::Corrupt, format!("{} is missing, and the database needs it", path.display()))
+            .at(path, None)
     }
 
     /// Names the file that a decoder was reading.
     pub(crate) fn in_file(path: &Path, error: firndb_format::Error) -> Self {
-        let mut error = Self::from(error);
+        let byte = if let firndb_format::Error::Corrupt { offset, .. } = error { Some(offset) } else { None };
+        let mut error = Self::from(error).at(path, byte);
         let link =
             if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerVersion) { " is" } else { ":" };
         error.0.message = format!("{}{link} {error}", path.display());

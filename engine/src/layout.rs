@@ -50,6 +50,11 @@ pub fn partition_of(name: &str) -> Option<PartitionId> {
     (is_ours && found.to_string() == id).then_some(found)
 }
 
+/// The fingerprint of the key that a file in `indexes/` is for.
+pub fn key_of(name: &str) -> Option<u64> {
+    hex(name.strip_suffix(".keys")?.rsplit_once('.')?.1)
+}
+
 pub fn segment_of(name: &str) -> Option<SegmentNumber> {
     hex(name.strip_suffix(".log")?).map(SegmentNumber)
 }

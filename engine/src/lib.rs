@@ -31,6 +31,7 @@
 //!
 //! Start at [`Database`]. A [`Snapshot`] reads, and a [`Transaction`] also writes.
 
+mod audit;
 mod catalog;
 mod changes;
 mod clock;
@@ -57,6 +58,10 @@ mod state;
 pub mod storage;
 mod transaction;
 
+pub use audit::{
+    Action, Affected, Backup, CommitInfo, Damage, DeltaPlan, Loss, PlannedPartition, Salvage, Verification,
+    salvage, verify,
+};
 pub use catalog::{ObjectInfo, ObjectKind, StreamOptions, TableInfo, TableOptions};
 pub use changes::{
     ACTION_COLUMN, CHANGE_TYPE_COLUMN, COMMIT_TIMESTAMP_COLUMN, COMMIT_VERSION_COLUMN, Changes, Feed,

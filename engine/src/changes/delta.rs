@@ -11,7 +11,7 @@ use firndb_format::log::Column;
 use firndb_format::{DatabaseId, Sequence};
 
 use super::matching::Matcher;
-use super::runs::{Side, births, net_runs};
+use super::runs::{Run, Side, births, net_runs};
 use super::versions::Entry;
 use super::window::{ChangedRows, Kind, Window};
 use super::{Token, Versions};
@@ -86,6 +86,11 @@ impl<End> Changes<End> {
         matches!(self.span, Span::Versions { last: None, .. })
     }
 
+    /// The rows that it reads, and whether they are as a change left them.
+    pub(crate) fn parts(self) -> Result<impl Iterator<Item = (Part, bool)>> {
+        Ok(self.span.runs(&self.pin, &self.table)?.into_iter().map(|run| (run.part, run.side == Side::Added)))
+    }
+
     /// The schema of its batches.
     pub fn schema(&self) -> SchemaRef {
         let metadata = [
@@ -110,15 +115,13 @@ impl Span {
         planned.flat_map(super::feed::flattened)
     }
 
-    fn plan(self, pin: &Arc<Pin>, table: &Table) -> Result<Windows> {
+    /// The rows that it removes and adds, by the log alone.
+    fn runs(self, pin: &Pin, table: &Table) -> Result<Vec<Run>> {
         let (log, id) = (&pin.engine.log, table.object.id);
         let versions = Versions::new(log, id, &table.rows.head);
         let inserted: Vec<Part> = match self {
             Self::Versions { after, last, append_only: false } => {
-                return Ok(Box::new(Matcher::new(
-                    Arc::clone(pin),
-                    net_runs(versions.back_from(last, after))?,
-                )));
+                return net_runs(versions.back_from(last, after));
             }
             Self::Versions { after, last, append_only: true } => births(versions.back_from(last, after))?,
             Self::RowsBefore(None) => table.rows.partitions().map(Part::live).collect(),
@@ -127,8 +130,18 @@ impl Span {
                 state.rows(id).iter().flat_map(|rows| rows.partitions()).map(Part::live).collect()
             }
         };
+        Ok(inserted.into_iter().map(|part| Run { part, side: Side::Added, since: Sequence(0) }).collect())
+    }
+
+    fn plan(self, pin: &Arc<Pin>, table: &Table) -> Result<Windows> {
+        let is_net = matches!(self, Self::Versions { append_only: false, .. });
+        let runs = self.runs(pin, table)?;
+        if is_net {
+            return Ok(Box::new(Matcher::new(Arc::clone(pin), runs)));
+        }
         Ok(Box::new(
-            batched(inserted.into_iter().map(Ok)).map(|parts| Ok(Window::whole(parts?, Side::Added))),
+            batched(runs.into_iter().map(|run| Ok(run.part)))
+                .map(|parts| Ok(Window::whole(parts?, Side::Added))),
         ))
     }
 }

@@ -223,7 +223,7 @@ impl StreamInfo {
     }
 
     /// Its changes up to the snapshot, or up to the commit that brings them to `most_rows`.
-    pub(super) fn read(&self, most_rows: u64) -> Result<Changes> {
+    pub(crate) fn read(&self, most_rows: u64) -> Result<Changes> {
         let (stream, pin) = (&self.definition, &self.snapshot.pin);
         let (table, Backlog { first, .. }) = self.readable()?;
         let (mut end, mut last, mut after) = (pin.state.sequence, None, pin.state.sequence);

@@ -82,7 +82,7 @@ impl Checkpoints {
         }
     }
 
-    fn load(&self, name: CheckpointName) -> Result<Option<State>> {
+    pub fn load(&self, name: CheckpointName) -> Result<Option<State>> {
         let file_name = layout::checkpoint(name);
         let Some(file) = self.folder.read_if_present(&file_name)? else { return Ok(None) };
         let path = self.folder.path(&file_name);

@@ -12,6 +12,7 @@ mod history;
 mod recovery;
 mod scanner;
 mod segment;
+mod whole;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use parking_lot::{Condvar, Mutex};
 
 pub(crate) use append::{Proposed, Slot};
 pub(crate) use checkpoints::Checkpoints;
+pub(crate) use whole::Remains;
 
 use crate::state::State;
 use crate::storage::{Access, Folder, OpenFile};

@@ -11,7 +11,7 @@ use firndb_format::{PartitionId, Source};
 
 use super::{Fetch, Part, Store};
 use crate::storage::Access;
-use crate::{Result, layout};
+use crate::{Error, Result, layout};
 
 /// Up to this many rows, reading a partition's keys is as quick as any index.
 pub(crate) const SCANNED_ROWS: u32 = 1024;
@@ -62,6 +62,17 @@ impl Store {
         indexes.retain(|(of, _)| *of != print);
         indexes.push((print, Arc::new(index)));
         Ok(candidates)
+    }
+
+    /// Checks a saved index, unless the collector has just taken it.
+    pub fn verify_key_index(&self, partition: &Partition, print: u64) -> Result<()> {
+        let name = layout::key_index(partition.id, print);
+        let Some(bytes) = self.folder.read_if_present(&name)? else { return Ok(()) };
+        let index =
+            KeyIndex::open(Source::Memory(bytes.into()), partition.id, print, partition.rows, Arc::default());
+        index
+            .and_then(|index| index.verify())
+            .map_err(|error| Error::in_file(&self.folder.path(&name), error))
     }
 
     fn saved_key_index(&self, partition: &Partition, print: u64) -> Result<KeyIndex> {

@@ -17,7 +17,7 @@ use crate::state::State;
 /// Why a file is needed. Of several reasons, the first in this order is given: it is the one that lasts longest, or
 /// that the user can do least about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Need {
+pub(crate) enum Need {
     Current,
     Clone(ObjectId),
     Undrop,
@@ -27,14 +27,14 @@ pub(super) enum Need {
     Reader,
 }
 
-pub(super) struct Held {
+pub(crate) struct Held {
     pub need: Need,
     /// The table that wrote it.
     pub table: ObjectId,
     pub length: u64,
 }
 
-pub(super) struct Holdings {
+pub(crate) struct Holdings {
     pub files: HashMap<PartitionId, Held>,
     /// The oldest state that may be asked for. The log is needed from the last checkpoint up to it.
     pub oldest_state: Sequence,

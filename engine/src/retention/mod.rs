@@ -13,6 +13,7 @@ mod settings;
 
 pub(crate) use collector::{collect, is_collection_due, is_later_hour};
 pub(crate) use expiry::{expire_before_settings_change, has_expired, readable_horizon};
+pub(crate) use holdings::Holdings;
 pub(crate) use lease::{OwnLease, Ticket};
 pub use report::{Collection, Holder, Holding};
 pub(crate) use settings::Retention;

@@ -229,6 +229,11 @@ impl Transaction {
         Ok(())
     }
 
+    /// Says how many numbers the identity columns of a new table have given out.
+    pub(crate) fn set_counters(&mut self, table: ObjectId, counters: OwnCounters) {
+        self.edit_draft(table, |draft| draft.counters = counters);
+    }
+
     /// Adds partitions and deletes positions, in the private state and in what will be committed.
     pub(crate) fn change_rows(
         &mut self,

@@ -126,6 +126,11 @@ impl KeyIndex {
         Ok(Self { file, layout })
     }
 
+    /// Checks every checksum.
+    pub fn verify(&self) -> Result<()> {
+        self.file.verify()
+    }
+
     /// Pairs of an index into `hashes` and a position that may have that hash, in ascending order.
     ///
     /// Every row that has the hash is among them. In a partition of a million rows, one probe in 500

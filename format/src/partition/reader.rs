@@ -167,10 +167,15 @@ impl Reader {
         search::search(blocks, needles, |rows| parsed.root.read(&self.file, rows))
     }
 
+    /// Checks every checksum, and decodes nothing.
+    pub fn verify_checksums(&self) -> Result<()> {
+        self.file.verify()
+    }
+
     /// Checks every checksum, decodes every value, and holds the statistics against the values.
     pub fn verify(&self) -> Result<()> {
         const STEP: u32 = 64 * BLOCK_ROWS;
-        self.file.verify()?;
+        self.verify_checksums()?;
         for Column { summary, body, .. } in &self.columns {
             let root = &self.parsed(summary.id)?.1.root;
             let mut actual = Statistics::new();

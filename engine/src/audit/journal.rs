@@ -1,0 +1,137 @@
+//! The log, commit by commit, in words.
+
+use std::time::SystemTime;
+
+use firndb_format::Sequence;
+use firndb_format::log::{Commit, Counts, Edit, Object, TableChange};
+
+use crate::catalog::stream_of;
+use crate::clock::system_time;
+use crate::retention::Holdings;
+use crate::state::{Catalog, State};
+use crate::{Name, ObjectKind, Result, Snapshot};
+
+/// One commit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CommitInfo {
+    /// Its place in the log, from 1.
+    pub number: u64,
+    /// When it was made.
+    pub time: SystemTime,
+    /// What it did, in order.
+    pub actions: Vec<Action>,
+}
+
+/// What a commit did to one object.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Action {
+    /// The object's [ID](crate::ObjectInfo::id).
+    pub id: u64,
+    /// What it is.
+    pub kind: ObjectKind,
+    /// Its name at the time.
+    pub name: Name,
+    /// In a few words, such as `create`, `insert, update`, `consume up to commit 7` or `compact`.
+    pub what: String,
+    /// The version that a table got.
+    pub version: Option<u64>,
+    /// The rows that it touched.
+    pub counts: Counts,
+    /// The partition files that it added.
+    pub files_added: u64,
+    /// Those that only the table's past needs from then on.
+    pub files_retired: u64,
+}
+
+impl Snapshot {
+    /// Shows `visit` the [commits](Self::commits) after the first `after`, up to this snapshot and as far back as the log
+    /// is retained, until it gives false.
+    pub fn read_log(&self, after: u64, mut visit: impl FnMut(CommitInfo) -> bool) -> Result<()> {
+        let (pin, log) = (&self.pin, &self.pin.engine.log);
+        let start = match log.checkpoints.last_by(Sequence(after))? {
+            start if log.has_segment(start.end.segment)? => start,
+            _ => log.checkpoints.last_by(Holdings::of(log, &pin.state, pin.now)?.oldest_state)?,
+        };
+        let State { mut catalog, .. } = start.clone();
+        log.each_commit_after(&start, pin.state.sequence, |link, commit| {
+            let actions = actions(commit, &mut catalog);
+            link.sequence.0 <= after
+                || visit(CommitInfo { number: link.sequence.0, time: system_time(commit.time), actions })
+        })
+    }
+}
+
+/// Moves `catalog` on by the commit.
+fn actions(commit: &Commit, catalog: &mut Catalog) -> Vec<Action> {
+    let (before, mut actions) = (catalog.clone(), Vec::new());
+    commit.edits.iter().for_each(|edit| {
+        if let Edit::Put(object) = edit {
+            catalog.put(object.clone())
+        }
+    });
+    let action = |id, what: String| {
+        let object = catalog.get(id)?;
+        let (kind, name) = (ObjectKind::of(object), catalog.full_name(object));
+        Some(Action {
+            id: id.0,
+            kind,
+            name,
+            what,
+            version: None,
+            counts: Counts::default(),
+            files_added: 0,
+            files_retired: 0,
+        })
+    };
+    for edit in &commit.edits {
+        actions.extend(match edit {
+            // The table's change says more.
+            Edit::Put(object)
+                if before.get(object.id).is_none() && ObjectKind::of(object) == ObjectKind::Table =>
+            {
+                None
+            }
+            Edit::Put(object) => action(object.id, put(&before, object)),
+            Edit::Purge(id) => action(*id, "purge".to_owned()),
+            Edit::Count(table, ..) => action(*table, "reserve identity numbers".to_owned()),
+            Edit::Expire(table, horizon) => action(
+                *table,
+                format!("expire up to version {}", horizon.readable.unwrap_or_default().version),
+            ),
+            Edit::Change(change) => action(change.table, String::new()).map(|action| changed(action, change)),
+        });
+    }
+    commit.edits.iter().for_each(|edit| {
+        if let Edit::Purge(id) = edit {
+            catalog.purge(*id)
+        }
+    });
+    actions
+}
+
+fn put(before: &Catalog, object: &Object) -> String {
+    let Some(old) = before.get(object.id) else { return "create".to_owned() };
+    match (old.dropped, object.dropped, stream_of(object)) {
+        (None, Some(_), _) => "drop".to_owned(),
+        (Some(_), None, _) => "undrop".to_owned(),
+        _ if (old.parent, &old.name) != (object.parent, &object.name) => {
+            format!("rename from {}", before.full_name(old))
+        }
+        (.., Some(stream)) if old.properties == object.properties => {
+            format!("consume up to commit {}", stream.offset)
+        }
+        _ if old.definition == object.definition => "set properties".to_owned(),
+        _ => "redefine".to_owned(),
+    }
+}
+
+fn changed(action: Action, change: &TableChange) -> Action {
+    let files_added = change.added.iter().filter(|partition| !partition.is_inline()).count() as u64;
+    let files_retired = change.retirement.as_ref().map_or(0, |retirement| retirement.files.len() as u64);
+    let action = Action { files_added, files_retired, ..action };
+    let Some(version) = &change.version else { return Action { what: "compact".to_owned(), ..action } };
+    let what = version.operations.names().collect::<Vec<_>>().join(", ").to_lowercase();
+    Action { what, version: Some(version.number.0), counts: version.counts, ..action }
+}

@@ -1,0 +1,350 @@
+//! Checking every byte that a database needs, and every rule that spans its files.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use firndb_format::log::{Body, Commit, Link, Partition, RowIds};
+use firndb_format::partition::find_in_summary;
+use firndb_format::{ObjectId, PartitionId};
+use roaring::RoaringTreemap;
+
+use crate::catalog::{Table, stream_of};
+use crate::changes::Versions;
+use crate::engine::Pin;
+use crate::partitions::{Fetch, Part};
+use crate::retention::Holdings;
+use crate::state::State;
+use crate::{Database, Error, ErrorKind, Name, ObjectKind, Options, Result, layout, parallel};
+
+/// What [`verify`] found.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Verification {
+    /// The commits that it replayed.
+    pub commits: u64,
+    /// The partition files that it decoded.
+    pub partitions: u64,
+    /// The bytes that it read.
+    pub bytes_read: u64,
+    /// Empty if the database is whole.
+    pub damage: Vec<Damage>,
+}
+
+/// One fault in a database's files.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The file, or the folder if the fault is in no one file.
+    pub file: PathBuf,
+    /// The byte at or near which it lies.
+    pub byte: Option<u64>,
+    /// All of it in words.
+    pub message: String,
+    /// What can't be read because of it, as far as is known. A damaged index or checkpoint may cost nothing.
+    pub affected: Vec<Affected>,
+}
+
+/// Versions of one table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Affected {
+    /// The table.
+    pub table: Name,
+    /// The versions, of those that are retained.
+    pub versions: RangeInclusive<u64>,
+}
+
+/// Checks the database in `folder`, beside any writers: every checksum, every value against its statistics, the log
+/// against its checkpoints, and the rules of row IDs, versions, names and offsets.
+///
+/// Damage is part of the answer. This fails only if there is no database, or a later Firn wrote it.
+pub fn verify(folder: impl AsRef<Path>) -> Result<Verification> {
+    let folder = folder.as_ref();
+    let mut found = Verification::default();
+    let checked = Database::open_with(folder, Options::default().read_only(true).plain_reads(true)).and_then(
+        |database| {
+            let checked = database
+                .engine()
+                .pin()
+                .and_then(|pin| Check { pin: &pin, found: &mut found, uses: BTreeMap::new() }.all());
+            found.bytes_read = database.io_stats().bytes_read;
+            checked
+        },
+    );
+    match checked {
+        Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
+            found.damage.push(Damage::of(&error, folder))
+        }
+        other => other?,
+    }
+    found.damage.dedup_by(|later, first| later.message == first.message);
+    Ok(found)
+}
+
+impl Damage {
+    fn of(error: &Error, folder: &Path) -> Self {
+        let (file, byte) = error.place().unwrap_or((folder, None));
+        Self { file: file.to_owned(), byte, message: error.to_string(), affected: Vec::new() }
+    }
+}
+
+/// A partition, and the versions of each table that read it.
+struct Use {
+    partition: Arc<Partition>,
+    /// The last is unknown while the partition is in the table.
+    versions: BTreeMap<ObjectId, (u64, Option<u64>)>,
+}
+
+struct Check<'a> {
+    pin: &'a Arc<Pin>,
+    found: &'a mut Verification,
+    uses: BTreeMap<PartitionId, Use>,
+}
+
+impl Check<'_> {
+    fn all(&mut self) -> Result<()> {
+        let (engine, state) = (&self.pin.engine, &self.pin.state);
+        let holdings = Holdings::of(&engine.log, state, self.pin.now);
+        let oldest = holdings.as_ref().map_or(firndb_format::Sequence(0), |holdings| holdings.oldest_state);
+        let start = engine.log.checkpoints.last_by(oldest)?;
+        self.note_live(&start);
+        if let Err(error) = self.replay(start) {
+            // The latest checkpoint stands in for the log before it, so only the past is lost.
+            let past = state
+                .tables()
+                .filter_map(|(id, rows)| self.affected(id, 0, rows.head.latest.version.0.checked_sub(1)));
+            self.report(&error, past.collect());
+            self.note_live(state);
+        }
+        let needed = self.passed(holdings).map(|holdings| holdings.files);
+        self.uses.retain(|id, used| {
+            needed.as_ref().map_or(used.is_live(), |needed| needed.contains_key(id) || used.is_live())
+        });
+        self.partitions()?;
+        for (id, _) in state.tables() {
+            let checked = self.table(id);
+            // A partition's damage has been told already.
+            if !checked.as_ref().is_err_and(|error| {
+                self.found.damage.iter().any(|known| Some(&*known.file) == error.place().map(|place| place.0))
+            }) {
+                self.passed(checked);
+            }
+        }
+        let checked = self.catalog();
+        self.passed(checked);
+        Ok(())
+    }
+
+    fn report(&mut self, error: &Error, affected: Vec<Affected>) {
+        self.found.damage.push(Damage { affected, ..Damage::of(error, self.pin.engine.folder.root()) });
+    }
+
+    fn passed<T>(&mut self, checked: Result<T>) -> Option<T> {
+        checked.inspect_err(|error| self.report(error, Vec::new())).ok()
+    }
+
+    fn affected(&self, table: ObjectId, first: u64, last: Option<u64>) -> Option<Affected> {
+        let (state, catalog) = (&self.pin.state, &self.pin.state.catalog);
+        let oldest = state.rows(table)?.head.horizon.kept.map_or(0, |kept| kept.version.0);
+        Some(Affected { table: catalog.full_name(catalog.get(table)?), versions: first.max(oldest)..=last? })
+            .filter(|a| !a.versions.is_empty())
+    }
+
+    fn note(&mut self, table: ObjectId, partition: &Arc<Partition>, versions: (u64, Option<u64>)) {
+        let used = self
+            .uses
+            .entry(partition.id)
+            .or_insert_with(|| Use { partition: Arc::clone(partition), versions: BTreeMap::new() });
+        used.versions.entry(table).or_insert(versions);
+    }
+
+    fn note_live(&mut self, state: &State) {
+        for (table, rows) in state.tables() {
+            rows.partitions()
+                .for_each(|live| self.note(table, &live.partition, (rows.head.latest.version.0, None)));
+        }
+    }
+
+    /// Replays the log from `state`, and holds each checkpoint against what it leads to.
+    fn replay(&mut self, mut state: State) -> Result<()> {
+        let (pin, log) = (self.pin, &self.pin.engine.log);
+        let mut checkpoints = log.checkpoints.list()?;
+        checkpoints.retain(|name| (state.sequence..=pin.state.sequence).contains(&name.sequence));
+        // One that had to be passed over for an earlier start is among these.
+        let mut checkpoints = checkpoints.into_iter().peekable();
+        log.check_segments(&mut state, pin.state.sequence, |state, applied| {
+            if let Some((link, commit)) = applied {
+                self.commit(state, link, commit)?;
+            }
+            while let Some(name) = checkpoints.next_if(|name| name.sequence <= state.sequence) {
+                let is_true = |saved: Option<State>| {
+                    saved.is_none_or(|saved| saved.to_checkpoint() == state.to_checkpoint())
+                };
+                let wrong = || {
+                    Error::corrupt(
+                        &pin.engine.folder.path(&layout::checkpoint(name)),
+                        0,
+                        "it isn't the state that the log leads to",
+                    )
+                };
+                let checked = log
+                    .checkpoints
+                    .load(name)
+                    .and_then(|saved| is_true(saved).then_some(()).ok_or_else(wrong));
+                self.passed(checked);
+            }
+            Ok(())
+        })
+    }
+
+    /// `state` is the one that the commit leads to.
+    fn commit(&mut self, state: &State, link: Link, commit: &Commit) -> Result<()> {
+        self.found.commits += 1;
+        for change in commit.changes() {
+            let Some(rows) = state.rows(change.table) else { continue };
+            let version = rows.head.latest.version.0;
+            let images = change.version.iter().flat_map(|version| &version.old_images);
+            for (partition, last) in change
+                .added
+                .iter()
+                .map(|added| (added, None))
+                .chain(images.map(|images| (images, Some(version))))
+            {
+                if partition.last() >= state.next_row_id {
+                    return Err(self.pin.engine.log.misleading(link, "has row IDs that were not given out"));
+                }
+                self.note(change.table, partition, (version, last));
+            }
+            for key in change.removed.iter().map(|removal| removal.key).filter(|key| rows.get(*key).is_none())
+            {
+                let Some(used) = self.uses.get_mut(&key.id) else { continue };
+                used.versions.entry(change.table).and_modify(|(_, last)| *last = Some(version));
+                if used.partition.is_inline() && !used.is_live() {
+                    self.uses.remove(&key.id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn partitions(&mut self) -> Result<()> {
+        let (uses, pin) = (std::mem::take(&mut self.uses), self.pin);
+        let files: Vec<_> = uses.values().filter(|used| !used.partition.is_inline()).collect();
+        self.found.partitions = files.len() as u64;
+        let outcomes = parallel::map(&files, true, |used| Ok(check_file(pin, &used.partition).err()))?;
+        for (used, error) in files.into_iter().zip(outcomes).filter_map(|(used, error)| Some((used, error?)))
+        {
+            let latest = |table: &ObjectId| pin.state.rows(*table).map(|rows| rows.head.latest.version.0);
+            let affected = used
+                .versions
+                .iter()
+                .filter_map(|(table, (first, last))| self.affected(*table, *first, last.or(latest(table))));
+            self.report(&error, affected.collect());
+        }
+        for name in pin.engine.folder.list(layout::INDEXES)? {
+            if let Some((used, key)) =
+                layout::partition_of(&name).and_then(|id| uses.get(&id)).zip(layout::key_of(&name))
+            {
+                self.passed(pin.engine.store.verify_key_index(&used.partition, key));
+            }
+        }
+        Ok(())
+    }
+
+    fn table(&self, id: ObjectId) -> Result<()> {
+        let (engine, state) = (&self.pin.engine, &self.pin.state);
+        let Some(object) = state.catalog.get(id) else {
+            return Err(self.broken_rule(format!("there are rows of a table {id}, and no such table")));
+        };
+        let (table, mut seen) = (Table::of(object, state)?, RoaringTreemap::new());
+        for live in table.rows.partitions() {
+            let part = [Part::live(live)];
+            let fetch = Fetch::new(&engine.store, &part)?;
+            if live.partition.is_inline() {
+                fetch.columns(table.columns())?;
+            }
+            if let Some(twice) = fetch.row_ids()?.into_iter().find(|id| !seen.insert(*id)) {
+                return Err(self.broken_rule(format!(
+                    "table {} has the row ID {twice} twice",
+                    state.catalog.full_name(object)
+                )));
+            }
+        }
+        let (versions, kept) =
+            (Versions::new(&engine.log, id, &table.rows.head), table.rows.head.horizon.kept);
+        let after = kept.map(|kept| kept.sequence).unwrap_or_default();
+        versions.back_from(versions.since(after)?, after).try_for_each(|entry| entry.map(drop))
+    }
+
+    fn catalog(&self) -> Result<()> {
+        let (state, catalog) = (&self.pin.state, &self.pin.state.catalog);
+        for object in catalog.objects() {
+            let is_rival = |other: &&Arc<_>| {
+                other != &object
+                    && other.name == object.name
+                    && ObjectKind::of(object).shares_names_with(other)
+            };
+            let fault = match () {
+                () if catalog.get(object.parent).is_none() => "is in nothing",
+                () if object.dropped.is_none()
+                    && catalog
+                        .named_like(object.parent, &object.name)
+                        .iter()
+                        .any(|other| is_rival(&other)) =>
+                {
+                    "shares its name"
+                }
+                () if stream_of(object).is_some_and(|stream| stream.offset > state.sequence) => {
+                    "has an offset in the future"
+                }
+                () => continue,
+            };
+            return Err(self.broken_rule(format!(
+                "{} {} {fault}",
+                ObjectKind::of(object),
+                catalog.full_name(object)
+            )));
+        }
+        Ok(())
+    }
+
+    fn broken_rule(&self, fault: String) -> Error {
+        Error::new(
+            ErrorKind::Corrupt,
+            format!("The log of {} can't be right: {fault}", self.pin.engine.folder.root().display()),
+        )
+    }
+}
+
+impl Use {
+    fn is_live(&self) -> bool {
+        self.versions.values().any(|(_, last)| last.is_none())
+    }
+}
+
+/// The file against itself, and against what the log says of it.
+fn check_file(pin: &Pin, partition: &Arc<Partition>) -> Result<()> {
+    let file = pin.engine.store.open(partition)?;
+    file.named(file.reader.verify())?;
+    let refuse = |reason: &str| file.named(Err(firndb_format::Error::corrupt(0, reason)));
+    if let Body::File { summary, .. } = &partition.body {
+        for column in file.reader.columns().filter(|_| !summary.is_empty()) {
+            if find_in_summary(summary, column.id)?.is_some_and(|logged| {
+                logged.stats.rows != column.stats.rows
+                    || logged.stats.nulls != column.stats.nulls
+                    || logged.data_type != column.data_type
+            }) {
+                return refuse("its statistics are not those in the log");
+            }
+        }
+    }
+    if let RowIds::Stored { first, last, .. } = partition.row_ids {
+        let ids = Fetch::new(&pin.engine.store, &[Part::whole(Arc::clone(partition))])?.row_ids()?;
+        if !ids.is_sorted_by(|a, b| a < b) || (ids.first(), ids.last()) != (Some(&first.0), Some(&last.0)) {
+            return refuse("its row IDs don't rise as the log says");
+        }
+    }
+    Ok(())
+}
