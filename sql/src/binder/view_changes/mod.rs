@@ -22,7 +22,7 @@ pub(super) use tracking::Tracking;
 use super::{Binder, Relation};
 use crate::error::code;
 use crate::{Error, Result};
-use terms::{Delta, Plan, Side};
+use terms::{Delta, Plan};
 
 /// Which of a view's changes are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,11 +104,8 @@ impl Binder<'_> {
         let mut plan = Plan { binder: self, view, deltas: &deltas };
         match wanted {
             Wanted::InitialRows => plan.initial_rows().and_then(|rows| self.inserted(view, vec![rows])),
-            Wanted::Appends => plan.terms(Side::Appended).and_then(|terms| self.inserted(view, terms)),
-            Wanted::Difference => {
-                let (old, new) = (plan.terms(Side::Old)?, plan.terms(Side::New)?);
-                self.paired(view, old, new)
-            }
+            Wanted::Appends => plan.appends().and_then(|terms| self.inserted(view, terms)),
+            Wanted::Difference => plan.old_and_new().and_then(|terms| self.paired(view, terms)),
         }
     }
 

@@ -31,18 +31,13 @@ struct Candidates {
 impl Binder<'_> {
     /// Each row as an INSERT.
     pub(super) fn inserted(&mut self, view: &TrackedView, terms: Vec<Identified>) -> Result<Relation> {
-        let rows = self.candidates(view, Vec::new(), terms)?;
+        let rows = self.candidates(view, terms)?;
         self.stream_rows(view, rows, lit(false))
     }
 
     /// The rows that are on one side only. Two of those with one ID are an update.
-    pub(super) fn paired(
-        &mut self,
-        view: &TrackedView,
-        old: Vec<Identified>,
-        new: Vec<Identified>,
-    ) -> Result<Relation> {
-        let Candidates { plan, values, id, side } = self.candidates(view, old, new)?;
+    pub(super) fn paired(&mut self, view: &TrackedView, terms: Vec<Identified>) -> Result<Relation> {
+        let Candidates { plan, values, id, side } = self.candidates(view, terms)?;
         let [least, most, before, after] = ["least", "most", "before", "after"].map(|hint| self.fresh(hint));
         let whole_row = std::iter::once(id.clone()).chain(values.iter().cloned()).collect();
         let sides = vec![min(side.clone()).alias(&least.name), max(side).alias(&most.name)];
@@ -64,28 +59,24 @@ impl Binder<'_> {
         self.stream_rows(view, Candidates { plan, values, id, side }, is_update)
     }
 
-    fn candidates(
-        &mut self,
-        view: &TrackedView,
-        old: Vec<Identified>,
-        new: Vec<Identified>,
-    ) -> Result<Candidates> {
+    fn candidates(&mut self, view: &TrackedView, mut terms: Vec<Identified>) -> Result<Candidates> {
         let attributes = &view.relation.attributes;
         let values: Vec<_> = attributes.iter().map(|attribute| self.fresh(&attribute.name)).collect();
         let (id, side, prefix) = (self.fresh("id"), self.fresh("side"), self.snapshot.row_id_prefix());
-        let mut terms: Vec<_> =
-            old.into_iter().map(|rows| (rows, OLD)).chain(new.into_iter().map(|rows| (rows, NEW))).collect();
+
         if terms.is_empty() {
             let no_rows = filter(view.relation.plan.clone(), Some(lit(false)))?;
-            terms.push((Identified { plan: no_rows, id: lit(0_u64) }, NEW));
+            terms.push(Identified { plan: no_rows, id: lit(0_u64), action: None });
         }
-        let alike = |(rows, own_side): (Identified, i8)| {
+        let alike = |rows: Identified| {
+            let is_old = rows.action.map_or(lit(false), |action| action.eq(lit("DELETE")));
+            let own_side = when(is_old, lit(OLD)).otherwise(lit(NEW))?;
             let shown = attributes
                 .iter()
                 .zip(&values)
                 .map(|(own, shared)| own.value.expr.clone().alias(&shared.name));
             let more =
-                [row_ids::spelled(rows.id, prefix.clone()).alias(&id.name), lit(own_side).alias(&side.name)];
+                [row_ids::spelled(rows.id, prefix.clone()).alias(&id.name), own_side.alias(&side.name)];
             project(rows.plan, shown.chain(more))
         };
         Ok(Candidates {

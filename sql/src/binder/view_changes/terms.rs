@@ -8,6 +8,7 @@
 //! |---|---|---|---|
 //! | old | its DELETE rows | old | old |
 //! | new | its INSERT rows | new | new |
+//! | both, if no partner changed | its delta | old | old |
 //! | appended | its appended rows | old | old, and appended |
 //!
 //! An old or new row with several changed parts is in several terms, and pairing counts it once. No appended row is.
@@ -42,16 +43,19 @@ pub(super) struct Delta {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Side {
+enum Side {
     Old,
     New,
+    Both,
     Appended,
 }
 
-/// Rows, and the expression of their IDs.
+/// Rows, and the expressions that identify them.
 pub(super) struct Identified {
     pub plan: LogicalPlan,
     pub id: Expr,
+    /// That of the changed row in each, if they are made from a delta.
+    pub action: Option<Expr>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,12 +77,33 @@ impl Plan<'_, '_> {
         self.rows(&self.view.shape, Term { side: Side::Old, changed: None })
     }
 
-    /// One for each scan of a table that changed.
-    pub fn terms(&mut self, side: Side) -> Result<Vec<Identified>> {
+    pub fn appends(&mut self) -> Result<Vec<Identified>> {
+        self.terms(&[Side::Appended])
+    }
+
+    pub fn old_and_new(&mut self) -> Result<Vec<Identified>> {
+        let has_changed_partners = self.view.has_join() && self.changed_scans().len() > 1;
+        self.terms(if has_changed_partners { &[Side::Old, Side::New] } else { &[Side::Both] })
+    }
+
+    fn changed_scans(&self) -> Vec<usize> {
         let has_changed = |table| self.deltas.get(table).is_some_and(|delta| delta.changes.is_some());
-        let changed = self.view.scans.iter().enumerate().filter(|(_, table)| has_changed(table));
-        let changed: Vec<_> = changed.map(|(number, _)| Some(number)).collect();
-        changed.into_iter().map(|changed| self.rows(&self.view.shape, Term { side, changed })).collect()
+        self.view
+            .scans
+            .iter()
+            .enumerate()
+            .filter(|(_, table)| has_changed(table))
+            .map(|(number, _)| number)
+            .collect()
+    }
+
+    fn terms(&mut self, sides: &[Side]) -> Result<Vec<Identified>> {
+        let terms = |scan| sides.iter().map(move |&side| Term { side, changed: Some(scan) });
+        self.changed_scans()
+            .into_iter()
+            .flat_map(terms)
+            .map(|term| self.rows(&self.view.shape, term))
+            .collect()
     }
 
     #[recursive::recursive]
@@ -87,19 +112,23 @@ impl Plan<'_, '_> {
         match shape {
             Shape::Scan(scan) => self.scan(scan, term),
             Shape::Project(input, exprs) => {
-                let (input, id) = (self.rows(input, term)?, self.binder.fresh("id"));
-                let exprs = exprs.iter().cloned().chain([input.id.alias(&id.name)]);
-                Ok(Identified { plan: project(input.plan, exprs)?, id: Expr::Column(id) })
+                let (input, [id, action]) =
+                    (self.rows(input, term)?, ["id", "action"].map(|hint| self.binder.fresh(hint)));
+                let carried = input.action.map(|own| own.alias(&action.name));
+                let action = carried.is_some().then_some(Expr::Column(action));
+                let exprs = exprs.iter().cloned().chain([input.id.alias(&id.name)]).chain(carried);
+                Ok(Identified { plan: project(input.plan, exprs)?, id: Expr::Column(id), action })
             }
             Shape::Filter(input, condition) => {
-                let Identified { plan, id } = self.rows(input, term)?;
-                Ok(Identified { plan: filter(plan, Some(condition.clone()))?, id })
+                let rows = self.rows(input, term)?;
+                Ok(Identified { plan: filter(rows.plan, Some(condition.clone()))?, ..rows })
             }
             Shape::Join(left, right, condition) => {
                 let (left, right) = (self.rows(left, term)?, self.rows(right, term)?);
                 let joined = LogicalPlanBuilder::from(left.plan).cross_join(right.plan)?.build()?;
                 Ok(Identified {
                     plan: filter(joined, condition.clone())?,
+                    action: left.action.or(right.action),
                     id: row_ids::of_join(left.id, right.id),
                 })
             }
@@ -110,7 +139,7 @@ impl Plan<'_, '_> {
     fn union(&mut self, branches: &[Branch], columns: &[Column], term: Term) -> Result<Identified> {
         let has_delta = |branch: &Branch| term.changed.is_some_and(|scan| branch.scans.contains(&scan));
         let only = branches.iter().position(has_delta);
-        let (id, mut plans) = (self.binder.fresh("id"), Vec::new());
+        let ([id, action], mut plans) = (["id", "action"].map(|hint| self.binder.fresh(hint)), Vec::new());
         for (nth, branch) in
             branches.iter().enumerate().filter(|(nth, _)| only.is_none_or(|only| only == *nth))
         {
@@ -120,9 +149,14 @@ impl Plan<'_, '_> {
                 .iter()
                 .zip(columns)
                 .map(|(own, shared)| Expr::Column(own.clone()).alias(&shared.name));
-            plans.push(project(rows.plan, values.chain([row_ids::of_branch(nth, rows.id).alias(&id.name)]))?);
+            let values = values.chain([row_ids::of_branch(nth, rows.id).alias(&id.name)]);
+            plans.push(project(rows.plan, values.chain(rows.action.map(|own| own.alias(&action.name))))?);
         }
-        Ok(Identified { plan: union_all(plans)?, id: Expr::Column(id) })
+        Ok(Identified {
+            plan: union_all(plans)?,
+            id: Expr::Column(id),
+            action: only.map(|_| Expr::Column(action)),
+        })
     }
 
     fn scan(&mut self, scan: &Scan, term: Term) -> Result<Identified> {
@@ -133,18 +167,19 @@ impl Plan<'_, '_> {
         let whole = |table: &Option<TableInfo>| {
             read(alias, Provider::of_table(table.as_ref().ok_or_else(missing)?).sought())
         };
+        let is_changed = term.changed == Some(scan.number);
+        let only = |own, action| filter(changes(own)?, Some(column(ACTION_COLUMN).eq(lit(action))));
         let plan = match (term.side, &delta.changes) {
-            (side, Some(own)) if term.changed == Some(scan.number) => {
-                let action = if side == Side::Old { "DELETE" } else { "INSERT" };
-                filter(changes(own)?, Some(column(ACTION_COLUMN).eq(lit(action))))?
-            }
+            (Side::Old, Some(own)) if is_changed => only(own, "DELETE")?,
+            (Side::New, Some(own)) if is_changed => only(own, "INSERT")?,
+            (_, Some(own)) if is_changed => changes(own)?,
             (Side::Appended, Some(own)) if term.changed < Some(scan.number) => {
                 self.both(whole(&delta.old)?, changes(own)?)?
             }
             (Side::New, _) => whole(&delta.new)?,
             _ => whole(&delta.old)?,
         };
-        Ok(Identified { plan, id: column(ROW_ID_COLUMN) })
+        Ok(Identified { plan, id: column(ROW_ID_COLUMN), action: is_changed.then(|| column(ACTION_COLUMN)) })
     }
 
     /// The rows of two scans of one alias, in the columns of the first.
