@@ -1,6 +1,9 @@
 //! What CSV and JSON are both parsed into: columns of cells that are still text.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::error::InputError;
 
 /// How a cell was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +35,15 @@ impl<'a> Cell<'a> {
         self.form == Form::Null
     }
 
+    /// The cell as JSON. A CSV field is taken to be JSON already.
+    pub fn json(&self) -> Option<Cow<'_, str>> {
+        match self.form {
+            Form::Null => None,
+            Form::JsonString => Some(serde_json::Value::from(&*self.text).to_string().into()),
+            _ => Some(Cow::Borrowed(&self.text)),
+        }
+    }
+
     /// The text to parse for a column that isn't text, where blanks and words such as `N/A` are NULL.
     pub fn value(&self) -> Option<&str> {
         let text = self.text.trim();
@@ -48,6 +60,22 @@ pub(super) struct Cells<'a> {
     pub lines: Vec<u64>,
     /// Rows of nothing but separators, which were left out.
     pub empty_rows: u64,
+    /// What is wrong with each row that couldn't be parsed.
+    pub rejected: Vec<InputError>,
+}
+
+impl Cells<'_> {
+    /// Sets these rows aside.
+    pub fn reject(&mut self, rows: BTreeMap<usize, InputError>) {
+        fn without<T>(items: &mut Vec<T>, rows: &BTreeMap<usize, InputError>) {
+            let mut at = 0..;
+            items.retain(|_| at.next().is_some_and(|row| !rows.contains_key(&row)));
+        }
+        self.columns.iter_mut().for_each(|column| without(column, &rows));
+        without(&mut self.lines, &rows);
+        self.rejected.extend(rows.into_values());
+        self.rejected.sort_by_key(InputError::line);
+    }
 }
 
 /// Finds `name` among `names`: exactly, or else whatever its case, spaces, hyphens and underscores,

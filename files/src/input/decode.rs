@@ -58,6 +58,14 @@ impl Decoder {
     }
 }
 
+/// The encoding with this name, which may have hyphens or, as in Snowflake, none.
+pub fn encoding_named(name: &str) -> Option<&'static Encoding> {
+    let name = name.to_ascii_lowercase();
+    let hyphenated = name.replace("windows", "windows-").replace("utf16", "utf-16").replace("euc", "euc-");
+    let spellings = [name.replace('-', ""), name.replace("shiftjis", "shift_jis"), hyphenated];
+    spellings.iter().find_map(|name| Encoding::for_label_no_replacement(name.as_bytes()))
+}
+
 /// The encoding that a byte-order mark names, or that the zero bytes of UTF-16 give away.
 pub fn announced_encoding(start: &[u8]) -> Result<Option<&'static Encoding>> {
     Ok(match start {

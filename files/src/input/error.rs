@@ -39,6 +39,21 @@ impl InputError {
         self
     }
 
+    /// The line of the file, if the fault has one.
+    pub fn line(&self) -> Option<u64> {
+        self.line
+    }
+
+    /// The column, if the fault has one.
+    pub fn column(&self) -> Option<&str> {
+        self.column.as_deref()
+    }
+
+    /// The message without its place.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// Whether the fault may lie with a plan made from the files' first rows, so that a plan made
     /// with [`Survey::Whole`](super::Survey::Whole) could succeed.
     pub fn is_provisional(&self) -> bool {

@@ -75,15 +75,25 @@ impl Layout {
             if cursor.rest.is_empty() {
                 break;
             }
-            cursor.object(&mut members).map_err(|error| error.at_line(line))?;
+            if let Err(error) = cursor.object(&mut members) {
+                rows.cells.rejected.push(error.at_line(line));
+                cursor.rest = after_bad_row(&chunk.text[at..]);
+                members.clear();
+                continue;
+            }
             rows.push(&mut members, line).map_err(|error| error.at_line(line))?;
             cursor.eat(',');
         }
-        if is_open && chunk.is_last {
+        if is_open && chunk.is_last && rows.cells.rejected.is_empty() {
             return Err(InputError::new("the file ends before its array does").at_line(line));
         }
         Ok(rows.cells)
     }
+}
+
+/// The text from the next line that starts with an object.
+pub(super) fn after_bad_row(text: &str) -> &str {
+    &text[text.find("\n{").map_or(text.len(), |at| at + 1)..]
 }
 
 pub(super) type Member<'a> = (Cow<'a, str>, Cell<'a>);
@@ -208,7 +218,7 @@ fn cell(source: &str) -> Result<Cell<'_>> {
     })
 }
 
-fn syntax_error(error: &serde_json::Error) -> InputError {
+pub(super) fn syntax_error(error: &serde_json::Error) -> InputError {
     // Its own line and column count from the value's start, not the file's.
     let message = error.to_string();
     InputError::new(format!("bad JSON: {}", message.split(" at line ").next().unwrap_or(&message)))

@@ -6,14 +6,17 @@
 //! over with a plan made from every row. So the result never depends on where in a file a value
 //! stands, and a file that holds no surprise is read only once.
 
+mod advice;
 mod cells;
 mod chunks;
 mod columnar;
 mod csv;
 mod decode;
+mod documents;
 mod error;
 mod json;
 mod plan;
+mod rules;
 mod source;
 mod text;
 mod values;
@@ -24,15 +27,28 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use encoding_rs::Encoding;
 
+pub use advice::in_sql_words;
 pub use cells::find_column;
 pub use csv::looks_like_formula;
-pub use decode::announced_encoding;
+pub use decode::{announced_encoding, encoding_named};
 pub use error::InputError;
 pub use plan::Plan;
+pub use rules::{JSON_TEXT, Matching, NO_QUOTE, Rules, Syntax};
 pub use source::{Progress, Source};
 pub use values::{DateOrder, DecimalMark, parse_instant};
 
 type Batches = Box<dyn Iterator<Item = error::Result<RecordBatch>> + Send>;
+type Pieces = Box<dyn Iterator<Item = error::Result<Piece>> + Send>;
+
+/// Some consecutive rows of a file.
+pub struct Piece {
+    /// The good ones.
+    pub batch: RecordBatch,
+    /// The line on which each of those starts. Empty for a file that has no lines.
+    pub lines: Vec<u64>,
+    /// What is wrong with each of the others, in order. Empty unless [`Rules::is_tolerant`].
+    pub rejected: Vec<InputError>,
+}
 
 /// What the user knows about the files. Whatever is left out is worked out from them.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +71,8 @@ pub struct Options {
     pub types: Vec<(String, DataType)>,
     /// Columns in which every row must have a value.
     pub required: Vec<String>,
+    /// What only SQL can say.
+    pub rules: Rules,
 }
 
 /// How much of each CSV and JSON file a plan is made from.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::cells::find_column;
@@ -10,7 +10,7 @@ use super::error::{InputError, Result, quoted};
 use super::source::{Content, Progress, Source};
 use super::text::TextFile;
 use super::values::{DecimalMark, Shape};
-use super::{Batches, Notes, Options, Survey, columnar};
+use super::{Matching, Notes, Options, Piece, Pieces, Survey, Syntax, columnar};
 
 /// A column that the files are read into.
 pub(super) struct Typed {
@@ -26,11 +26,22 @@ pub(super) struct Target {
     pub columns: Vec<Typed>,
     /// Whether they were worked out from the files.
     pub is_new: bool,
+    matching: Matching,
 }
 
 impl Target {
-    fn find(&self, name: &str) -> Option<usize> {
-        find_column(self.columns.iter().map(|column| column.field.name().as_str()), name)
+    pub fn schema(&self) -> Schema {
+        Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>())
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let mut names = self.columns.iter().map(|column| column.field.name().as_str());
+        if self.matching == Matching::Exact { names.position(|own| own == name) } else { find_column(names, name) }
+    }
+
+    /// Whether a file's column is passed over.
+    pub fn leaves_out(&self, name: &str) -> bool {
+        matches!(self.matching, Matching::Known | Matching::Exact) && self.find(name).is_none()
     }
 
     /// Where a file's column goes. `is_taken` says which places its other columns have.
@@ -70,6 +81,7 @@ impl Target {
     }
 }
 
+#[derive(Clone)]
 enum File {
     Text(Arc<TextFile>),
     Columnar(Content, SchemaRef),
@@ -110,16 +122,22 @@ impl Plan {
     ) -> Result<Self> {
         let fields = table.into_iter().flat_map(|table| table.fields());
         let columns = fields.map(|field| Typed { field: (**field).clone(), inferred: None, declared: false });
-        let mut target = Target { columns: columns.collect(), is_new: table.is_none() };
+        let mut target = Target { columns: columns.collect(), is_new: table.is_none(), matching: options.rules.matching };
         let known: Vec<String> = target.columns.iter().map(|column| column.field.name().clone()).collect();
         let notes = Notes::default();
         let mut files = Vec::new();
         for source in sources {
             let open = || match source.clone().identify()? {
+                (_, Content::Text) if options.rules.syntax == Some(Syntax::Columnar) => {
+                    Err(InputError::new("this is not a Parquet file, as its format says"))
+                }
                 (source, Content::Text) => {
                     let file =
                         TextFile::survey(&source, options, &known, survey, notes.about(source.name()))?;
                     Ok((source, File::Text(Arc::new(file))))
+                }
+                _ if matches!(options.rules.syntax, Some(Syntax::Csv | Syntax::Json)) => {
+                    Err(InputError::new("this is a Parquet or Arrow file, and its format says otherwise"))
                 }
                 (source, content) => {
                     columnar::schema(&source, content).map(|s| (source, File::Columnar(content, s)))
@@ -137,7 +155,7 @@ impl Plan {
         if let Err(error) = apply_options(&mut target, options, files.len()) {
             return if is_partial { Self::new(sources, table, options, Survey::Whole) } else { Err(error) };
         }
-        for (source, file) in &files {
+        for (source, file) in files.iter().filter(|_| options.rules.matching != Matching::Position) {
             review(file, &target, options, &notes.about(source.name()))
                 .map_err(|e| e.in_file(source.name()))?;
         }
@@ -146,7 +164,23 @@ impl Plan {
 
     /// The columns that the rows are read into. There are none if the files are empty.
     pub fn schema(&self) -> Schema {
-        Schema::new(self.target.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>())
+        self.target.schema()
+    }
+
+    /// The format of the first file.
+    pub fn syntax(&self) -> Option<Syntax> {
+        self.files.first().map(|(_, file)| if let File::Text(file) = file { file.syntax() } else { Syntax::Columnar })
+    }
+
+    /// The positions of the columns that the files were seen to have.
+    pub fn columns_found(&self) -> Vec<usize> {
+        let columns = self.files.iter().flat_map(|(_, file)| file.columns());
+        columns.filter_map(|column| self.target.find(column.field.name())).collect()
+    }
+
+    /// Whether rows that weren't surveyed may have others.
+    pub fn may_have_more_columns(&self) -> bool {
+        self.files.iter().any(|(_, file)| matches!(file, File::Text(file) if file.may_have_more_columns()))
     }
 
     /// Whether no file has so much as a header.
@@ -159,15 +193,25 @@ impl Plan {
     /// Batches from CSV and JSON have the plan's schema. Those from Parquet and Arrow have its names
     /// and their own types.
     pub fn read(&self, progress: &Progress) -> impl Iterator<Item = Result<RecordBatch>> {
-        self.files.iter().flat_map(move |(source, file)| {
-            let target = self.target.clone();
-            let batches = match file {
-                File::Text(file) => file.clone().read(target, progress),
-                File::Columnar(content, _) => columnar::read(source, *content, progress)
-                    .map(|batches| Box::new(batches.map(move |batch| rename(&batch?, &target))) as Batches),
+        let batches = self.pieces(progress).map(|piece| Ok(piece?.batch));
+        batches.filter(|batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
+    }
+
+    /// The same with the rows' lines, and with the rows that were set aside. By position, the batches of
+    /// Parquet and Arrow files keep their own names.
+    pub fn pieces(&self, progress: &Progress) -> impl Iterator<Item = Result<Piece>> + Send + use<> {
+        let (target, progress) = (self.target.clone(), progress.clone());
+        self.files.clone().into_iter().flat_map(move |(source, file)| {
+            let target = target.clone();
+            let pieces = match file {
+                File::Text(file) => file.read(target, &progress),
+                File::Columnar(content, _) => columnar::read(&source, content, &progress).map(|batches| {
+                    let piece = |batch| Piece { batch, lines: Vec::new(), rejected: Vec::new() };
+                    Box::new(batches.map(move |batch| rename(batch?, &target).map(piece))) as Pieces
+                }),
             };
-            let batches = batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-            batches.map(|batch| batch.map_err(|e| e.in_file(source.name())))
+            let pieces = pieces.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+            pieces.map(move |piece| piece.map_err(|e| e.in_file(source.name())))
         })
     }
 
@@ -206,7 +250,7 @@ fn apply_options(target: &mut Target, options: &Options, files: usize) -> Result
 /// Checks a file's columns against the target's, and notes what might come as a surprise.
 fn review(file: &File, target: &Target, options: &Options, notes: &Notes) -> Result<()> {
     let mut is_taken = vec![false; target.columns.len()];
-    for column in file.columns() {
+    for column in file.columns().iter().filter(|column| !target.leaves_out(column.field.name())) {
         let position = target.position(column.field.name(), |position| is_taken[position])?;
         is_taken[position] = true;
     }
@@ -233,7 +277,12 @@ fn review(file: &File, target: &Target, options: &Options, notes: &Notes) -> Res
 }
 
 /// Gives a batch's columns the target's spelling of their names.
-fn rename(batch: &RecordBatch, target: &Target) -> Result<RecordBatch> {
+fn rename(batch: RecordBatch, target: &Target) -> Result<RecordBatch> {
+    if target.matching == Matching::Position {
+        return Ok(batch);
+    }
+    let is_kept = |at: &usize| !target.leaves_out(batch.schema_ref().field(*at).name());
+    let batch = batch.project(&Vec::from_iter((0..batch.num_columns()).filter(is_kept))).map_err(InputError::new)?;
     let fields = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, array)| {
         let known = &target.columns[target.position(field.name(), |_| false)?].field;
         if !known.is_nullable() && array.logical_null_count() > 0 {
@@ -242,5 +291,6 @@ fn rename(batch: &RecordBatch, target: &Target) -> Result<RecordBatch> {
         Ok((**field).clone().with_name(known.name()))
     });
     let schema = Schema::new(fields.collect::<Result<Vec<_>>>()?);
-    RecordBatch::try_new(Arc::new(schema), batch.columns().to_vec()).map_err(InputError::new)
+    let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(Arc::new(schema), batch.columns().to_vec(), &rows).map_err(InputError::new)
 }

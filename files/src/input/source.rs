@@ -75,6 +75,12 @@ impl Source {
         Ok(Self { name: name.to_owned(), path: spool.to_path_buf(), size, _spool: Some(Arc::new(spool)) })
     }
 
+    /// The same file under the name that messages are to use.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
     /// The name that messages use.
     pub fn name(&self) -> &str {
         &self.name

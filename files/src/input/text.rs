@@ -1,10 +1,10 @@
 //! What CSV and JSON files share: a survey of their cells, and the reading of cells into batches.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_null_array};
-use arrow::datatypes::{Field, Schema};
+use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 
 use super::cells::{Cell, Cells};
 use super::chunks::{Chunk, Chunks, map_in_parallel};
@@ -13,20 +13,43 @@ use super::error::{InputError, Result};
 use super::plan::{Target, Typed};
 use super::source::{Progress, Source};
 use super::values::{Clues, DecimalMark, Reading, Seen, Shape, Spelling, build, build_plain};
-use super::{Batches, Notes, Options, Survey, csv, json};
+use super::{JSON_TEXT, Matching, Notes, Options, Piece, Pieces, Survey, Syntax, csv, documents, json};
 
 #[derive(Clone)]
 enum Layout {
     Csv(csv::Layout),
     Json(json::Layout),
+    /// JSON that is read whole, into the column of this name.
+    Documents(json::Layout, String),
 }
 
 impl Layout {
-    fn parse<'a>(&self, chunk: &'a Chunk) -> Result<Cells<'a>> {
-        match self {
-            Self::Csv(layout) => layout.parse(chunk),
-            Self::Json(layout) => layout.parse(chunk),
-        }
+    /// How the text's JSON is laid out, or `None` if it is CSV.
+    fn of_json(source: &Source, text: &str, is_whole: bool, options: &Options) -> Result<Option<json::Layout>> {
+        let declared = options.rules.syntax;
+        Ok(match json::Layout::sniff(text) {
+            // An empty pipe or file has no rows in any format.
+            _ if is_whole && text.trim().is_empty() => Some(json::Layout::Spread),
+            _ if text.chars().take(1000).filter(|c| c.is_control() && !c.is_whitespace()).count() > 30
+                && declared.is_none() =>
+            {
+                return Err(InputError::new("this is not CSV, JSON, Parquet or Arrow"));
+            }
+            _ if declared == Some(Syntax::Csv) => None,
+            None if declared.is_some() || source.is_named(&["json", "jsonl", "ndjson"]) => {
+                Some(if text.trim_start().starts_with('[') { json::Layout::Array } else { json::Layout::Spread })
+            }
+            layout => layout,
+        })
+    }
+
+    fn parse<'a>(&self, chunk: &'a Chunk, options: &Options) -> Result<Cells<'a>> {
+        let mut cells = match self {
+            Self::Csv(layout) => layout.parse(chunk)?,
+            Self::Json(layout) => layout.parse(chunk)?,
+            Self::Documents(layout, name) => documents::parse(*layout, chunk, name),
+        };
+        if options.rules.is_tolerant || cells.rejected.is_empty() { Ok(cells) } else { Err(cells.rejected.swap_remove(0)) }
     }
 }
 
@@ -57,14 +80,13 @@ impl TextFile {
         let mut start =
             Chunks::new(Decoder::new(source.bytes(&Progress::default())?, options.encoding, notes.clone()));
         let (text, is_whole) = start.peek()?;
-        let layout = match json::Layout::sniff(text) {
-            Some(layout) => Layout::Json(layout),
-            None if source.is_named(&["json", "jsonl", "ndjson"]) => Layout::Json(json::Layout::Spread),
-            // An empty pipe or file has no rows in any format.
-            None if is_whole && text.trim().is_empty() => Layout::Json(json::Layout::Spread),
-            None if text.chars().take(1000).filter(|c| c.is_control() && !c.is_whitespace()).count() > 30 => {
-                return Err(InputError::new("this is not CSV, JSON, Parquet or Arrow"));
+        let layout = match Layout::of_json(source, text, is_whole, options)? {
+            Some(layout) if options.rules.matching == Matching::Position => {
+                let is_one = layout == json::Layout::Array && options.rules.keeps_outer_array;
+                let name = known.first().map_or("$1", String::as_str).to_owned();
+                Layout::Documents(if is_one { json::Layout::Spread } else { layout }, name)
             }
+            Some(layout) => Layout::Json(layout),
             None => Layout::Csv(csv::Layout::sniff(text, is_whole, options, known, &notes)?),
         };
         let (source, options, spelling) = (source.clone(), options.clone(), Spelling::default());
@@ -87,8 +109,10 @@ impl TextFile {
         });
         let worker = file.clone();
         let look = move |chunk: Chunk| {
-            let cells = worker.layout.parse(&chunk)?;
-            let seen: Vec<Seen> = cells.columns.iter().map(|column| Seen::of(column, &cells.lines)).collect();
+            let cells = worker.layout.parse(&chunk, &worker.options)?;
+            let is_whole = matches!(worker.layout, Layout::Documents(..));
+            let see = |column: &Vec<_>| if is_whole { Seen::default() } else { Seen::of(column, &cells.lines) };
+            let seen: Vec<Seen> = cells.columns.iter().map(see).collect();
             Ok((cells.names, seen, chunk.is_last))
         };
         for looked in map_in_parallel(chunks, look) {
@@ -111,6 +135,10 @@ impl TextFile {
         self.is_surveyed
     }
 
+    pub fn syntax(&self) -> Syntax {
+        if matches!(self.layout, Layout::Csv(_)) { Syntax::Csv } else { Syntax::Json }
+    }
+
     pub fn may_have_more_columns(&self) -> bool {
         !self.is_surveyed && matches!(self.layout, Layout::Json(_))
     }
@@ -129,7 +157,7 @@ impl TextFile {
     fn separator(&self) -> Option<u8> {
         match &self.layout {
             Layout::Csv(layout) => Some(layout.separator()),
-            Layout::Json(_) => None,
+            Layout::Json(_) | Layout::Documents(..) => None,
         }
     }
 
@@ -143,25 +171,58 @@ impl TextFile {
         Ok(std::iter::from_fn(move || {
             chunks.next(|text, is_first| match &self.layout {
                 Layout::Csv(layout) => layout.cut(text),
-                Layout::Json(layout) => layout.cut(text, is_first),
+                Layout::Json(layout) | Layout::Documents(layout, _) => layout.cut(text, is_first),
             })
         }))
     }
 
-    pub fn read(self: Arc<Self>, target: Arc<Target>, progress: &Progress) -> Result<Batches> {
+    pub fn read(self: Arc<Self>, target: Arc<Target>, progress: &Progress) -> Result<Pieces> {
         let chunks = self.clone().chunks(progress)?;
-        let batches = map_in_parallel(chunks, move |chunk| self.batch(&chunk, &target));
-        Ok(Box::new(batches.filter_map(Result::transpose)))
+        Ok(Box::new(map_in_parallel(chunks, move |chunk| self.piece(&chunk, &target))))
     }
 
-    fn batch(&self, chunk: &Chunk, target: &Target) -> Result<Option<RecordBatch>> {
-        let cells = self.layout.parse(chunk)?;
+    fn piece(&self, chunk: &Chunk, target: &Target) -> Result<Piece> {
+        let mut cells = self.layout.parse(chunk, &self.options)?;
         if cells.empty_rows > 0 {
             self.notes.add("empty rows were left out");
         }
-        let Some(&first_line) = cells.lines.first() else { return Ok(None) };
-        let mut arrays: Vec<Option<ArrayRef>> = vec![None; target.columns.len()];
+        let batch = match self.batch(&cells, target) {
+            Err(error) if self.options.rules.is_tolerant && !error.is_provisional() => {
+                cells.reject(self.misfits(&cells, target)?);
+                self.batch(&cells, target)?
+            }
+            batch => batch?,
+        };
+        Ok(Piece { batch, lines: cells.lines, rejected: cells.rejected })
+    }
+
+    /// The rows with a value that doesn't fit its column.
+    fn misfits(&self, cells: &Cells<'_>, target: &Target) -> Result<BTreeMap<usize, InputError>> {
+        const ROWS_AT_ONCE: usize = 64;
+        let mut misfits = BTreeMap::new();
         for (name, column) in cells.names.iter().zip(&cells.columns) {
+            let Some(typed) = target.find(name).map(|position| &target.columns[position]) else { continue };
+            for start in (0..column.len()).step_by(ROWS_AT_ONCE) {
+                let rows = start..column.len().min(start + ROWS_AT_ONCE);
+                let build = |rows: Range<usize>| self.array(name, &column[rows.clone()], &cells.lines[rows], typed);
+                let suspects = if build(rows.clone()).is_ok() { 0..0 } else { rows };
+                for row in suspects {
+                    match build(row..row + 1) {
+                        Err(error) if error.is_provisional() => return Err(error),
+                        Err(error) => _ = misfits.entry(row).or_insert(error.in_column(name)),
+                        Ok(_) => {}
+                    }
+                }
+            }
+        }
+        Ok(misfits)
+    }
+
+    fn batch(&self, cells: &Cells<'_>, target: &Target) -> Result<RecordBatch> {
+        let schema = Arc::new(target.schema());
+        let Some(&first_line) = cells.lines.first() else { return Ok(RecordBatch::new_empty(schema)) };
+        let mut arrays: Vec<Option<ArrayRef>> = vec![None; target.columns.len()];
+        for (name, column) in cells.names.iter().zip(&cells.columns).filter(|(name, _)| !target.leaves_out(name)) {
             let position = target.position(name, |position| arrays[position].is_some()).map_err(|error| {
                 let row = column.iter().position(|cell| !cell.is_null()).unwrap_or(0);
                 error.at_line(cells.lines[row]).provisional(target.is_new && !self.is_surveyed)
@@ -179,13 +240,14 @@ impl TextFile {
                 None => Ok(array),
             }
         });
-        let schema =
-            Schema::new(target.columns.iter().map(|column| column.field.clone()).collect::<Vec<Field>>());
-        let batch = RecordBatch::try_new(Arc::new(schema), arrays.collect::<Result<_>>()?);
-        batch.map(Some).map_err(|error| InputError::new(error).at_line(first_line))
+        let batch = RecordBatch::try_new(schema, arrays.collect::<Result<_>>()?);
+        batch.map_err(|error| InputError::new(error).at_line(first_line))
     }
 
     fn array(&self, name: &str, cells: &[Cell<'_>], lines: &[u64], column: &Typed) -> Result<ArrayRef> {
+        if column.field.metadata().contains_key(JSON_TEXT) {
+            return Ok(Arc::new(cells.iter().map(Cell::json).collect::<StringArray>()));
+        }
         let spelling =
             self.spelling(self.columns.iter().find(|(known, _)| known == name).map(|(_, seen)| seen));
         // Semicolons are the separator where the comma is the decimal mark.

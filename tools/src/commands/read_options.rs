@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Decimal128Type, TimeUnit, validate_decimal_precision_and_scale};
 use encoding_rs::Encoding;
 
-use firndb_files::input::{DateOrder, DecimalMark, Options};
+use firndb_files::input::{DateOrder, DecimalMark, Options, encoding_named};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading files (worked out from each file unless given)")]
@@ -47,6 +47,7 @@ impl ReadOptions {
             date_order: self.date_order,
             types: self.types.clone(),
             required: required.to_vec(),
+            ..Options::default()
         }
     }
 }
@@ -60,8 +61,7 @@ fn separator(text: &str) -> Result<u8, &'static str> {
 }
 
 fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
-    let known = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
-    known(name).or_else(|| known(&name.replace('-', ""))).ok_or("no encoding has this name")
+    encoding_named(name).ok_or("no encoding has this name")
 }
 
 fn decimal_mark(text: &str) -> Result<DecimalMark, &'static str> {

@@ -1,6 +1,7 @@
 //! CSV and its kin.
 
 mod formula;
+mod position;
 mod records;
 mod sniff;
 
@@ -9,11 +10,11 @@ pub use formula::looks_like_formula;
 use std::collections::HashSet;
 
 use self::records::{Dialect, Records, is_blank};
-use self::sniff::{Sample, check_header};
+use self::sniff::{Sample, check_header, skip_line};
 use super::cells::{Cell, Cells, Form};
 use super::chunks::Chunk;
 use super::error::{InputError, Result, quoted};
-use super::{Notes, Options};
+use super::{Matching, Notes, Options, Rules, Syntax};
 
 /// How one file is laid out.
 #[derive(Clone, Debug)]
@@ -23,6 +24,7 @@ pub(super) struct Layout {
     /// The fields that a row must have. Any after them have no name in the header.
     required: usize,
     null: Option<String>,
+    rules: Rules,
     /// The bytes of text before the first row.
     pub start: usize,
 }
@@ -36,8 +38,14 @@ impl Layout {
         known: &[String],
         notes: &Notes,
     ) -> Result<Self> {
+        if options.rules.syntax == Some(Syntax::Csv) && options.rules.matching == Matching::Position {
+            return Self::declared(text, is_whole, options, known);
+        }
         let sample = Sample::take(text, is_whole, options);
         let index = if options.skip.is_some() || options.no_header { 0 } else { sample.header() };
+        if let Some(layout) = Self::without_names(&sample, index, options, known, notes) {
+            return Ok(layout);
+        }
         let Some(first) = sample.records.get(index) else {
             let cause = if is_whole { "the file is empty" } else { "no header ends within the first 1 MiB" };
             return Err(sample.error.unwrap_or_else(|| InputError::new(cause)));
@@ -65,7 +73,8 @@ impl Layout {
             );
         }
         let start = if options.no_header { first.span.start } else { first.span.end };
-        Ok(Self { dialect: sample.dialect, names, required, null: options.null.clone(), start })
+        let (null, rules) = (options.null.clone(), options.rules.clone());
+        Ok(Self { dialect: sample.dialect, names, required, null, rules, start })
     }
 
     pub fn separator(&self) -> u8 {
@@ -80,18 +89,34 @@ impl Layout {
         let mut records = Records { rest: &chunk.text, line: chunk.line, dialect: self.dialect };
         let mut cells = Cells { columns: vec![Vec::new(); self.names.len()], ..Cells::default() };
         let mut fields = Vec::new();
-        while let Some(line) = records.next(&mut fields).map_err(|e| e.in_column(&self.name(fields.len())))? {
-            if is_blank(&fields) {
+        let has_field_rules = self.has_field_rules();
+        loop {
+            let line = match records.next(&mut fields) {
+                Ok(Some(line)) => line,
+                Ok(None) => break,
+                Err(error) => {
+                    cells.rejected.push(error.in_column(&self.name(fields.len())));
+                    skip_line(&mut records);
+                    continue;
+                }
+            };
+            if is_blank(&fields) && self.skips_blank(fields.len()) {
                 cells.empty_rows += u64::from(fields.len() == self.names.len());
                 continue;
             }
+            if has_field_rules {
+                fields = fields.into_iter().map(|field| self.apply_rules(field)).collect();
+            }
             if fields.len() != self.names.len() {
-                self.check_width(&fields).map_err(|error| error.at_line(line))?;
+                if let (Err(error), false) = (self.check_width(&fields), self.rules.is_ragged) {
+                    cells.rejected.push(error.at_line(line));
+                    continue;
+                }
                 fields.resize(self.names.len(), Cell::NULL);
             }
             cells.lines.push(line);
             for (column, field) in cells.columns.iter_mut().zip(fields.drain(..)) {
-                column.push(if self.is_null(&field) { Cell::NULL } else { field });
+                column.push(if self.is_null(&field) && !has_field_rules { Cell::NULL } else { field });
             }
         }
         // A column with no name and no values is only a separator at the end of each line.

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::formula::unguard;
+use crate::input::Options;
 use crate::input::cells::{Cell, Form};
 use crate::input::chunks::{count_lines, end_of_last_line};
 use crate::input::error::{InputError, Result};
@@ -16,13 +17,19 @@ pub(super) struct Dialect {
     pub separator: u8,
     /// A space follows each separator, and isn't part of the field.
     pub spaced: bool,
+    /// An ASCII character, or one that no text has.
+    pub quote: u8,
 }
 
 impl Dialect {
+    pub fn new(separator: u8, options: &Options) -> Self {
+        Self { separator, spaced: false, quote: options.rules.quote.unwrap_or(b'"') }
+    }
+
     /// The length of the whole records in `text`. It visits quotes alone, to keep ahead of the parsers.
     pub fn cut(self, text: &str) -> usize {
         let bytes = text.as_bytes();
-        let mut quotes = memchr::memchr_iter(b'"', bytes).peekable();
+        let mut quotes = memchr::memchr_iter(self.quote, bytes).peekable();
         let (mut end, mut unquoted_from) = (0, 0);
         loop {
             let open = quotes.find(|&at| self.starts_field(&bytes[..at]));
@@ -108,7 +115,7 @@ impl<'a> Records<'a> {
     fn field(&mut self) -> Result<Cell<'a>> {
         let bytes = self.rest.as_bytes();
         let padding = self.padding(bytes);
-        if bytes.get(padding) == Some(&b'"') {
+        if bytes.get(padding) == Some(&self.dialect.quote) {
             return self.quoted_field(&self.rest[padding + 1..]);
         }
         let (text, rest) = self.rest.split_at(self.dialect.field_length(bytes));
@@ -119,7 +126,7 @@ impl<'a> Records<'a> {
     /// Reads a field from just after its opening quote.
     fn quoted_field(&mut self, inside: &'a str) -> Result<Cell<'a>> {
         let bytes = inside.as_bytes();
-        let mut quotes = memchr::memchr_iter(b'"', bytes).peekable();
+        let mut quotes = memchr::memchr_iter(self.dialect.quote, bytes).peekable();
         let mut has_quotes = false;
         let close = loop {
             match quotes.next() {
@@ -138,9 +145,14 @@ impl<'a> Records<'a> {
             self.line += count_lines(text);
         }
         Ok(Cell::new(
-            if has_quotes { Cow::Owned(text.replace("\"\"", "\"")) } else { text.into() },
+            if has_quotes { Cow::Owned(self.undoubled(text)) } else { text.into() },
             Form::Quoted,
         ))
+    }
+
+    fn undoubled(&self, text: &str) -> String {
+        let quote = char::from(self.dialect.quote).to_string();
+        text.replace(&quote.repeat(2), &quote)
     }
 
     fn padding(&self, bytes: &[u8]) -> usize {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::records::{Dialect, Records, is_blank};
 use crate::input::Options;
-use crate::input::cells::{Cell, Form};
+use crate::input::cells::{Cell, Form, find_column};
 use crate::input::error::{InputError, Result, quoted};
 use crate::input::values::is_number_or_date;
 
@@ -25,6 +25,11 @@ impl Record<'_> {
         self.fields.iter().filter(|field| !field.text.trim().is_empty()).count()
     }
 
+    /// Whether some field is a number or a date.
+    pub fn has_value(&self) -> bool {
+        self.fields.iter().any(|field| is_number_or_date(field.text.trim()))
+    }
+
     fn starts_with_value(&self) -> bool {
         self.fields.first().is_some_and(|field| is_number_or_date(field.text.trim()))
     }
@@ -41,7 +46,7 @@ pub(super) struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// Samples `text` in the dialect that suits it best.
     pub fn take(text: &'a str, is_whole: bool, options: &Options) -> Self {
-        let mut start = Records { rest: text, line: 1, dialect: Dialect { separator: b',', spaced: false } };
+        let mut start = Records { rest: text, line: 1, dialect: Dialect::new(b',', options) };
         let mut separator = options.separator;
         // Excel's way to name the separator.
         if let [b's', b'e', b'p', b'=', named @ 1..=127, b'\r' | b'\n', ..] = text.as_bytes() {
@@ -52,7 +57,7 @@ impl<'a> Sample<'a> {
             skip_line(&mut start);
         }
         let read = |separator, spaced| {
-            Self::read(text, Records { dialect: Dialect { separator, spaced }, ..start }, is_whole)
+            Self::read(text, Records { dialect: Dialect { separator, spaced, ..start.dialect }, ..start }, is_whole)
         };
         let mut best = read(separator.unwrap_or(b','), false);
         if separator.is_none() {
@@ -87,7 +92,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The commonest number of fields, and how many records have it.
-    fn width(&self) -> (usize, usize) {
+    pub fn width(&self) -> (usize, usize) {
         let mut counts = BTreeMap::new();
         for record in &self.records {
             *counts.entry(record.fields.len()).or_insert(0) += 1;
@@ -111,6 +116,21 @@ impl<'a> Sample<'a> {
         header_is_spaced && fields().all(|field| field.text.starts_with(' '))
     }
 
+    /// Whether a record is a header and not a row: it has a `likely` name, or only words above columns of values.
+    pub fn is_header(&self, index: usize, likely: &[String]) -> bool {
+        let Some((record, below)) = self.records.get(index..).and_then(<[_]>::split_first) else { return false };
+        let is_likely = |field: &&Cell<'_>| find_column(likely.iter().map(String::as_str), &field.text).is_some();
+        let heads_values = |(at, field): (usize, &Cell<'_>)| {
+            let mut values = below.iter().filter_map(|row| row.fields.get(at)?.value()).peekable();
+            let is_name = field.value().is_some_and(|text| text != "\\N");
+            is_name && values.peek().is_some() && values.all(is_number_or_date)
+        };
+        match record.fields.iter().filter(is_likely).count() {
+            named if named * 2 > record.filled() => true,
+            named => !record.has_value() && (named > 0 || record.fields.iter().enumerate().any(heads_values)),
+        }
+    }
+
     /// The index of the header: the first record, unless what comes first is plainly a title.
     ///
     /// A title is lines of one cell each, headings that span columns, or a few narrow lines set off by
@@ -128,7 +148,7 @@ impl<'a> Sample<'a> {
             let (above, record) = (&self.records[..*index], &self.records[*index]);
             let set_off = above.iter().all(is_title) || record.follows_blank && above.iter().all(is_narrow);
             let is_full = record.filled() > 1 && record.filled() + 1 >= width && !is_title(record);
-            let has_names = !record.fields.iter().any(|field| is_number_or_date(field.text.trim()));
+            let has_names = !record.has_value();
             fits(record) && set_off && is_full && (has_names || above.is_empty() || record.follows_blank)
         };
         (0..self.records.len().min(MOST_TITLE_RECORDS)).find(is_header).unwrap_or(0)
@@ -149,7 +169,7 @@ pub(super) fn check_header(header: &Record<'_>) -> Result<()> {
     Err(InputError::new(cause).at_line(header.line))
 }
 
-fn skip_line(records: &mut Records<'_>) {
+pub(super) fn skip_line(records: &mut Records<'_>) {
     let rest = &records.rest[records.rest.find(['\r', '\n']).unwrap_or(records.rest.len())..];
     records.rest = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or("");
     records.line += 1;
