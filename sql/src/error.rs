@@ -135,6 +135,12 @@ impl Error {
         self
     }
 
+    /// Says which file is at fault, and perhaps where in it.
+    pub(crate) fn in_file(mut self, place: &str) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
     pub(crate) fn for_column(mut self, column: &str) -> Self {
         self.message = format!("{} for column {column}", self.message.trim_end_matches('.'));
         self

@@ -22,6 +22,7 @@ mod catalog;
 mod connection;
 mod error;
 mod execution;
+mod formats;
 mod functions;
 mod lakes;
 mod providers;

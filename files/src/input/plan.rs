@@ -172,6 +172,11 @@ impl Plan {
         self.files.first().map(|(_, file)| if let File::Text(file) = file { file.syntax() } else { Syntax::Columnar })
     }
 
+    /// Whether some file may have a row.
+    pub fn has_rows(&self) -> bool {
+        self.files.iter().any(|(_, file)| !matches!(file, File::Text(file) if !file.has_rows))
+    }
+
     /// The positions of the columns that the files were seen to have.
     pub fn columns_found(&self) -> Vec<usize> {
         let columns = self.files.iter().flat_map(|(_, file)| file.columns());

@@ -66,6 +66,8 @@ pub(super) struct TextFile {
     spelling: Spelling,
     /// Whether the survey saw every row.
     is_surveyed: bool,
+    /// Whether it may have a row, good or bad.
+    pub has_rows: bool,
 }
 
 impl TextFile {
@@ -98,10 +100,11 @@ impl TextFile {
             columns: Vec::new(),
             spelling,
             is_surveyed: false,
+            has_rows: true,
         });
 
         let (mut columns, mut positions) = (Vec::<(String, Seen)>::new(), HashMap::new());
-        let mut is_surveyed = false;
+        let (mut is_surveyed, mut has_rows) = (false, false);
         let chunks = file.clone().chunks(&Progress::default())?.take(if survey == Survey::Whole {
             usize::MAX
         } else {
@@ -113,10 +116,11 @@ impl TextFile {
             let is_whole = matches!(worker.layout, Layout::Documents(..));
             let see = |column: &Vec<_>| if is_whole { Seen::default() } else { Seen::of(column, &cells.lines) };
             let seen: Vec<Seen> = cells.columns.iter().map(see).collect();
-            Ok((cells.names, seen, chunk.is_last))
+            Ok((cells.names, seen, chunk.is_last, cells.lines.len() + cells.rejected.len()))
         };
         for looked in map_in_parallel(chunks, look) {
-            let (names, seen, is_last) = looked?;
+            let (names, seen, is_last, rows) = looked?;
+            has_rows |= rows > 0 || !is_last;
             is_surveyed = is_last;
             for (name, seen) in names.into_iter().zip(seen) {
                 let position = *positions.entry(name.clone()).or_insert(columns.len());
@@ -128,7 +132,7 @@ impl TextFile {
         }
         let mut clues = Clues::default();
         columns.iter().filter(|(_, seen)| !seen.is_text()).for_each(|(_, seen)| clues.add(seen.clues));
-        Ok(Self { columns, spelling: clues.spelling(), is_surveyed, ..Arc::unwrap_or_clone(file) })
+        Ok(Self { columns, spelling: clues.spelling(), is_surveyed, has_rows, ..Arc::unwrap_or_clone(file) })
     }
 
     pub fn is_surveyed(&self) -> bool {

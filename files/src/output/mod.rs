@@ -4,6 +4,7 @@ mod columnar;
 mod csv;
 mod debezium;
 mod destination;
+mod documents;
 mod json;
 mod result;
 mod table;
@@ -18,6 +19,7 @@ use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 
 use self::destination::Destination;
+pub use self::documents::{json_rows, json_values};
 pub use self::result::{ResultFormat, write_json_error};
 pub use value::json_texts;
 

@@ -16,7 +16,7 @@ pub(crate) mod lookup;
 mod maintenance;
 mod parameters;
 mod properties;
-mod settings;
+pub(crate) mod settings;
 mod show;
 mod system;
 mod table;

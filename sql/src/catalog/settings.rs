@@ -35,15 +35,18 @@ const UNSUPPORTED: &[&str] = &[
     "EXTERNAL_VOLUME", "LOG_LEVEL", "ROW_TIMESTAMP", "STAGE_COPY_OPTIONS", "STAGE_FILE_FORMAT", "TRACE_LEVEL",
 ];
 
-pub(super) fn bad_value(setting: &Setting, value: impl std::fmt::Display, expected: &str) -> Error {
+pub(crate) fn bad_value(setting: &Setting, value: impl std::fmt::Display, expected: &str) -> Error {
     let message = format!("invalid value [{value}] for parameter '{}': it must be {expected}", setting.name);
     Error::new(code::BAD_OPTION_VALUE, message).at(setting.place)
 }
 
 /// The setting's value, unless it is being unset.
-pub(super) fn text(binder: &mut Binder, setting: &Setting) -> Result<Option<String>> {
-    let Some(value) = &setting.value else { return Ok(None) };
-    Ok(Some(match value {
+pub(crate) fn text(binder: &mut Binder, setting: &Setting) -> Result<Option<String>> {
+    setting.value.as_ref().map(|value| single(binder, setting, value)).transpose()
+}
+
+fn single(binder: &mut Binder, setting: &Setting, value: &SettingValue) -> Result<String> {
+    Ok(match value {
         SettingValue::List(_) | SettingValue::Settings(_) => {
             return Err(bad_value(setting, value, "a single value"));
         }
@@ -56,15 +59,23 @@ pub(super) fn text(binder: &mut Binder, setting: &Setting) -> Result<Option<Stri
             value => value.to_string(),
         },
         SettingValue::Text(text) | SettingValue::Number(text) => text.clone(),
-    }))
+    })
 }
 
-pub(super) fn flag(binder: &mut Binder, setting: &Setting) -> Result<bool> {
+/// The values of a list, or the one value.
+pub(crate) fn texts(binder: &mut Binder, setting: &Setting) -> Result<Vec<String>> {
+    match &setting.value {
+        Some(SettingValue::List(values)) => values.iter().map(|value| single(binder, setting, value)).collect(),
+        _ => Ok(text(binder, setting)?.into_iter().collect()),
+    }
+}
+
+pub(crate) fn flag(binder: &mut Binder, setting: &Setting) -> Result<bool> {
     let Some(text) = text(binder, setting)? else { return Ok(false) };
     text.to_lowercase().parse().map_err(|_| bad_value(setting, text, "true or false"))
 }
 
-pub(super) fn refuse_repeats(settings: &[Setting]) -> Result<()> {
+pub(crate) fn refuse_repeats(settings: &[Setting]) -> Result<()> {
     let mut seen = std::collections::BTreeSet::new();
     settings.iter().find(|setting| !seen.insert(&setting.name)).map_or(Ok(()), |repeated| {
         Err(Error::compilation(format!("duplicate property '{}'", repeated.name)).at(repeated.place))

@@ -4,6 +4,7 @@ mod alter;
 mod blocks;
 mod columns;
 mod command;
+mod copy;
 mod create;
 mod kinds;
 mod maintenance;
@@ -23,6 +24,7 @@ pub(crate) use command::{
     ConstraintKind, Create, IfTaken, Lifetime, NewColumn, Options, Show, Subject, TableBody, Target,
     ViewBody,
 };
+pub(crate) use copy::{CopyInto, Unload};
 pub(crate) use options::{Setting, SettingValue};
 pub(crate) use paths::StagePath;
 pub use script::{Script, ScriptStatement};
@@ -34,6 +36,8 @@ pub(crate) enum Statement {
     Update(Box<ast::Update>),
     Delete(Box<ast::Delete>),
     Merge(Box<ast::Merge>),
+    Load(Box<CopyInto>),
+    Unload(Box<Unload>),
     Truncate {
         table: ast::ObjectName,
         if_exists: bool,

@@ -121,7 +121,7 @@ impl Reader<'_> {
         Ok(key)
     }
 
-    fn setting_name(&mut self) -> Result<Setting> {
+    pub fn setting_name(&mut self) -> Result<Setting> {
         let name = self.word(0).ok_or_else(|| self.expected("the name of an option"))?.to_uppercase();
         let place = self.place();
         self.parser.advance_token();
@@ -138,7 +138,7 @@ impl Reader<'_> {
         Ok(settings)
     }
 
-    fn setting_value(&mut self, depth: usize) -> Result<SettingValue> {
+    pub fn setting_value(&mut self, depth: usize) -> Result<SettingValue> {
         if let Some(text) = self.eat_string() {
             return Ok(SettingValue::Text(text));
         }

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "CALL", "COPY INTO", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE", "GET",
+    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE", "GET",
     "LIST", "LS", "PUT", "RELEASE SAVEPOINT", "REMOVE", "RM", "SAVEPOINT",
 ];
 const SCRIPTING: &[&str] = &["DECLARE", "LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
@@ -40,6 +40,8 @@ impl Reader<'_> {
         let block = || Error::unsupported("a Snowflake Scripting block").at(place);
         if let Some(statement) = self.about_rows()? {
             Ok(statement)
+        } else if self.sees("COPY INTO") {
+            self.copy()
         } else if self.eat("EXPLAIN") {
             self.explain()
         } else if self.eat("TRUNCATE") {
