@@ -22,6 +22,7 @@ mod catalog;
 mod connection;
 mod error;
 mod execution;
+mod external;
 mod formats;
 mod functions;
 mod lakes;

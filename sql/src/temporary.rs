@@ -103,6 +103,7 @@ impl Temporaries {
             let mut own =
                 objects.iter().flatten().filter(|object| object.is_temporary() && self.can_see(object));
             own.try_for_each(|object| transaction.drop_object(object.kind(), object.name()))
-        })
+        })?;
+        crate::stages::remove_dropped_folders(database).map_err(firndb::Error::external)
     }
 }

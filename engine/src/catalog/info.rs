@@ -202,6 +202,12 @@ impl Snapshot {
         self.pin.engine.folder.root()
     }
 
+    /// Whether there is an object of this ID that wasn't itself dropped, whichever handle it belongs to.
+    #[doc(hidden)]
+    pub fn keeps(&self, id: u64) -> bool {
+        self.state.catalog.get(firndb_format::ObjectId(id)).is_some_and(|object| object.dropped.is_none())
+    }
+
     /// The object of this kind and name.
     pub fn object(&self, kind: ObjectKind, name: impl Into<Name>) -> Result<ObjectInfo> {
         Ok(self.describe(resolve(&self.state.catalog, kind, &name.into())?))

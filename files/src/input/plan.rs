@@ -36,7 +36,11 @@ impl Target {
 
     pub fn find(&self, name: &str) -> Option<usize> {
         let mut names = self.columns.iter().map(|column| column.field.name().as_str());
-        if self.matching == Matching::Exact { names.position(|own| own == name) } else { find_column(names, name) }
+        if self.matching == Matching::Exact {
+            names.position(|own| own == name)
+        } else {
+            find_column(names, name)
+        }
     }
 
     /// Whether a file's column is passed over.
@@ -122,7 +126,8 @@ impl Plan {
     ) -> Result<Self> {
         let fields = table.into_iter().flat_map(|table| table.fields());
         let columns = fields.map(|field| Typed { field: (**field).clone(), inferred: None, declared: false });
-        let mut target = Target { columns: columns.collect(), is_new: table.is_none(), matching: options.rules.matching };
+        let mut target =
+            Target { columns: columns.collect(), is_new: table.is_none(), matching: options.rules.matching };
         let known: Vec<String> = target.columns.iter().map(|column| column.field.name().clone()).collect();
         let notes = Notes::default();
         let mut files = Vec::new();
@@ -169,7 +174,9 @@ impl Plan {
 
     /// The format of the first file.
     pub fn syntax(&self) -> Option<Syntax> {
-        self.files.first().map(|(_, file)| if let File::Text(file) = file { file.syntax() } else { Syntax::Columnar })
+        self.files
+            .first()
+            .map(|(_, file)| if let File::Text(file) = file { file.syntax() } else { Syntax::Columnar })
     }
 
     /// Whether some file may have a row.
@@ -287,7 +294,8 @@ fn rename(batch: RecordBatch, target: &Target) -> Result<RecordBatch> {
         return Ok(batch);
     }
     let is_kept = |at: &usize| !target.leaves_out(batch.schema_ref().field(*at).name());
-    let batch = batch.project(&Vec::from_iter((0..batch.num_columns()).filter(is_kept))).map_err(InputError::new)?;
+    let batch =
+        batch.project(&Vec::from_iter((0..batch.num_columns()).filter(is_kept))).map_err(InputError::new)?;
     let fields = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, array)| {
         let known = &target.columns[target.position(field.name(), |_| false)?].field;
         if !known.is_nullable() && array.logical_null_count() > 0 {
@@ -297,5 +305,6 @@ fn rename(batch: RecordBatch, target: &Target) -> Result<RecordBatch> {
     });
     let schema = Schema::new(fields.collect::<Result<Vec<_>>>()?);
     let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    RecordBatch::try_new_with_options(Arc::new(schema), batch.columns().to_vec(), &rows).map_err(InputError::new)
+    RecordBatch::try_new_with_options(Arc::new(schema), batch.columns().to_vec(), &rows)
+        .map_err(InputError::new)
 }

@@ -25,7 +25,12 @@ enum Layout {
 
 impl Layout {
     /// How the text's JSON is laid out, or `None` if it is CSV.
-    fn of_json(source: &Source, text: &str, is_whole: bool, options: &Options) -> Result<Option<json::Layout>> {
+    fn of_json(
+        source: &Source,
+        text: &str,
+        is_whole: bool,
+        options: &Options,
+    ) -> Result<Option<json::Layout>> {
         let declared = options.rules.syntax;
         Ok(match json::Layout::sniff(text) {
             // An empty pipe or file has no rows in any format.
@@ -37,7 +42,11 @@ impl Layout {
             }
             _ if declared == Some(Syntax::Csv) => None,
             None if declared.is_some() || source.is_named(&["json", "jsonl", "ndjson"]) => {
-                Some(if text.trim_start().starts_with('[') { json::Layout::Array } else { json::Layout::Spread })
+                Some(if text.trim_start().starts_with('[') {
+                    json::Layout::Array
+                } else {
+                    json::Layout::Spread
+                })
             }
             layout => layout,
         })
@@ -49,7 +58,11 @@ impl Layout {
             Self::Json(layout) => layout.parse(chunk)?,
             Self::Documents(layout, name) => documents::parse(*layout, chunk, name),
         };
-        if options.rules.is_tolerant || cells.rejected.is_empty() { Ok(cells) } else { Err(cells.rejected.swap_remove(0)) }
+        if options.rules.is_tolerant || cells.rejected.is_empty() {
+            Ok(cells)
+        } else {
+            Err(cells.rejected.swap_remove(0))
+        }
     }
 }
 
@@ -114,7 +127,8 @@ impl TextFile {
         let look = move |chunk: Chunk| {
             let cells = worker.layout.parse(&chunk, &worker.options)?;
             let is_whole = matches!(worker.layout, Layout::Documents(..));
-            let see = |column: &Vec<_>| if is_whole { Seen::default() } else { Seen::of(column, &cells.lines) };
+            let see =
+                |column: &Vec<_>| if is_whole { Seen::default() } else { Seen::of(column, &cells.lines) };
             let seen: Vec<Seen> = cells.columns.iter().map(see).collect();
             Ok((cells.names, seen, chunk.is_last, cells.lines.len() + cells.rejected.len()))
         };
@@ -208,7 +222,8 @@ impl TextFile {
             let Some(typed) = target.find(name).map(|position| &target.columns[position]) else { continue };
             for start in (0..column.len()).step_by(ROWS_AT_ONCE) {
                 let rows = start..column.len().min(start + ROWS_AT_ONCE);
-                let build = |rows: Range<usize>| self.array(name, &column[rows.clone()], &cells.lines[rows], typed);
+                let build =
+                    |rows: Range<usize>| self.array(name, &column[rows.clone()], &cells.lines[rows], typed);
                 let suspects = if build(rows.clone()).is_ok() { 0..0 } else { rows };
                 for row in suspects {
                     match build(row..row + 1) {
@@ -226,7 +241,9 @@ impl TextFile {
         let schema = Arc::new(target.schema());
         let Some(&first_line) = cells.lines.first() else { return Ok(RecordBatch::new_empty(schema)) };
         let mut arrays: Vec<Option<ArrayRef>> = vec![None; target.columns.len()];
-        for (name, column) in cells.names.iter().zip(&cells.columns).filter(|(name, _)| !target.leaves_out(name)) {
+        for (name, column) in
+            cells.names.iter().zip(&cells.columns).filter(|(name, _)| !target.leaves_out(name))
+        {
             let position = target.position(name, |position| arrays[position].is_some()).map_err(|error| {
                 let row = column.iter().position(|cell| !cell.is_null()).unwrap_or(0);
                 error.at_line(cells.lines[row]).provisional(target.is_new && !self.is_surveyed)

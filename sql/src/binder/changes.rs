@@ -70,6 +70,7 @@ impl Binder<'_> {
         match object.kind() {
             ObjectKind::View => Err(Error::unsupported(format!("{reader} on a view"))),
             ObjectKind::Stream => Err(Error::unsupported(format!("{reader} on a stream"))),
+            ObjectKind::ExternalTable => Err(Error::unsupported(format!("{reader} on an external table"))),
             _ => Ok(()),
         }
     }

@@ -66,6 +66,12 @@ impl Binder<'_> {
                 object.name()
             )));
         }
+        if matches!(object.kind(), ObjectKind::Stage | ObjectKind::ExternalTable) && clause.key == "VERSION" {
+            let (kind, name) = (object.kind(), object.name());
+            return Err(Error::compilation(format!(
+                "{kind} {name} has no versions. Give a time, an offset, a statement or a stream."
+            )));
+        }
         self.point_of(clause)
     }
 

@@ -67,6 +67,10 @@ impl Binder<'_> {
             }
             (ObjectKind::View, None) => self.view(&object)?,
             (ObjectKind::View, Some(version)) => self.view_at(&object, version)?,
+            (ObjectKind::ExternalTable, _) => {
+                without_past("an external table").and(self.require_present("an external table"))?;
+                self.external_table(&object)?
+            }
             (ObjectKind::Stream, _) => {
                 without_past("a stream").and(self.require_present("a stream"))?;
                 self.stream(&self.snapshot.stream(object.name())?)?
@@ -86,6 +90,7 @@ impl Binder<'_> {
     fn stream(&mut self, stream: &StreamInfo) -> Result<Relation> {
         match stream.source() {
             Some(source) if source.kind() == ObjectKind::View => self.view_stream(stream, &source),
+            Some(source) if source.kind() != ObjectKind::Table => self.file_stream(stream, &source),
             _ => {
                 self.streams.push(stream.name());
                 self.read(stream.name().object(), Provider::stream(&self.snapshot, &stream.name())?)
@@ -167,6 +172,9 @@ impl Binder<'_> {
                 self.in_memory("RESULT_SCAN", &schema, batches)
             }
             ("RESULT_SCAN", _) => Err(Error::new(code::ARGUMENT_COUNT, "RESULT_SCAN takes a statement's ID")),
+            ("DIRECTORY", arguments) => {
+                self.require_present("a directory table").and_then(|()| self.directory(arguments))
+            }
             ("TABLE_CHANGES", arguments) => self.table_changes(arguments),
             _ => Err(Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))),
         };

@@ -63,7 +63,17 @@ fn apply(
         }
         Alteration::Settings(given) => {
             settings::refuse_repeats(given)?;
-            let properties = given.iter().map(|setting| settings::property(&mut binder, kind, setting));
+            match kind {
+                ObjectKind::Stage => {
+                    super::stage::alter(&mut binder, transaction, object, settings::Given(given))?
+                }
+                ObjectKind::ExternalTable => {
+                    super::external_table::alter(&mut binder, settings::Given(given))?
+                }
+                _ => {}
+            }
+            let plain = given.iter().filter(|setting| !settings::is_special(kind, setting));
+            let properties = plain.map(|setting| settings::property(&mut binder, kind, setting));
             let properties = properties.collect::<Result<Vec<_>>>()?;
             settings::apply(transaction, kind, &name, &properties)?;
             view_streams::spread_tracking(binder.session, transaction, (kind, &name), &properties)?;

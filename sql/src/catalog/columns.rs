@@ -10,6 +10,7 @@ use super::key;
 use super::table::storable;
 use crate::Result;
 use crate::binder::{Binder, Input};
+use crate::external;
 use crate::session::Session;
 use crate::syntax::Source;
 use crate::values::{Kind, Type};
@@ -27,6 +28,9 @@ pub(super) struct ColumnEntry {
 pub(super) fn fields(session: &Session, snapshot: &Snapshot, object: &ObjectInfo) -> Result<Vec<Field>> {
     if let Some(table) = object.as_table() {
         return Ok(table.schema().fields().iter().map(|field| Field::clone(field)).collect());
+    }
+    if object.kind() == firndb::ObjectKind::ExternalTable {
+        return Ok(external::columns(object)?.fields().iter().map(|field| Field::clone(field)).collect());
     }
     let source = Source::stored("")?;
     let relation = Binder::new(session, snapshot, Input { source: &source, parameters: &[] }).view(object)?;
@@ -68,6 +72,11 @@ impl ColumnEntry {
 
     pub fn comment(&self) -> Option<String> {
         self.field.metadata().get(column::COMMENT).cloned()
+    }
+
+    /// What an external table works it out by.
+    pub fn expression(&self) -> Option<String> {
+        self.field.metadata().get(external::key::EXPRESSION).cloned()
     }
 
     pub fn default(&self) -> Option<String> {

@@ -6,9 +6,9 @@ use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
 use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
 
 use super::lookup::{self, PUBLIC, keyword};
-use super::settings::{self, Property, is_on};
+use super::settings::{self, Given, Property, is_on};
 use super::table::NewTable;
-use super::{clone, key, properties, system, view_streams};
+use super::{clone, external_table, key, properties, stage, system, view_streams};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -65,7 +65,9 @@ impl<'a> Creation<'a> {
         }
         system::refuse_reserved(self.transaction, *kind, &self.name)?;
         settings::refuse_repeats(settings)?;
-        let (flags, settings): (Vec<_>, Vec<_>) = settings.iter().partition(|setting| {
+        let special = Given(settings);
+        let settings = settings.iter().filter(|setting| !settings::is_special(*kind, setting));
+        let (flags, settings): (Vec<_>, Vec<_>) = settings.partition(|setting| {
             matches!(body, Body::Stream { .. }) && STREAM_FLAGS.contains(&setting.name.as_str())
         });
         let mut binder = self.binder();
@@ -92,6 +94,15 @@ impl<'a> Creation<'a> {
             }
             Body::Stream { kind, table, start } => {
                 self.stream((*kind, table), start.as_ref(), &flags, old)?
+            }
+            Body::Stage => {
+                self.replace(old)?;
+                stage::create(&mut binder, self.transaction, &self.name, special)?;
+            }
+            Body::ExternalTable(body) => {
+                self.replace(old)?;
+                let new = (&self.name, self.input.source.between(0, usize::MAX));
+                external_table::create(&mut binder, self.transaction, new, body, special)?;
             }
             Body::Clone { source, at } => {
                 let is_transient = *lifetime == Lifetime::Permanent && self.is_transient();
@@ -221,10 +232,11 @@ impl<'a> Creation<'a> {
             let setting = flags.iter().find(|setting| setting.name == name);
             setting.map_or(Ok(false), |setting| settings::flag(&mut binder, setting))
         });
-        let mut options = StreamOptions::default().append_only(append_only?).initial_rows(initial_rows?);
+        let (append_only, insert_only) = (append_only?, insert_only?);
+        let mut options = StreamOptions::default().append_only(append_only).initial_rows(initial_rows?);
         let table = binder.name(ObjectKind::Table, table)?;
         let source = lookup::get(self.session, self.transaction, [kind, ObjectKind::Stream], &table)?;
-        if insert_only? {
+        if insert_only && source.kind() != ObjectKind::ExternalTable {
             let message = format!(
                 "Streams of type INSERT_ONLY can only be created on external tables: {table} is not one."
             );
@@ -235,6 +247,10 @@ impl<'a> Creation<'a> {
             options = options.start(binder.point_for(&source, start)?);
         }
         self.replace(old)?;
+        if matches!(source.kind(), ObjectKind::Stage | ObjectKind::ExternalTable) {
+            let modes = (append_only, insert_only);
+            return external_table::create_stream(self.transaction, &self.name, &source, options, modes);
+        }
         if source.kind() == ObjectKind::View {
             return view_streams::create(binder, self.transaction, &self.name, &source, options);
         }

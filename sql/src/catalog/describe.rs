@@ -1,7 +1,7 @@
 //! DESCRIBE.
 
 use datafusion::sql::sqlparser::ast::ObjectName;
-use firndb::ObjectKind::{self, Database, Schema, Stream, Table, View};
+use firndb::ObjectKind::{self, Database, ExternalTable, Schema, Stage, Stream, Table, View};
 
 use super::columns::ColumnEntry;
 use super::entry::{Entry, Scope};
@@ -18,16 +18,23 @@ pub(super) fn run(session: &Session, input: Input, kind: ObjectKind, name: &Obje
     if lookup::is_holder(kind) {
         let holder = lookup::holder_name(snapshot, kind, &name)?;
         let scope = Scope { session, snapshot, within: holder.parts(), is_history: false };
-        return Listing::of(&scope.entries(if kind == Database { &[Schema] } else { &[Table, View] }))
-            .time("created_on", Entry::created)
-            .text("name", Entry::name)
-            .text("kind", |entry| entry.shown_kind().unwrap_or_else(|| lookup::keyword(entry.kind)))
-            .rows(session);
+        return Listing::of(&scope.entries(if kind == Database {
+            &[Schema]
+        } else {
+            &[Table, View, ExternalTable]
+        }))
+        .time("created_on", Entry::created)
+        .text("name", Entry::name)
+        .text("kind", |entry| entry.shown_kind().unwrap_or_else(|| lookup::keyword(entry.kind)))
+        .rows(session);
+    }
+    if kind == Stage {
+        return super::stage::describe(session, &lookup::get(session, snapshot, [Stage], &name)?);
     }
     if kind == Stream {
         return show::streams(session, &[Entry::of(lookup::get(session, snapshot, [Stream], &name)?)]);
     }
-    let entry = Entry::of(lookup::get(session, snapshot, [kind, Table, View], &name)?);
+    let entry = Entry::of(lookup::get(session, snapshot, [kind, Table, View, ExternalTable], &name)?);
     let declared = entry.object.as_table().map(|table| constraints::of(&table)).unwrap_or_default();
     let is_in = |kind: ConstraintKind, column: &ColumnEntry| {
         either(
@@ -39,12 +46,13 @@ pub(super) fn run(session: &Session, input: Input, kind: ObjectKind, name: &Obje
     Listing::of(&ColumnEntry::of(session, snapshot, &entry)?)
         .text("name", ColumnEntry::name)
         .text("type", |column| column.ty.to_string())
-        .same(&["kind"], "COLUMN")
+        .text("kind", |column| either(column.expression().is_some(), "VIRTUAL", "COLUMN"))
         .text("null?", |column| either(column.field.is_nullable(), "Y", "N"))
         .text("default", |column| column.default().or_else(|| column.identity_clause()))
         .text("primary key", |column| is_in(ConstraintKind::Primary, column))
         .text("unique key", |column| is_in(ConstraintKind::Unique, column))
-        .null(&["check", "expression"])
+        .null(&["check"])
+        .text("expression", ColumnEntry::expression)
         .text("comment", ColumnEntry::comment)
         .null(&["policy name", "privacy domain"])
         .rows(session)

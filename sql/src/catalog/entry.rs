@@ -113,6 +113,7 @@ impl Entry {
         Some(match self.kind {
             ObjectKind::Table if self.object.is_temporary() => "TEMPORARY".to_owned(),
             ObjectKind::Table if self.is_transient() => "TRANSIENT".to_owned(),
+            ObjectKind::ExternalTable => "TABLE".to_owned(),
             ObjectKind::Database => "STANDARD".to_owned(),
             ObjectKind::Stream => "DELTA".to_owned(),
             ObjectKind::Schema => return None,
@@ -188,7 +189,10 @@ impl StreamEntry {
                     one_word => one_word.to_string(),
                 },
                 base_tables: base_tables(&stream),
-                mode: either(stream.is_append_only(), "APPEND_ONLY", "DEFAULT"),
+                mode: match stream.source_kind() {
+                    ObjectKind::ExternalTable => "INSERT_ONLY".to_owned(),
+                    _ => either(stream.is_append_only(), "APPEND_ONLY", "DEFAULT"),
+                },
                 status,
             })
         };

@@ -10,6 +10,7 @@ mod defaults;
 mod describe;
 mod drop;
 mod entry;
+mod external_table;
 mod history;
 mod listing;
 pub(crate) mod lookup;
@@ -18,6 +19,8 @@ mod parameters;
 mod properties;
 pub(crate) mod settings;
 mod show;
+mod stage;
+mod staged_files;
 mod system;
 mod table;
 mod variables;
@@ -53,7 +56,21 @@ mod key {
 }
 
 pub(crate) fn run(session: &mut Session, input: Input, command: &Command) -> Result<Rows> {
+    let rows = dispatch(session, input, command)?;
+    let may_free_folders = match command {
+        Command::Create(create) => create.if_taken == crate::syntax::IfTaken::Replace,
+        other => matches!(other, Command::Drop { .. } | Command::Vacuum { is_dry_run: false, .. }),
+    };
+    if may_free_folders && let Err(error) = crate::stages::remove_dropped_folders(&session.database) {
+        session.notice(format!("The files of a dropped stage stay until the next VACUUM: {error}"));
+    }
+    Ok(rows)
+}
+
+fn dispatch(session: &mut Session, input: Input, command: &Command) -> Result<Rows> {
     match command {
+        Command::Files(command) => staged_files::run(session, input, command),
+        Command::Refresh { target, path } => stage::refresh(session, input, target, path),
         Command::Create(create) => create::run(session, input, create),
         Command::Drop { target, restrict } => drop::run(session, input, target, *restrict),
         Command::Undrop { kind, name } => drop::undo(session, input, *kind, name),

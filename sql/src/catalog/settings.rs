@@ -33,6 +33,8 @@ const OPTIONS: &[(&str, &[ObjectKind])] = &[
 const UNSUPPORTED: &[&str] = &[
     "CATALOG", "DATA_METRIC_SCHEDULE", "DEFAULT_DDL_COLLATION", "ENABLE_SCHEMA_EVOLUTION", "ERROR_LOGGING",
     "EXTERNAL_VOLUME", "LOG_LEVEL", "ROW_TIMESTAMP", "STAGE_COPY_OPTIONS", "STAGE_FILE_FORMAT", "TRACE_LEVEL",
+    "AWS_SNS_TOPIC", "COPY_OPTIONS", "CREDENTIALS", "ENCRYPTION", "ENDPOINT", "INTEGRATION", "PARTITION_TYPE",
+    "STORAGE_INTEGRATION",
 ];
 
 pub(crate) fn bad_value(setting: &Setting, value: impl std::fmt::Display, expected: &str) -> Error {
@@ -65,7 +67,9 @@ fn single(binder: &mut Binder, setting: &Setting, value: &SettingValue) -> Resul
 /// The values of a list, or the one value.
 pub(crate) fn texts(binder: &mut Binder, setting: &Setting) -> Result<Vec<String>> {
     match &setting.value {
-        Some(SettingValue::List(values)) => values.iter().map(|value| single(binder, setting, value)).collect(),
+        Some(SettingValue::List(values)) => {
+            values.iter().map(|value| single(binder, setting, value)).collect()
+        }
         _ => Ok(text(binder, setting)?.into_iter().collect()),
     }
 }
@@ -73,6 +77,49 @@ pub(crate) fn texts(binder: &mut Binder, setting: &Setting) -> Result<Vec<String
 pub(crate) fn flag(binder: &mut Binder, setting: &Setting) -> Result<bool> {
     let Some(text) = text(binder, setting)? else { return Ok(false) };
     text.to_lowercase().parse().map_err(|_| bad_value(setting, text, "true or false"))
+}
+
+/// Options by their names.
+#[derive(Clone, Copy)]
+pub(super) struct Given<'a>(pub &'a [Setting]);
+
+impl<'a> Given<'a> {
+    /// Refuses any that `owner` doesn't know.
+    pub fn of(settings: &'a [Setting], owner: &str, known: &[&str]) -> Result<Self> {
+        refuse_repeats(settings)?;
+        settings.iter().find(|setting| !known.contains(&setting.name.as_str())).map_or(
+            Ok(Self(settings)),
+            |odd| {
+                Err(Error::new(
+                    code::UNKNOWN_OPTION,
+                    format!("invalid property '{}' for '{owner}'", odd.name),
+                )
+                .at(odd.place))
+            },
+        )
+    }
+
+    pub fn get(self, name: &str) -> Option<&'a Setting> {
+        self.0.iter().find(|setting| setting.name == name)
+    }
+
+    pub fn text(self, binder: &mut Binder, name: &str) -> Result<Option<String>> {
+        self.get(name).map_or(Ok(None), |setting| text(binder, setting))
+    }
+
+    pub fn flag(self, binder: &mut Binder, name: &str) -> Result<Option<bool>> {
+        self.get(name).map(|setting| flag(binder, setting)).transpose()
+    }
+}
+
+/// Whether the option is no plain property, but one that the code for this kind of object sees to.
+pub(super) fn is_special(kind: ObjectKind, setting: &Setting) -> bool {
+    let special = match kind {
+        Stage => super::stage::OPTIONS,
+        ExternalTable => super::external_table::OPTIONS,
+        _ => &[],
+    };
+    special.contains(&setting.name.as_str())
 }
 
 pub(crate) fn refuse_repeats(settings: &[Setting]) -> Result<()> {

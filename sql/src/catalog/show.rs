@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use arrow::array::{BooleanArray, StringArray};
 use arrow::compute::kernels::comparison::ilike;
-use firndb::ObjectKind::{self, Account, Database, Schema, Stream, Table, View};
+use firndb::ObjectKind::{self, Account, Database, ExternalTable, Schema, Stage, Stream, Table, View};
 use firndb::{Name, Snapshot};
 
 use super::columns::ColumnEntry;
@@ -24,12 +24,14 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
     let kinds: &[ObjectKind] = match show.subject {
         Subject::Databases => &[Database],
         Subject::Schemas => &[Schema],
-        Subject::Tables => &[Table],
+        Subject::Tables => &[Table, ExternalTable],
+        Subject::Stages => &[Stage],
+        Subject::ExternalTables => &[ExternalTable],
         Subject::Views => &[View],
         Subject::Streams => &[Stream],
-        Subject::Objects => &[Table, View],
+        Subject::Objects => &[Table, View, ExternalTable],
         Subject::Columns => {
-            let all = ColumnEntry::all(scope, &tables(&[Table, View]));
+            let all = ColumnEntry::all(scope, &tables(&[Table, View, ExternalTable]));
             return columns(session, &narrow(all, show, ColumnEntry::name)?);
         }
         Subject::PrimaryKeys => return primary_keys(session, &narrow(tables(&[Table]), show, Entry::name)?),
@@ -54,6 +56,8 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
         Subject::Streams => return streams(session, &entries),
         Subject::Databases | Subject::Schemas => holders(start, session, show.subject == Subject::Databases),
         Subject::Views => views(start),
+        Subject::Stages => super::stage::show(start),
+        Subject::ExternalTables => super::external_table::show(start),
         _ => objects(start, show.subject == Subject::Tables),
     }
     .when(show.has_history, |listing| listing.time("dropped_on", |entry| entry.object.dropped()))
@@ -86,7 +90,7 @@ fn holder(mut binder: Binder, snapshot: &Snapshot, show: &Show) -> Result<(Name,
     if lookup::is_holder(kind) {
         return Ok((lookup::holder_name(snapshot, kind, &name)?, None));
     }
-    let table = lookup::get(session, snapshot, [kind, Table, View], &name)?;
+    let table = lookup::get(session, snapshot, [kind, Table, View, ExternalTable], &name)?;
     Ok((name, Some(Entry::of(table))))
 }
 
@@ -160,7 +164,8 @@ fn objects(start: Listing<Entry>, of_tables: bool) -> Listing<Entry> {
         .same(&["search_optimization"], "OFF")
         .number("search_optimization_progress", |_| None)
         .number("search_optimization_bytes", |_| None)
-        .same(&["is_external", "enable_schema_evolution"], "N")
+        .text("is_external", |entry| either(entry.kind == ExternalTable, "Y", "N"))
+        .same(&["enable_schema_evolution"], "N")
         .same(&["owner_role_type"], "ROLE")
         .same(&["is_event", "is_hybrid", "is_iceberg", "is_dynamic", "is_immutable", "is_interactive"], "N")
         .same(&["row_timestamp", "error_logging"], "OFF")

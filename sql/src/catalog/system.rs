@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
-use firndb::ObjectKind::{self, Database, Schema, Stream, Table, View};
+use firndb::ObjectKind::{self, Database, ExternalTable, Schema, Stream, Table, View};
 use firndb::{Name, Snapshot};
 
 use super::columns::{ColumnEntry, type_name};
@@ -124,10 +124,10 @@ fn table_names<'a>(entries: &'a [Entry], scope: Scope) -> Listing<'a, Entry> {
 }
 
 fn tables(scope: Scope) -> Result<RecordBatch> {
-    let entries = scope.entries(&[Table, View]);
+    let entries = scope.entries(&[Table, View, ExternalTable]);
     let table_type = |entry: &Entry| match entry.kind {
         Table => either(entry.object.is_temporary(), "TEMPORARY TABLE", "BASE TABLE"),
-        _ => "VIEW".to_owned(),
+        other => super::lookup::keyword(other),
     };
     let listing = table_names(&entries, scope)
         .text("TABLE_TYPE", table_type)
@@ -158,7 +158,7 @@ fn views(scope: Scope) -> Result<RecordBatch> {
 }
 
 fn columns(scope: Scope) -> Result<RecordBatch> {
-    Listing::of(&ColumnEntry::all(scope, &scope.entries(&[Table, View])))
+    Listing::of(&ColumnEntry::all(scope, &scope.entries(&[Table, View, ExternalTable])))
         .when(scope.is_history, |listing| listing.number("TABLE_ID", |column| column.table.id()))
         .text("TABLE_CATALOG", |column| column.table.database())
         .text("TABLE_SCHEMA", |column| column.table.schema())

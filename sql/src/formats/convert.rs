@@ -20,7 +20,8 @@ use crate::{Error, Result};
 const NULL_IN_NOT_NULL: &str = "100072";
 
 pub(super) fn json_field(name: &str) -> Field {
-    Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from([(JSON_TEXT.to_owned(), String::new())]))
+    Field::new(name, DataType::Utf8, true)
+        .with_metadata(HashMap::from([(JSON_TEXT.to_owned(), String::new())]))
 }
 
 pub(super) fn written(error: impl std::fmt::Display) -> Error {
@@ -29,7 +30,8 @@ pub(super) fn written(error: impl std::fmt::Display) -> Error {
 
 /// Each of a batch's columns as a value.
 pub(crate) fn columns_of(schema: &Schema) -> Vec<(FieldRef, Value)> {
-    let value = |field: &FieldRef| Value::new(Expr::Column(Column::new_unqualified(field.name())), Type::of(field));
+    let value =
+        |field: &FieldRef| Value::new(Expr::Column(Column::new_unqualified(field.name())), Type::of(field));
     schema.fields().iter().map(|field| (Arc::clone(field), value(field))).collect()
 }
 
@@ -52,7 +54,9 @@ impl FileFormat {
             kind if kind.is_numeric() && self.text("DECIMAL_MARK").is_some() => ty.arrow,
             kind if is_declared || self.time_format(kind).is_some() => DataType::Utf8,
             Kind::Text | Kind::TimestampTz => DataType::Utf8,
-            Kind::TimestampLtz => DataType::Timestamp(TimeUnit::Microsecond, Some(self.context.zone_name.as_str().into())),
+            Kind::TimestampLtz => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some(self.context.zone_name.as_str().into()))
+            }
             _ => ty.arrow,
         };
         Field::new(field.name(), data_type, true)
@@ -62,7 +66,8 @@ impl FileFormat {
     pub fn converted(&self, from: &Field, value: Value, to: &Field) -> Result<Value> {
         let ty = Type::of(to);
         if from.metadata().contains_key(JSON_TEXT) {
-            let parsed = value.map("parse_document", Type::variant(), |texts| variant::from_json(texts.as_string()));
+            let parsed =
+                value.map("parse_document", Type::variant(), |texts| variant::from_json(texts.as_string()));
             return self.assigned(parsed, to);
         }
         if ty.kind() == Kind::Variant && value.ty.kind() != Kind::Variant {
@@ -76,7 +81,13 @@ impl FileFormat {
     pub fn assigned(&self, mut value: Value, to: &Field) -> Result<Value> {
         let (ty, how) = (Type::of(to), Conversion::Cast);
         if let Some(format) = self.time_format(ty.kind()).filter(|_| value.ty.kind() == Kind::Text) {
-            value = from_formatted_text(value.into_usual(), Value::constant(format), &ty.usual(), how, &self.context);
+            value = from_formatted_text(
+                value.into_usual(),
+                Value::constant(format),
+                &ty.usual(),
+                how,
+                &self.context,
+            );
         }
         value.convert(&ty, how, &self.context).map_err(|error| error.for_column(to.name()))
     }
@@ -122,16 +133,22 @@ impl Converter {
             return Ok((all, Vec::new()));
         }
         let faults = self.faults(rows, usize::MAX);
-        let is_good: BooleanArray = (0..rows.num_rows()).map(|row| Some(!faults.contains_key(&row))).collect();
+        let is_good: BooleanArray =
+            (0..rows.num_rows()).map(|row| Some(!faults.contains_key(&row))).collect();
         Ok((self.all(&filter_record_batch(rows, &is_good)?)?, faults.into_values().collect()))
     }
 
     fn all(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let columns = self.outputs.iter().map(|output| column(output, rows)).collect::<Result<Vec<_>>>()?;
         let fields = self.outputs.iter().zip(&columns);
-        let fields = fields.map(|((field, _), values)| Field::new(field.name(), values.data_type().clone(), true));
+        let fields =
+            fields.map(|((field, _), values)| Field::new(field.name(), values.data_type().clone(), true));
         let (schema, count) = (Schema::new(fields.collect::<Vec<_>>()), Some(rows.num_rows()));
-        Ok(RecordBatch::try_new_with_options(Arc::new(schema), columns, &RecordBatchOptions::new().with_row_count(count))?)
+        Ok(RecordBatch::try_new_with_options(
+            Arc::new(schema),
+            columns,
+            &RecordBatchOptions::new().with_row_count(count),
+        )?)
     }
 
     /// The first `most` bad rows of each column, found by halving.
@@ -145,7 +162,9 @@ impl Converter {
                         faults.entry(row).or_insert(Fault { row, column: output.0.name().clone(), cause });
                         found += 1;
                     }
-                    Err(_) if length > 1 => spans.extend([(row + length / 2, length - length / 2), (row, length / 2)]),
+                    Err(_) if length > 1 => {
+                        spans.extend([(row + length / 2, length - length / 2), (row, length / 2)])
+                    }
                     _ => {}
                 }
             }

@@ -93,7 +93,8 @@ impl FileFormat {
         };
         let (types, others): (Vec<&Setting>, Vec<_>) = settings.iter().partition(|it| it.name == "TYPE");
         let declared = types.first().map(|setting| options::checked(binder, "AUTO", setting)).transpose()?;
-        let given = BTreeMap::from([("TYPE".to_owned(), declared.unwrap_or_else(|| vec![implied.to_owned()]))]);
+        let given =
+            BTreeMap::from([("TYPE".to_owned(), declared.unwrap_or_else(|| vec![implied.to_owned()]))]);
         Self { given, context: binder.context.clone() }.with(binder, &others)
     }
 
@@ -114,7 +115,8 @@ impl FileFormat {
 
     /// What a FILE FORMAT object stores, and [`SettingValue::parse`] reads.
     pub fn to_sql(&self) -> String {
-        let given = self.given.iter().map(|(name, values)| format!("{name} = {}", options::to_sql(name, values)));
+        let given =
+            self.given.iter().map(|(name, values)| format!("{name} = {}", options::to_sql(name, values)));
         format!("({})", given.collect::<Vec<_>>().join(" "))
     }
 

@@ -96,21 +96,26 @@ pub(super) fn checked(binder: &mut Binder, format_type: &str, setting: &Setting)
         _ => settings::text(binder, setting)?.into_iter().collect(),
     };
     let check = |text: String| {
-        let (upper, bad) = (text.to_uppercase(), |expected| Err(bad_value(setting, text.escape_debug(), expected)));
-        let refused = || {
-            Err(Error::unsupported(format_args!("{name} = {}", text.escape_debug())).at(setting.place))
-        };
+        let (upper, bad) =
+            (text.to_uppercase(), |expected| Err(bad_value(setting, text.escape_debug(), expected)));
+        let refused =
+            || Err(Error::unsupported(format_args!("{name} = {}", text.escape_debug())).at(setting.place));
         match option.takes {
             Takes::Flag if upper == "TRUE" || upper == "FALSE" => Ok(upper),
             Takes::Flag => bad("true or false"),
-            Takes::Count => text.parse::<u32>().map_or_else(|_| bad("a whole number, 0 or more"), |n| Ok(n.to_string())),
+            Takes::Count => {
+                text.parse::<u32>().map_or_else(|_| bad("a whole number, 0 or more"), |n| Ok(n.to_string()))
+            }
             Takes::OneOf(choices) => {
-                let spelled = Some(unescaped(&text).to_uppercase()).filter(|it| choices.contains(&it.as_str()));
+                let spelled =
+                    Some(unescaped(&text).to_uppercase()).filter(|it| choices.contains(&it.as_str()));
                 spelled.or(choices.contains(&upper.as_str()).then_some(upper)).map_or_else(refused, Ok)
             }
             Takes::Character => match unescaped(&text) {
                 _ if upper == "NONE" => Ok(upper),
-                one if ["\n", "\r", "\"", ""].contains(&one.as_str()) => bad("other than a quote or a line end"),
+                one if ["\n", "\r", "\"", ""].contains(&one.as_str()) => {
+                    bad("other than a quote or a line end")
+                }
                 one if one.len() == 1 => Ok(one),
                 _ => refused(),
             },
@@ -125,7 +130,8 @@ pub(super) fn checked(binder: &mut Binder, format_type: &str, setting: &Setting)
 
 /// A character may be given by its code, as `0x7c` or `\174`, or with its backslash doubled.
 fn unescaped(text: &str) -> String {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("\\x")).map(|digits| u8::from_str_radix(digits, 16));
+    let hex =
+        text.strip_prefix("0x").or(text.strip_prefix("\\x")).map(|digits| u8::from_str_radix(digits, 16));
     match hex.or(text.strip_prefix('\\').map(|digits| u8::from_str_radix(digits, 8))) {
         Some(Ok(code)) => char::from(code).into(),
         _ => text.replace("\\t", "\t").replace("\\n", "\n").replace("\\r", "\r"),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema};
 use firndb_files::input::{
-    DecimalMark, InputError, Matching, NO_QUOTE, Options, Piece, Plan, Progress, Rules, Source, Survey, Syntax,
-    encoding_named, in_sql_words,
+    DecimalMark, InputError, Matching, NO_QUOTE, Options, Piece, Plan, Progress, Rules, Source, Survey,
+    Syntax, encoding_named, in_sql_words,
 };
 use firndb_files::output::json_rows;
 
@@ -39,7 +39,9 @@ pub(crate) fn unreadable(error: InputError) -> Error {
 /// `$1` and on: CSV's fields as text, or another format's one VARIANT.
 pub(crate) fn positional_fields(syntax: Syntax, width: usize) -> Vec<Field> {
     match syntax {
-        Syntax::Csv => (1..=width.max(1)).map(|at| Field::new(format!("${at}"), DataType::Utf8, true)).collect(),
+        Syntax::Csv => {
+            (1..=width.max(1)).map(|at| Field::new(format!("${at}"), DataType::Utf8, true)).collect()
+        }
         _ => vec![Type::variant().field("$1", true)],
     }
 }
@@ -64,7 +66,8 @@ impl FileFormat {
     pub fn plan(&self, source: &Source, request: Request<'_>) -> Result<Plan, InputError> {
         let (syntax, has_header) = (self.syntax(), self.flag("PARSE_HEADER") == Some(true));
         let skip = self.text("SKIP_HEADER").and_then(|lines| lines.parse::<u64>().ok());
-        let character = |name| self.text(name).map(|text| if let [one] = text.as_bytes() { *one } else { NO_QUOTE });
+        let character =
+            |name| self.text(name).map(|text| if let [one] = text.as_bytes() { *one } else { NO_QUOTE });
         let rules = Rules {
             syntax,
             matching: request.matching,
@@ -80,7 +83,10 @@ impl FileFormat {
         };
         let fields = request.columns.map(|schema| schema.fields().iter().map(|field| self.as_read(field)));
         let columns = fields.map(|fields| Schema::new(fields.collect::<Vec<_>>()));
-        let typed = columns.iter().flat_map(Schema::fields).filter(|it| syntax.is_some() && it.data_type().is_numeric());
+        let typed = columns
+            .iter()
+            .flat_map(Schema::fields)
+            .filter(|it| syntax.is_some() && it.data_type().is_numeric());
         let passes_header = has_header && request.matching == Matching::Position;
         let options = Options {
             separator: character("FIELD_DELIMITER").or(syntax.map(|_| b',')),
@@ -116,9 +122,10 @@ impl FileFormat {
         }
         let plan = format.plan(&source, request).map_err(unreadable)?;
         let wanted = columns.cloned().unwrap_or_else(|| plan.schema());
-        Ok(Box::new(plan.pieces(&Progress::default()).map(move |piece| {
-            format.conform(&piece.map_err(unreadable)?, &wanted, source.name())
-        })))
+        Ok(Box::new(
+            plan.pieces(&Progress::default())
+                .map(move |piece| format.conform(&piece.map_err(unreadable)?, &wanted, source.name())),
+        ))
     }
 
     /// The format of a file, and how many fields its first row has.
@@ -140,11 +147,16 @@ impl FileFormat {
         let (format, syntax) = (self.clone(), plan.syntax());
         let is_text = wanted.fields().iter().all(|field| *field.data_type() == DataType::Utf8);
         if plan.has_rows() && is_text != (syntax == Some(Syntax::Csv)) {
-            let message = format!("{}: it has another format than the first file; give a PATTERN", source.name());
+            let message =
+                format!("{}: it has another format than the first file; give a PATTERN", source.name());
             return Err(Error::new(code::EXECUTION, message));
         }
         Ok(Box::new(plan.pieces(&Progress::default()).map(move |piece| {
-            format.conform(&positional_piece(piece.map_err(unreadable)?, syntax, "$1")?, &wanted, source.name())
+            format.conform(
+                &positional_piece(piece.map_err(unreadable)?, syntax, "$1")?,
+                &wanted,
+                source.name(),
+            )
         })))
     }
 
@@ -157,9 +169,13 @@ impl FileFormat {
                 outputs.push((Arc::clone(field), converted.map_err(|error| error.in_file(file))?.expr));
             }
         }
-        let converted = Converter::new(outputs).convert(&piece.batch).map_err(|fault| fault.error(file, &piece.lines))?;
+        let converted =
+            Converter::new(outputs).convert(&piece.batch).map_err(|fault| fault.error(file, &piece.lines))?;
         let column = |field: &Arc<Field>| {
-            converted.column_by_name(field.name()).cloned().unwrap_or_else(|| new_null_array(field.data_type(), rows))
+            converted
+                .column_by_name(field.name())
+                .cloned()
+                .unwrap_or_else(|| new_null_array(field.data_type(), rows))
         };
         let count = arrow::array::RecordBatchOptions::new().with_row_count(Some(rows));
         let columns = wanted.fields().iter().map(column).collect();

@@ -22,6 +22,7 @@ pub(crate) use lookups::{is_better_serial, look_up_partners};
 use read_exec::{Read, ReadExec, Share};
 
 use crate::Result;
+use crate::external::ExternalRead;
 
 /// The column of a generator's rows, which counts them from 0.
 pub(crate) const NUMBER_COLUMN: &str = "$number";
@@ -76,6 +77,7 @@ enum Origin {
     Feed(Feed),
     Batches(Arc<[RecordBatch]>),
     Numbers(usize),
+    External(ExternalRead),
 }
 
 #[derive(Clone)]
@@ -159,6 +161,15 @@ impl Provider {
         Self::new("memory".to_owned(), schema, rows, Origin::Batches(batches.into()))
     }
 
+    pub fn external(read: ExternalRead) -> Self {
+        Self::new(
+            read.name(),
+            read.schema(),
+            Precision::Inexact(read.estimated_rows()),
+            Origin::External(read),
+        )
+    }
+
     pub fn numbers(rows: usize) -> Self {
         let schema = Schema::new(vec![Field::new(NUMBER_COLUMN, DataType::Int64, false)]);
         Self::new("generator".to_owned(), Arc::new(schema), Precision::Exact(rows), Origin::Numbers(rows))
@@ -214,6 +225,16 @@ impl Provider {
                     let share =
                         |first| Vec::from_iter(batches.iter().skip(first).step_by(count).cloned().map(Ok));
                     (0..count).map(|first| Box::new(share(first).into_iter()) as Share).collect()
+                })
+            }
+            Origin::External(all) => {
+                let (files, columns) = (all.narrowed(filters)?, projection.to_vec());
+                let (count, skipped) = (all.file_count(), all.file_count() - files.file_count());
+                read.label += &format!(", files={count}, files_skipped={skipped}");
+                (read.rows, read.picks) =
+                    (Precision::Inexact(files.estimated_rows()), (0..columns.len()).collect());
+                Arc::new(move |count| {
+                    (0..count).map(|first| Box::new(files.share(&columns, first, count)) as Share).collect()
                 })
             }
             &Origin::Numbers(rows) => {
@@ -290,6 +311,9 @@ impl TableProvider for Provider {
         let support = |filter: &&Expr| match (&self.origin, filters::translate(filter)) {
             (Origin::Table(table), Some(filter)) if table.scan.clone().filter(filter.clone()).is_ok() => {
                 TableProviderFilterPushDown::Exact
+            }
+            (Origin::External(_), _) if ExternalRead::is_about_files(filter) => {
+                TableProviderFilterPushDown::Inexact
             }
             _ => TableProviderFilterPushDown::Unsupported,
         };

@@ -9,12 +9,13 @@ use std::time::SystemTime;
 
 use firndb::{ObjectInfo, ObjectKind};
 use firndb_files::input::Source;
+use md5::{Digest, Md5};
 use object_store::ObjectStoreExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use regex::Regex;
 
-use super::folder::{Folder, is_hidden};
+use super::folder::{Folder, is_hidden, is_missing};
 use crate::binder::Binder;
 use crate::catalog::lookup;
 use crate::error::code;
@@ -68,6 +69,19 @@ impl Location {
         &self.prefix
     }
 
+    /// The path of a name in the folder that the prefix is taken to be.
+    pub fn in_folder(&self, name: &str) -> String {
+        let slash = if self.prefix.is_empty() || self.prefix.ends_with('/') { "" } else { "/" };
+        format!("{}{slash}{name}", self.prefix)
+    }
+
+    /// A narrower location in that folder.
+    pub fn under(&self, subpath: &str) -> Result<Self> {
+        let prefix =
+            if subpath.is_empty() { self.prefix.clone() } else { self.checked(&self.in_folder(subpath))? };
+        Ok(Self { prefix, ..self.clone() })
+    }
+
     /// The stage's folder, whatever the prefix. One that is Firn's is made if need be.
     pub fn local_folder(&self) -> Option<PathBuf> {
         let is_there = !self.folder.is_own() || std::fs::create_dir_all(&self.folder.root).is_ok();
@@ -76,8 +90,8 @@ impl Location {
 
     /// What LIST and COPY call a file: its URL, or `stage/path` in a stage that has none.
     pub fn shown(&self, path: &str) -> String {
-        match self.stage.text().filter(|folder| !folder.is_empty()) {
-            Some(folder) => format!("file://{}/{path}", folder.trim_end_matches('/')),
+        match super::url(&self.stage) {
+            Some(url) => url + path,
             None => format!("{}/{path}", shown_name(&self.stage.name()).object().to_lowercase()),
         }
     }
@@ -118,6 +132,23 @@ impl Location {
 
     pub fn open(&self, file: &StagedFile) -> Result<Source> {
         Source::open(&self.local_file(&file.path)?).map_err(|error| self.failure("read", &file.path, error))
+    }
+
+    /// The MD5 of its content, unless it is gone by now.
+    pub fn md5(&self, file: &StagedFile) -> Result<Option<String>> {
+        let path = self.local_file(&file.path)?;
+        let digest = || {
+            let (mut content, mut md5, mut buffer) =
+                (std::fs::File::open(path)?, Md5::new(), vec![0; 64 << 10]);
+            while let read @ 1.. = content.read(&mut buffer)? {
+                md5.update(&buffer[..read]);
+            }
+            Ok(hex::encode(md5.finalize()))
+        };
+        match digest() {
+            Err(error) if is_missing(&error) => Ok(None),
+            digest => digest.map(Some).map_err(|error| self.failure("read", &file.path, error)),
+        }
     }
 
     /// Where a file or folder of the stage is on this machine.

@@ -2,12 +2,15 @@
 //!
 //! A stage's text is its folder's absolute path. It is empty if the folder is Firn's, `stages/<id>` in the database's.
 
+pub(crate) mod directory;
 mod folder;
 mod location;
+pub(crate) mod transfer;
 
 use firndb::ObjectInfo;
 
-pub(crate) use location::{Location, StagedFile};
+pub(crate) use folder::remove_dropped_folders;
+pub(crate) use location::{Location, StagedFile, whole_match};
 
 use crate::Result;
 use crate::syntax::SettingValue;
@@ -18,4 +21,10 @@ pub(crate) const FILE_FORMAT: &str = "file_format";
 /// A stage's FILE_FORMAT option, if it has one.
 pub(crate) fn file_format(stage: &ObjectInfo) -> Result<Option<SettingValue>> {
     stage.properties().get(FILE_FORMAT).map(|text| SettingValue::parse(text)).transpose()
+}
+
+/// Its URL, unless its folder is Firn's.
+pub(crate) fn url(stage: &ObjectInfo) -> Option<String> {
+    let folder = stage.text().filter(|folder| !folder.is_empty())?;
+    Some(format!("file://{}/", folder.trim_end_matches('/')))
 }

@@ -37,6 +37,9 @@ impl Reader<'_> {
             true => Target { kind: ObjectKind::Account, name: ObjectName(Vec::new()), if_exists: false },
             false => self.target("ALTER")?,
         };
+        if let Some(path) = self.refresh(target.kind)? {
+            return Ok(Command::Refresh { target, path });
+        }
         let within = format!("ALTER {} …", target.kind.to_string().to_uppercase());
         self.refuse(&within, UNSUPPORTED_CHANGES)?;
         let change = if target.kind == ObjectKind::Table && self.eat("SET TBLPROPERTIES") {

@@ -19,6 +19,13 @@ pub(crate) enum Command {
         table: ObjectName,
         to: Box<ast::TableVersion>,
     },
+    /// LIST, REMOVE, PUT or GET.
+    Files(super::FileCommand),
+    /// Of the files under a path of a stage or an external table.
+    Refresh {
+        target: Target,
+        path: String,
+    },
     Optimize(ObjectName),
     Vacuum {
         table: Option<ObjectName>,
@@ -104,6 +111,8 @@ pub(crate) enum Body {
     Empty,
     Table(TableBody),
     View(ViewBody),
+    Stage,
+    ExternalTable(super::ExternalBody),
     Stream {
         /// What ON says that the source is.
         kind: ObjectKind,
@@ -230,6 +239,8 @@ pub(crate) enum Subject {
     Tables,
     Views,
     Streams,
+    Stages,
+    ExternalTables,
     Objects,
     Columns,
     PrimaryKeys,

@@ -49,7 +49,11 @@ impl Reader<'_> {
         let mut settings = self.copy_settings()?;
         let place = self.place();
         if self.eat("HEADER") {
-            settings.push(Setting { name: "HEADER".into(), place, value: Some(SettingValue::Text("TRUE".into())) });
+            settings.push(Setting {
+                name: "HEADER".into(),
+                place,
+                value: Some(SettingValue::Text("TRUE".into())),
+            });
             settings.extend(self.copy_settings()?);
         }
         Ok(Statement::Unload(Box::new(Unload { to, from: Box::new(from), settings })))
@@ -91,7 +95,9 @@ impl Reader<'_> {
         self.refuse("a SELECT in COPY with", &["DISTINCT", "TOP"])?;
         let item = |reader: &mut Self| match (reader.place(), reader.parser.parse_select_item()?) {
             (_, ast::SelectItem::UnnamedExpr(expr) | ast::SelectItem::ExprWithAlias { expr, .. }) => Ok(expr),
-            (place, other) => Err(Error::unsupported(format_args!("{other} among the items of a COPY")).at(place)),
+            (place, other) => {
+                Err(Error::unsupported(format_args!("{other} among the items of a COPY")).at(place))
+            }
         };
         let items = if self.eat_token(&Token::Mul) { Vec::new() } else { self.list(item)? };
         self.expect("FROM")?;

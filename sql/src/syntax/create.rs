@@ -53,8 +53,12 @@ impl Reader<'_> {
             (false, false) => IfTaken::Fail,
         };
         let (name, mut options) = (self.name()?, Options::default());
-        self.common_clauses(kind, &mut options)?;
+        if kind != ObjectKind::ExternalTable {
+            self.common_clauses(kind, &mut options)?;
+        }
         let body = match kind {
+            ObjectKind::ExternalTable => Body::ExternalTable(self.external_body(&mut options)?),
+            ObjectKind::Stage => self.refuse("CREATE STAGE …", &["CLONE"]).map(|()| Body::Stage)?,
             _ if kind != ObjectKind::View && self.eat_any(&["CLONE", "SHALLOW CLONE"]).is_some() => {
                 let (source, at) = (self.name()?, self.point()?);
                 self.common_clauses(kind, &mut options)?;
@@ -135,11 +139,18 @@ impl Reader<'_> {
 
     fn stream_body(&mut self, options: &mut Options) -> Result<Body> {
         self.expect("ON")?;
-        let others = ["STAGE", "EXTERNAL TABLE", "DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
+        let others = ["DYNAMIC TABLE", "EVENT TABLE", "ICEBERG TABLE"];
         self.refuse("CREATE STREAM … ON", &others)?;
         // The engine refuses a stream on a stream, with Snowflake's code for it.
-        let kinds = [("TABLE", ObjectKind::Table), ("STREAM", ObjectKind::Table), ("VIEW", ObjectKind::View)];
-        let kind = self.choose(&kinds).ok_or_else(|| self.expected("TABLE or VIEW"))?;
+        let kinds = [
+            ("TABLE", ObjectKind::Table),
+            ("STREAM", ObjectKind::Table),
+            ("VIEW", ObjectKind::View),
+            ("STAGE", ObjectKind::Stage),
+            ("EXTERNAL TABLE", ObjectKind::ExternalTable),
+        ];
+        let kind =
+            self.choose(&kinds).ok_or_else(|| self.expected("TABLE, VIEW, STAGE or EXTERNAL TABLE"))?;
         let table = self.name()?;
         self.common_clauses(ObjectKind::Stream, options)?;
         let start = self.point()?;

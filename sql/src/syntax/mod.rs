@@ -6,6 +6,7 @@ mod columns;
 mod command;
 mod copy;
 mod create;
+mod files;
 mod kinds;
 mod maintenance;
 mod options;
@@ -25,6 +26,7 @@ pub(crate) use command::{
     ViewBody,
 };
 pub(crate) use copy::{CopyInto, Unload};
+pub(crate) use files::{ExternalBody, FileCommand, FileVerb};
 pub(crate) use options::{Setting, SettingValue};
 pub(crate) use paths::StagePath;
 pub use script::{Script, ScriptStatement};

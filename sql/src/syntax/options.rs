@@ -84,6 +84,11 @@ impl Reader<'_> {
         self.settings_at(0)
     }
 
+    /// Just one, where other clauses may look like settings.
+    pub fn setting(&mut self) -> Result<Setting> {
+        self.setting_at(0)
+    }
+
     /// What follows SET or UNSET, if one of them is next.
     pub fn set_or_unset(&mut self, within: &str) -> Result<Option<Vec<Setting>>> {
         const ATTACHED: &[&str] = &["TAG", "CONTACT", "AGGREGATION POLICY", "JOIN POLICY", "TBLPROPERTIES"];
@@ -131,11 +136,15 @@ impl Reader<'_> {
     fn settings_at(&mut self, depth: usize) -> Result<Vec<Setting>> {
         let mut settings = Vec::new();
         while settings.is_empty() || self.eat_token(&Token::Comma) || self.sees_setting() {
-            let setting = self.setting_name()?;
-            self.expect_token(&Token::Eq)?;
-            settings.push(Setting { value: Some(self.setting_value(depth)?), ..setting });
+            settings.push(self.setting_at(depth)?);
         }
         Ok(settings)
+    }
+
+    fn setting_at(&mut self, depth: usize) -> Result<Setting> {
+        let setting = self.setting_name()?;
+        self.expect_token(&Token::Eq)?;
+        Ok(Setting { value: Some(self.setting_value(depth)?), ..setting })
     }
 
     pub fn setting_value(&mut self, depth: usize) -> Result<SettingValue> {

@@ -14,6 +14,8 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("TABLES", Subject::Tables),
     ("VIEWS", Subject::Views),
     ("STREAMS", Subject::Streams),
+    ("STAGES", Subject::Stages),
+    ("EXTERNAL TABLES", Subject::ExternalTables),
     ("OBJECTS", Subject::Objects),
     ("COLUMNS", Subject::Columns),
     ("PRIMARY KEYS", Subject::PrimaryKeys),

@@ -11,8 +11,8 @@ use crate::{Error, Result};
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE", "GET",
-    "LIST", "LS", "PUT", "RELEASE SAVEPOINT", "REMOVE", "RM", "SAVEPOINT",
+    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE",
+    "RELEASE SAVEPOINT", "SAVEPOINT",
 ];
 const SCRIPTING: &[&str] = &["DECLARE", "LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
 
@@ -99,6 +99,9 @@ impl Reader<'_> {
 
     fn command(&mut self) -> Result<Command> {
         self.refuse("", UNSUPPORTED)?;
+        if let Some(command) = self.file_command()? {
+            return Ok(command);
+        }
         if let Some(verb) = self.eat_any(&["ALTER", "DROP", "USE"]) {
             return match (self.without_effect(verb), verb) {
                 (Some(command), _) => Ok(command),

@@ -46,8 +46,15 @@ impl Layout {
         Some(Self::by_position(sample.dialect, start, sample.width().0, options, known))
     }
 
-    fn by_position(dialect: Dialect, start: usize, width: usize, options: &Options, known: &[String]) -> Self {
-        let names = if known.is_empty() { (1..=width).map(|at| format!("${at}")).collect() } else { known.to_vec() };
+    fn by_position(
+        dialect: Dialect,
+        start: usize,
+        width: usize,
+        options: &Options,
+        known: &[String],
+    ) -> Self {
+        let names =
+            if known.is_empty() { (1..=width).map(|at| format!("${at}")).collect() } else { known.to_vec() };
         let (null, rules) = (options.null.clone(), options.rules.clone());
         Self { dialect, required: names.len(), names, null, rules, start }
     }

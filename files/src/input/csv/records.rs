@@ -144,10 +144,7 @@ impl<'a> Records<'a> {
         if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
             self.line += count_lines(text);
         }
-        Ok(Cell::new(
-            if has_quotes { Cow::Owned(self.undoubled(text)) } else { text.into() },
-            Form::Quoted,
-        ))
+        Ok(Cell::new(if has_quotes { Cow::Owned(self.undoubled(text)) } else { text.into() }, Form::Quoted))
     }
 
     fn undoubled(&self, text: &str) -> String {

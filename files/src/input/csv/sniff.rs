@@ -57,7 +57,11 @@ impl<'a> Sample<'a> {
             skip_line(&mut start);
         }
         let read = |separator, spaced| {
-            Self::read(text, Records { dialect: Dialect { separator, spaced, ..start.dialect }, ..start }, is_whole)
+            Self::read(
+                text,
+                Records { dialect: Dialect { separator, spaced, ..start.dialect }, ..start },
+                is_whole,
+            )
         };
         let mut best = read(separator.unwrap_or(b','), false);
         if separator.is_none() {
@@ -118,8 +122,11 @@ impl<'a> Sample<'a> {
 
     /// Whether a record is a header and not a row: it has a `likely` name, or only words above columns of values.
     pub fn is_header(&self, index: usize, likely: &[String]) -> bool {
-        let Some((record, below)) = self.records.get(index..).and_then(<[_]>::split_first) else { return false };
-        let is_likely = |field: &&Cell<'_>| find_column(likely.iter().map(String::as_str), &field.text).is_some();
+        let Some((record, below)) = self.records.get(index..).and_then(<[_]>::split_first) else {
+            return false;
+        };
+        let is_likely =
+            |field: &&Cell<'_>| find_column(likely.iter().map(String::as_str), &field.text).is_some();
         let heads_values = |(at, field): (usize, &Cell<'_>)| {
             let mut values = below.iter().filter_map(|row| row.fields.get(at)?.value()).peekable();
             let is_name = field.value().is_some_and(|text| text != "\\N");

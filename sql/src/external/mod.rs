@@ -1,0 +1,95 @@
+//! External tables: rows that are read, each time, from files that others write.
+//!
+//! The object's text is the statement that created it, for people. What Firn goes by is in its properties and in its
+//! attachments: an empty table that has its columns, and the [registry] of its files.
+
+mod contents;
+mod reading;
+pub(crate) mod registry;
+mod relation;
+
+use std::path::PathBuf;
+
+use arrow::datatypes::SchemaRef;
+use firndb::{ObjectInfo, ObjectKind};
+
+pub(crate) use reading::ExternalRead;
+pub(crate) use relation::{FILENAME, VALUE, is_reserved};
+
+use crate::binder::Binder;
+use crate::error::code;
+use crate::formats::FileFormat;
+use crate::lakes::{self, LakeFormat};
+use crate::stages::{self, Location};
+use crate::syntax::SettingValue;
+use crate::temporary::shown_name;
+use crate::{Error, Result};
+
+/// An external table's properties.
+pub(crate) mod key {
+    /// The stage's ID, so that it can be renamed.
+    pub const STAGE: &str = "stage";
+    /// The path in the stage.
+    pub const LOCATION: &str = "location";
+    pub const PATTERN: &str = "pattern";
+    pub const TABLE_FORMAT: &str = "table_format";
+    /// In a column's metadata. A column that has none is found in the files by its name.
+    pub const EXPRESSION: &str = "sql.expression";
+}
+
+/// The label of the attachment that has its columns.
+pub(crate) const COLUMNS: &str = "columns";
+
+pub(crate) fn columns(table: &ObjectInfo) -> Result<SchemaRef> {
+    Ok(table.snapshot().table(table.attachment(COLUMNS))?.schema())
+}
+
+pub(crate) fn lake_format(name: &str) -> Option<LakeFormat> {
+    [LakeFormat::Delta, LakeFormat::Iceberg].into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name))
+}
+
+/// An external table whose stage is still there.
+#[derive(Clone)]
+pub(crate) struct ExternalTable {
+    pub object: ObjectInfo,
+    pub location: Location,
+    pub lake: Option<LakeFormat>,
+}
+
+impl ExternalTable {
+    pub fn of(object: &ObjectInfo) -> Result<Self> {
+        let property = |key| object.properties().get(key).map_or("", String::as_str);
+        let mut stages = object.snapshot().objects(ObjectKind::Stage).into_iter();
+        let stage = stages.find(|stage| stage.id().to_string() == property(key::STAGE)).ok_or_else(|| {
+            let name = shown_name(&object.name());
+            let message = format!(
+                "The stage of the external table {name} was dropped or replaced: create the table again."
+            );
+            Error::new(code::EXECUTION, message)
+        })?;
+        let location = Location::of_stage(&stage, property(key::LOCATION))?;
+        Ok(Self { object: object.clone(), location, lake: lake_format(property(key::TABLE_FORMAT)) })
+    }
+
+    pub fn file_format(&self, binder: &mut Binder) -> Result<FileFormat> {
+        let given = self.object.properties().get(stages::FILE_FORMAT).map(|text| SettingValue::parse(text));
+        FileFormat::resolve(binder, given.transpose()?.as_ref(), self.location.stage())
+    }
+
+    /// Where a Delta or Iceberg table is.
+    fn lake_location(&self) -> Result<PathBuf> {
+        self.location.local_file(self.location.prefix())
+    }
+
+    /// What the paths of such a table's files start with in the stage.
+    fn lake_prefix(&self, format: LakeFormat) -> Result<String> {
+        let (root, location) = (self.location.local_file("")?, self.lake_location()?);
+        let outside = || {
+            let message =
+                format!("The {format} table of '{}' lies outside its stage.", self.location.prefix());
+            Error::new(code::BAD_ARGUMENT, message)
+        };
+        let folder = lakes::table_folder(format, &location).strip_prefix(root).map_err(|_| outside())?;
+        Ok(folder.iter().map(|part| format!("{}/", part.to_string_lossy())).collect())
+    }
+}

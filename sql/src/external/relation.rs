@@ -1,0 +1,108 @@
+//! External tables, directory tables and the streams on them, as a query sees them.
+
+use arrow::datatypes::Field;
+use datafusion::sql::sqlparser::ast::{self, Spanned};
+use firndb::{ACTION_COLUMN, IS_UPDATE_COLUMN, ObjectInfo, ObjectKind, ROW_ID_COLUMN, StreamInfo};
+
+use super::registry::{self, Registered};
+use super::{ExternalRead, ExternalTable, key};
+use crate::binder::{Attribute, Binder, Relation, Visibility};
+use crate::error::code;
+use crate::providers::Provider;
+use crate::session::Namespace;
+use crate::stages::{Location, directory};
+use crate::syntax::StagePath;
+use crate::values::{Conversion, Type, Value};
+use crate::{Error, Result};
+
+pub(crate) const VALUE: &str = "VALUE";
+pub(crate) const FILENAME: &str = "METADATA$FILENAME";
+pub(super) const ROW_NUMBER: &str = "METADATA$FILE_ROW_NUMBER";
+
+/// Whether an external table or a stream on one may have a column of this name unasked.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    name == VALUE || name.to_uppercase().starts_with("METADATA$")
+}
+
+impl Binder<'_> {
+    pub fn external_table(&mut self, table: &ObjectInfo) -> Result<Relation> {
+        self.external_rows(table, registry::files(table)?, false)
+    }
+
+    /// A stream on a stage or on an external table.
+    pub fn file_stream(&mut self, stream: &StreamInfo, source: &ObjectInfo) -> Result<Relation> {
+        let no_part = || Error::new(code::INTERNAL, format!("The stream {} has no offset.", stream.name()));
+        let part = stream.parts().first().ok_or_else(no_part)?.name();
+        self.streams.push(part.clone());
+        match source.kind() {
+            ObjectKind::Stage => self.read(stream.name().object(), Provider::stream(&self.snapshot, &part)?),
+            _ => self.external_rows(source, registry::added(source, self.snapshot.read_stream(part)?)?, true),
+        }
+    }
+
+    /// `DIRECTORY(@stage)`
+    pub fn directory(&mut self, arguments: &[(Option<String>, &ast::Expr)]) -> Result<Relation> {
+        let usage = || {
+            Error::new(code::BAD_ARGUMENT, "DIRECTORY takes a stage with no path, as in DIRECTORY(@stage).")
+        };
+        let [(None, stage)] = arguments else { return Err(usage()) };
+        let path = StagePath::parse(&self.text(stage)?, stage.span().start)?;
+        if !path.prefix.is_empty() {
+            return Err(usage());
+        }
+        let table = directory::table(Location::of(self, &path)?.stage())?;
+        self.read("DIRECTORY", Provider::of_table(&table))
+    }
+
+    fn external_rows(
+        &mut self,
+        object: &ObjectInfo,
+        files: Vec<Registered>,
+        is_stream: bool,
+    ) -> Result<Relation> {
+        let (table, columns) = (ExternalTable::of(object)?, super::columns(object)?);
+        let read = ExternalRead::new(self, table, &columns, files)?;
+        let Relation { plan, attributes: mut known } =
+            self.read(object.name().object(), Provider::external(read))?;
+        let row_id = known.iter().position(|it| it.name == ROW_ID_COLUMN).map(|at| known.remove(at));
+        for field in columns.fields() {
+            if let Some(text) = field.metadata().get(key::EXPRESSION) {
+                let value = self.virtual_column(object, field, text, &known)?;
+                known.push(Attribute::new(field.name().clone(), value));
+            }
+        }
+        let named = |name: &str| {
+            known.iter().find(|it| it.name == name).map(|it| (it.name.clone(), it.value.clone()))
+        };
+        let mut values: Vec<_> = columns.fields().iter().filter_map(|field| named(field.name())).collect();
+        if is_stream {
+            values.push((ACTION_COLUMN.to_owned(), Value::constant("INSERT")));
+            values.push((IS_UPDATE_COLUMN.to_owned(), Value::constant(false)));
+            values.extend(row_id.map(|row_id| (row_id.name, row_id.value)));
+        }
+        let shown = values.len() + usize::from(is_stream);
+        let mut relation = self.project(
+            plan,
+            values.into_iter().chain([FILENAME, ROW_NUMBER].map(named).into_iter().flatten()),
+        )?;
+        relation.attributes.iter_mut().skip(shown).for_each(|it| it.visibility = Visibility::Hidden);
+        Ok(relation)
+    }
+
+    /// An expression over what the files give, and the columns before it.
+    fn virtual_column(
+        &mut self,
+        table: &ObjectInfo,
+        field: &Field,
+        text: &str,
+        known: &[Attribute],
+    ) -> Result<Value> {
+        let value = self.stored(text, Namespace::of(&table.name()), |binder, source| {
+            let expr = source.parser().parse_expr()?;
+            let value = binder
+                .with_columns(known, |binder| binder.plain_value(&expr, "an external table's column"))?;
+            value.convert(&Type::of(field), Conversion::Cast, &binder.context)
+        });
+        value.map_err(|error| error.for_column(field.name()))
+    }
+}
