@@ -1,7 +1,12 @@
 //! Firn's benchmarks. `compare.py` sets `workloads` beside other systems.
 
 mod check;
+mod child;
+mod commits;
+mod csv;
+mod dimension;
 mod history;
+mod large;
 mod orders;
 mod scaling;
 mod soak;
@@ -56,6 +61,14 @@ enum Benchmark {
     Soak(soak::Soak),
     /// Time opening, and reading an old version's changes, with a thousand retained commits and with a million
     History(history::History),
+    /// Time the import of a CSV file, beside DuckDB
+    Csv(csv::Csv),
+    /// Time the same changes in a table and in one ten times larger
+    Large(large::Large),
+    /// Change 5,000 of 500,000,000 narrow rows each day for a month, and count the bytes read
+    Dimension(dimension::Dimension),
+    /// Time small commits from many threads, beside a compaction, and to a waiting consumer
+    Commits(commits::Commits),
     /// Write a Parquet file of orders
     Generate {
         /// The file to write
@@ -63,6 +76,9 @@ enum Benchmark {
         /// How many orders to generate
         #[arg(long, default_value_t = FULL_ROWS, value_parser = row_count())]
         rows: usize,
+        /// Write their line items instead, about four for each
+        #[arg(long)]
+        line_items: bool,
     },
     #[command(subcommand, hide = true)]
     Step(scaling::Step),
@@ -97,7 +113,12 @@ fn main() -> Result<()> {
         Benchmark::Views(views) => views.run(scratch()?.path()),
         Benchmark::Soak(soak) => soak.run(scratch()?.path()),
         Benchmark::History(history) => history.run(scratch()?.path()),
-        Benchmark::Generate { file, rows } => orders::write_parquet(&file, rows),
+        Benchmark::Csv(csv) => csv.run(scratch()?.path()),
+        Benchmark::Large(large) => large.run(scratch()?.path()),
+        Benchmark::Dimension(dimension) => dimension.run(scratch()?.path()),
+        Benchmark::Commits(commits) => commits.run(scratch()?.path()),
+        Benchmark::Generate { file, rows, line_items: false } => orders::write_parquet(&file, rows),
+        Benchmark::Generate { file, rows, line_items: true } => orders::write_line_items(&file, rows),
         Benchmark::Step(step) => step.run(),
     }
 }

@@ -16,9 +16,9 @@ use parquet::file::properties::WriterProperties;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tpchgen::distribution::Distributions;
-use tpchgen::generators::OrderGenerator;
+use tpchgen::generators::{LineItemGenerator, OrderGenerator};
 use tpchgen::text::TextPool;
-use tpchgen_arrow::OrderArrow;
+use tpchgen_arrow::{LineItemArrow, OrderArrow};
 
 pub const TABLE: &str = "orders";
 pub const STREAM: &str = "changes";
@@ -37,16 +37,19 @@ pub fn generate(rows: usize) -> impl Iterator<Item = Batch> {
     static TRIAL_TEXT: LazyLock<TextPool> =
         LazyLock::new(|| TextPool::new(1 << 20, Distributions::static_default()));
     let text = if rows < TRIAL_ROWS { &TRIAL_TEXT } else { TextPool::get_or_init_default() };
-    // The generator rounds down.
-    let scale = (rows as f64 + 0.5) / f64::from(OrderGenerator::SCALE_BASE);
     let generator = OrderGenerator::new_with_distributions_and_text_pool(
-        scale,
+        scale_factor(rows),
         1,
         1,
         Distributions::static_default(),
         text,
     );
     OrderArrow::new(generator).with_batch_size(BATCH_ROWS).map(without_views)
+}
+
+fn scale_factor(orders: usize) -> f64 {
+    // The generator rounds down.
+    (orders as f64 + 0.5) / f64::from(OrderGenerator::SCALE_BASE)
 }
 
 /// Reads a Parquet file of orders, lazily.
@@ -61,12 +64,22 @@ pub fn read_parquet(path: &Path) -> Result<impl Iterator<Item = Batch> + use<>> 
 
 /// Writes `rows` generated orders.
 pub fn write_parquet(path: &Path, rows: usize) -> Result<()> {
-    let schema = without_views(Ok(RecordBatch::new_empty(OrderArrow::schema_ref())))?.schema();
+    write_batches(path, generate(rows))
+}
+
+/// Writes the line items of `orders` generated orders.
+pub fn write_line_items(path: &Path, orders: usize) -> Result<()> {
+    let generator = LineItemGenerator::new(scale_factor(orders), 1, 1);
+    write_batches(path, LineItemArrow::new(generator).with_batch_size(BATCH_ROWS).map(without_views))
+}
+
+fn write_batches(path: &Path, mut batches: impl Iterator<Item = Batch>) -> Result<()> {
+    let first = batches.next().context("there are no rows")??;
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_max_row_group_row_count(Some(2 * BATCH_ROWS));
-    let mut writer = ArrowWriter::try_new(create(path)?, schema, Some(properties.build()))?;
-    for batch in generate(rows) {
+    let mut writer = ArrowWriter::try_new(create(path)?, first.schema(), Some(properties.build()))?;
+    for batch in [Ok(first)].into_iter().chain(batches) {
         writer.write(&batch?)?;
     }
     writer.close()?;

@@ -3,7 +3,6 @@
 //! This process prepares files and tables. Each measured step runs in a child, so that its peak
 //! memory is its own.
 
-mod child;
 mod steps;
 
 use std::ffi::OsStr;
@@ -17,9 +16,9 @@ use arrow::ipc::writer::FileWriter;
 use clap::{Args, ValueEnum};
 use firndb::{Database, TableOptions};
 
+use crate::child::{self, Usage};
 use crate::orders::{self, KEY, STREAM, TABLE};
 use crate::workloads::{load, megabytes, merge_rows};
-use child::Usage;
 use steps::NEW_CLERK;
 pub use steps::Step;
 

@@ -22,6 +22,8 @@ pub enum Step {
     ReadDelta { folder: PathBuf, updates: usize },
     /// Merges the rows of an Arrow file, each of which must update a row.
     Merge { folder: PathBuf, file: PathBuf },
+    /// Waits for this many commits, one by one.
+    Await { folder: PathBuf, commits: usize },
 }
 
 impl Step {
@@ -29,6 +31,7 @@ impl Step {
         let seconds = match self {
             Self::ReadDelta { folder, updates } => read_delta(&Database::open(folder)?, updates)?,
             Self::Merge { folder, file } => merge(&Database::open(folder)?, &file)?,
+            Self::Await { folder, commits } => return crate::commits::await_commits(&folder, commits),
         };
         println!("{seconds}");
         Ok(())

@@ -73,3 +73,23 @@ fn history_reads_old_versions_of_a_copy_and_leaves_nothing_behind() {
     assert_eq!(output.matches("| at most 3 |").count(), 2, "{output}");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn large_reads_the_same_changes_from_two_tables() {
+    let output = bench(tempfile::tempdir().unwrap().path(), &["large", "--rows", "1000"]);
+    assert!(output.contains("| 1000 |") && output.contains("| 10000 |"), "{output}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_dimension_table_gives_each_days_changes() {
+    let output = bench(tempfile::tempdir().unwrap().path(), &["dimension", "--rows", "4000", "--days", "3"]);
+    assert!(output.contains("| load 4000 rows") && output.contains("| peak anonymous"), "{output}");
+}
+
+#[test]
+fn commits_reach_a_consumer_in_another_process_and_go_on_beside_a_compaction() {
+    let output =
+        bench(tempfile::tempdir().unwrap().path(), &["commits", "--rows", "20000", "--commits", "16"]);
+    assert_eq!(output.matches(" µs |").count(), 8, "{output}");
+}

@@ -21,20 +21,30 @@ pub struct Usage {
 
 /// Runs `command` to its end, and returns its standard output too.
 pub fn run(command: &mut Command) -> Result<(Usage, String)> {
-    ensure!(fs::exists("/proc/self/status")?, "measuring memory needs Linux's /proc");
     let start = Instant::now();
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let child = child.with_context(|| format!("can't start {command:?}"))?;
-    let (process, ended) = (child.id(), AtomicBool::new(false));
-    let (output, seconds, peaks) = thread::scope(|scope| {
-        let watcher = scope.spawn(|| watch(process, &ended));
-        let output = child.wait_with_output();
-        ended.store(true, Relaxed);
-        (output, start.elapsed().as_secs_f64(), watcher.join())
-    });
-    let (output, peaks) = (output?, peaks.map_err(|_| anyhow!("watching memory failed"))?);
+    let (usage, output) = watch_during(child.id(), start, || Ok(child.wait_with_output()?))?;
     ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok((Usage { seconds, ..peaks }, String::from_utf8(output.stdout)?))
+    Ok((usage, String::from_utf8(output.stdout)?))
+}
+
+/// What this process uses while it does `work`.
+pub fn watch_own(work: impl FnOnce() -> Result<()>) -> Result<Usage> {
+    Ok(watch_during(std::process::id(), Instant::now(), work)?.0)
+}
+
+fn watch_during<T>(process: u32, start: Instant, work: impl FnOnce() -> Result<T>) -> Result<(Usage, T)> {
+    ensure!(fs::exists("/proc/self/status")?, "measuring memory needs Linux's /proc");
+    let ended = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let watcher = scope.spawn(|| watch(process, &ended));
+        let outcome = work();
+        let seconds = start.elapsed().as_secs_f64();
+        ended.store(true, Relaxed);
+        let peaks = watcher.join().map_err(|_| anyhow!("watching memory failed"))?;
+        Ok((Usage { seconds, ..peaks }, outcome?))
+    })
 }
 
 /// The kernel keeps the peak of resident memory, but not that of its anonymous part, so this samples.
