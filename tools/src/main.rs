@@ -1,58 +1,8 @@
 //! The `firn` command.
 
-mod commands;
-mod terminal;
-
-use std::process::ExitCode;
-
-use clap::{Parser, Subcommand};
-
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Tables that know what changed. A database is a folder.
-#[derive(Parser)]
-#[command(name = "firn", version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run SQL from an argument, a file or standard input, or in a shell
-    Sql(commands::sql::Sql),
-    /// Load CSV, JSON, Parquet or Arrow files into a table, in one transaction
-    Import(commands::import::Import),
-    /// Write out a table's rows
-    Export(commands::export::Export),
-    /// Write out each commit's changes to a table, as table_changes gives them
-    Changes(commands::changes::Changes),
-    /// Create, list, check, read and drop streams of a table's changes
-    #[command(subcommand)]
-    Stream(commands::stream::Stream),
-    /// Load TPC-H orders, change a few, and bring a replica up to date from a stream
-    Demo(commands::demo::Demo),
-}
-
-fn main() -> ExitCode {
-    let succeeded = |()| ExitCode::SUCCESS;
-    let outcome = match Arguments::parse().command {
-        Command::Sql(sql) => sql.run(),
-        Command::Import(import) => import.run().map(succeeded),
-        Command::Export(export) => export.run().map(succeeded),
-        Command::Changes(changes) => changes.run().map(succeeded),
-        Command::Stream(stream) => stream.run().map(succeeded),
-        Command::Demo(demo) => demo.run().map(succeeded),
-    };
-    match outcome {
-        Ok(status) => status,
-        Err(error) => {
-            let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
-            // An error that only carries another has the same words.
-            causes.dedup();
-            terminal::warn(format_args!("error: {}", causes.join(": ")));
-            ExitCode::FAILURE
-        }
-    }
+fn main() -> std::process::ExitCode {
+    firndb_tools::run(std::env::args_os())
 }
