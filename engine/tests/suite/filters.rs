@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, StringArray};
 use firndb::Filter;
+use rand::prelude::*;
 
 use crate::support::*;
 
@@ -88,4 +89,24 @@ fn long_strings_may_differ_only_at_their_ends() {
     let mut groups: Vec<_> = probes.iter().map(|value| vec![Some(value.clone())]).collect();
     groups.extend([vec![None], vec![Some(long('p', "a")), None, Some(long('p', "c"))]]);
     check(&groups, &probes, |values| Arc::new(StringArray::from(values)), Ord::cmp);
+}
+
+#[test]
+fn random_mixtures_of_awkward_values_are_never_skipped() {
+    fn groups<T: Clone>(values: &[T], rng: &mut StdRng) -> Vec<Vec<Option<T>>> {
+        // One place past the end stands for NULL.
+        let mut group =
+            |size| (0..size).map(|_| values.get(rng.random_range(0..=values.len())).cloned()).collect();
+        [1, 2, 2, 3, 4].map(&mut group).into()
+    }
+    let floats = [f64::NAN, -f64::NAN, -0.0, 0.0, -1.5, f64::INFINITY];
+    let ends = [('p', ""), ('p', "a"), ('p', "b"), ('é', "a"), (char::MAX, "a")];
+    for seed in 0..scaled(1, 50) {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let order = |a: &f64, b: &f64| a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()));
+        check(&groups(&floats, &mut rng), &floats, |values| Arc::new(Float64Array::from(values)), order);
+        let length = rng.random_range(1..100);
+        let strings = ends.map(|(letter, end)| letter.to_string().repeat(length) + end);
+        check(&groups(&strings, &mut rng), &strings, |values| Arc::new(StringArray::from(values)), Ord::cmp);
+    }
 }

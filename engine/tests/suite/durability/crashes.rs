@@ -118,6 +118,13 @@ fn a_file_is_synced_then_its_name_and_then_its_commit() {
 }
 
 #[test]
+fn a_new_database_is_durable_before_its_first_commit() {
+    let disk = Disk::new(0);
+    let _db = open(&disk).unwrap();
+    assert!(shown(&open_read_only(&disk.image().lose_unsynced()).unwrap()).is_empty());
+}
+
+#[test]
 fn a_creator_dies_before_the_identitys_name_is_durable() {
     let (disk, mut is_renamed) = (Disk::new(0), false);
     disk.plan(Fault::Death, move |_, call| {

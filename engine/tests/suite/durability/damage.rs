@@ -3,9 +3,9 @@
 use firndb::{Error, ErrorKind, Result};
 
 use super::disk::{Disk, Op};
-use super::ledger::Step::{self, Consume, Enter, Maintain};
+use super::ledger::Step::{self, Enter, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
-use super::{FIRST_SEGMENT, SECOND_SEGMENT, assert_names, is_long_run, ledger_after, open, records, shown};
+use super::{FIRST_SEGMENT, SECOND_SEGMENT, assert_names, ledger_after, open, records, shown};
 
 /// Two segments, two checkpoints, and commits after the last of them.
 const HISTORY: [Step; 7] =
@@ -150,29 +150,4 @@ fn a_newer_version_of_each_kind_of_file_is_refused_by_name() {
         let message = format!("{name} is written in format version 2");
         assert_names(&read_all(&disk).unwrap_err(), ErrorKind::NewerVersion, &message);
     }
-}
-
-#[test]
-fn a_flipped_bit_gives_the_right_answer_or_names_the_file() {
-    let whole = closed_after(0, &[Enter(SMALL), Consume, Enter(SMALL), Maintain, Enter(SMALL), Enter(SMALL)]);
-    let (expected, mut refusals) = (read_all(&copy(&whole)).unwrap(), 0);
-    for name in whole.names("") {
-        let used = whole.read(&name).iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
-        for at in (0..used).step_by(if is_long_run() { 1 } else { 7 }) {
-            let disk = copy(&whole);
-            disk.edit(&name, |bytes| bytes[at] ^= 1 << (at % 8));
-            match read_all(&disk) {
-                Ok(found) => assert_eq!(found, expected, "byte {at} of {name}"),
-                Err(error) => {
-                    assert!(
-                        matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerVersion),
-                        "{error:?}"
-                    );
-                    assert!(error.to_string().contains(&name), "byte {at} of {name}: {error}");
-                    refusals += 1;
-                }
-            }
-        }
-    }
-    assert!(refusals > 50);
 }

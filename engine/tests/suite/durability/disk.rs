@@ -23,6 +23,7 @@ pub enum Op {
     Create,
     List,
     Read,
+    Map,
     Write,
     Sync,
     SyncFolder,
@@ -181,6 +182,7 @@ struct Machine {
     is_dead: bool,
     is_full: bool,
     holds_syncs: bool,
+    open_files: usize,
     /// Which open file has each inode's lock.
     locks: BTreeMap<usize, usize>,
 }
@@ -199,6 +201,7 @@ impl Disk {
             is_dead: false,
             is_full: false,
             holds_syncs: false,
+            open_files: 0,
             locks: BTreeMap::new(),
         };
         Self(Arc::new((Mutex::new(machine), Condvar::new())))
@@ -214,6 +217,10 @@ impl Disk {
 
     pub fn call_count(&self) -> usize {
         self.machine().calls.len()
+    }
+
+    pub fn open_files(&self) -> usize {
+        self.machine().open_files
     }
 
     pub fn calls_since(&self, count: usize) -> Vec<Call> {
@@ -337,6 +344,7 @@ impl Storage for Disk {
             Err(_) if creating => machine.grow().map(|()| machine.image.create(name))?,
             found => found?,
         };
+        machine.open_files += 1;
         let (disk, name, id) = (self.clone(), name.to_owned(), machine.calls.len());
         Ok(Box::new(OpenFile { disk, name, inode, access, id }))
     }
@@ -444,7 +452,7 @@ impl File for OpenFile {
     }
 
     fn map(&self) -> io::Result<Bytes> {
-        Ok(Bytes::copy_from_slice(&self.content()?))
+        Ok(Bytes::copy_from_slice(&self.disk.call(Op::Map, &self.name)?.image.inodes[self.inode].cached))
     }
 
     fn lock(&self) -> io::Result<()> {
@@ -464,6 +472,8 @@ impl File for OpenFile {
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        self.release_lock(&mut self.disk.machine());
+        let mut machine = self.disk.machine();
+        machine.open_files -= 1;
+        self.release_lock(&mut machine);
     }
 }

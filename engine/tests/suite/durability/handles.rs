@@ -78,7 +78,7 @@ fn a_read_only_handle_writes_only_a_lease_and_can_do_without() {
     }
     let mut changes = disk.calls_since(start);
     changes.retain(|call| {
-        !matches!(call.op, Op::Open | Op::List | Op::Read) && !call.name.starts_with("leases/")
+        !matches!(call.op, Op::Open | Op::List | Op::Read | Op::Map) && !call.name.starts_with("leases/")
     });
     assert_eq!(changes, []);
     assert_eq!(disk.names(""), names);

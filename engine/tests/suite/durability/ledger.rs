@@ -9,7 +9,7 @@ use std::sync::Arc;
 use firndb::arrow_array::cast::AsArray;
 use firndb::arrow_array::types::Int64Type;
 use firndb::arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use firndb::{ACTION_COLUMN, Changes, Database, Filter, Result, Snapshot};
+use firndb::{ACTION_COLUMN, Changes, Database, Filter, ObjectKind, Result, Snapshot, property};
 
 /// The length of an entry that stays in the log, of one that soon fills a segment, and of one that needs a file.
 pub const SMALL: usize = 10;
@@ -24,6 +24,10 @@ pub enum Step {
     Enter(usize),
     Consume,
     Maintain,
+    /// Ends the retention of the past, so that the collector has work.
+    Forget,
+    Compact,
+    Collect,
 }
 
 impl Step {
@@ -47,6 +51,11 @@ impl Step {
                 tx.append("journal", [pairs(&[(id, CONSUMPTION)])]).map(drop)
             }),
             Self::Maintain => db.maintain(),
+            Self::Forget => {
+                db.write(|tx| tx.set_property(ObjectKind::Account, "", property::RETENTION_DAYS, Some("0")))
+            }
+            Self::Compact => db.optimize("entries").map(drop),
+            Self::Collect => db.vacuum().map(drop),
         }
     }
 }

@@ -1,5 +1,8 @@
 //! What survives a killed process, a power cut, a failing disk and damaged bytes.
 
+mod bank;
+mod checksums;
+mod child;
 mod collector;
 mod costs;
 mod crashes;
@@ -8,7 +11,11 @@ mod disk;
 mod handles;
 mod ledger;
 mod processes;
+mod reading;
 mod simulation;
+mod sweeps;
+#[cfg(target_os = "linux")]
+mod system_calls;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -65,6 +72,17 @@ fn records(disk: &Disk) -> Vec<Range<usize>> {
     let at =
         |start: usize| Some(start..start + Header::parse(&bytes[start..], id, start as u64)?.record_bytes());
     std::iter::successors(at(SEGMENT_HEADER_BYTES as usize), |record| at(record.end)).collect()
+}
+
+/// Says which case was running, if it panics.
+struct Case(String);
+
+impl Drop for Case {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("failed with {}", self.0);
+        }
+    }
 }
 
 #[track_caller]

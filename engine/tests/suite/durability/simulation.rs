@@ -3,18 +3,21 @@
 //! A new kind of work joins as a [`Step`] in the script, and what it must preserve as a check in the audit.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use firndb::{Database, ErrorKind, Result};
 
 use super::disk::{Disk, Fault, Image, Op};
-use super::ledger::Step::{self, Consume, Enter, Maintain};
+use super::ledger::Step::{self, Collect, Compact, Consume, Enter, Forget, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
-use super::{is_long_run, open, open_read_only};
+use super::{Case, is_long_run, open, open_read_only};
+use crate::support::scaled;
 
 /// Each part is run by a handle of its own.
-const SCRIPT: [&[Step]; 2] = [
+const SCRIPT: [&[Step]; 3] = [
     &[Enter(SMALL), Enter(LARGE), Consume, Enter(LARGE), Enter(FILE_SIZED), Maintain],
     &[Consume, Enter(SMALL), Maintain, Consume],
+    &[Forget, Enter(SMALL), Compact, Collect, Consume, Collect, Enter(SMALL)],
 ];
 
 /// What the workload was told, and so what the disk owes it.
@@ -34,17 +37,6 @@ impl Promises {
         }
         assert!(found.is_disjoint(&self.refused), "one of {:?} was refused and stands", self.refused);
         found
-    }
-}
-
-/// Says which case was running, if it panics.
-struct Case(String);
-
-impl Drop for Case {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("failed with {}", self.0);
-        }
     }
 }
 
@@ -76,8 +68,14 @@ fn run(disk: &Disk, promises: &mut Promises, is_over: impl Fn() -> bool) -> Opti
     None
 }
 
-fn seeds() -> std::ops::Range<u64> {
-    0..if is_long_run() { 20 } else { 1 }
+/// `FIRN_SEEDS=7` replays one seed, and `FIRN_SEEDS=0..50` runs many.
+fn seeds(in_long_run: u64) -> Range<u64> {
+    let Ok(given) = std::env::var("FIRN_SEEDS") else { return 0..scaled(1, in_long_run) };
+    let number = |text: &str| text.parse::<u64>().expect("FIRN_SEEDS is a number, or a range such as 0..50");
+    match given.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&given)..number(&given) + 1,
+    }
 }
 
 /// Films `work`, and keeps the last moment before each call that changes the disk: between two such calls, a
@@ -87,28 +85,51 @@ fn moments(disk: &Disk, work: impl FnOnce()) -> Vec<(usize, Image)> {
     let calls = disk.calls_since(0);
     let is_idle = |at: usize| {
         calls.get(at).is_some_and(|call| {
-            matches!(call.op, Op::Open | Op::List | Op::Read | Op::Lock) || call.name.starts_with("leases/")
+            matches!(call.op, Op::Open | Op::List | Op::Read | Op::Map | Op::Lock)
+                || call.name.starts_with("leases/")
         })
     };
     film.into_iter().enumerate().filter(|(at, _)| !is_idle(*at)).collect()
 }
 
 #[test]
-fn the_script_rolls_a_segment_compacts_and_checkpoints() {
+fn the_script_rolls_a_segment_compacts_checkpoints_and_collects() {
     let disk = Disk::new(0);
     run(&disk, &mut Promises::default(), || false);
-    assert!(disk.names("log/").len() > 1 && disk.names("checkpoints/").len() > 1);
-    assert!(disk.names("partitions/").len() > 3);
+    let calls = disk.calls_since(0);
+    let count =
+        |op, folder| calls.iter().filter(|call| call.is(op, folder) && !call.name.ends_with(".new")).count();
+    assert!(count(Op::Rename, "log/") > 1 && count(Op::Rename, "checkpoints/") > 1);
+    assert!(count(Op::Create, "partitions/") > 3);
+    for folder in ["log/", "checkpoints/", "partitions/"] {
+        assert!(count(Op::Remove, folder) > 0, "nothing in {folder} was collected");
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_calls_and_the_same_bytes_after_a_cut() {
+    let replay = |seed| {
+        let disk = Disk::new(seed);
+        let film = disk.film(|| drop(run(&disk, &mut Promises::default(), || false)));
+        let contents = |disk: Disk| Vec::from_iter(disk.names("").iter().map(|name| disk.read(name)));
+        let cuts: Vec<_> = film.iter().step_by(50).map(|image| contents(image.cut_power(seed))).collect();
+        (disk.calls_since(0), cuts)
+    };
+    let first = replay(1);
+    assert!(first == replay(1) && first != replay(2));
 }
 
 #[test]
 fn the_power_fails_at_every_call_and_again_during_recovery() {
     const AFTERWARDS: i64 = 100;
-    for seed in seeds() {
+    let (mut first_cuts, mut second_cuts) = (0, 0);
+    for seed in seeds(40) {
         let (disk, mut promises) = (Disk::new(seed), Promises::default());
         for (call, image) in moments(&disk, || drop(run(&disk, &mut promises, || false))) {
             let _case = Case(format!("seed {seed} and a cut before call {call}"));
             promises.check(&open(&image.lose_unsynced()).unwrap(), call);
+            // One disk with nothing unsynced on it, and one with some.
+            first_cuts += 2;
 
             let (disk, mut again) = (image.cut_power(seed << 16 | call as u64), Promises::default());
             let recovery = moments(&disk, || {
@@ -125,14 +146,20 @@ fn the_power_fails_at_every_call_and_again_during_recovery() {
                 let db = open(&image.cut_power((call << 16 | second) as u64)).unwrap();
                 let found = again.check(&db, second);
                 assert!(promises.kept.iter().all(|(id, since)| *since > call || found.contains(id)));
+                second_cuts += 1;
             }
         }
     }
+    println!(
+        "{} crash points: {first_cuts} in the workload, {second_cuts} in recovery",
+        first_cuts + second_cuts
+    );
 }
 
 /// Strikes each call that `is_target` picks. The work goes on, and only then does the power fail.
 fn strike_each_call(fault: Fault, is_target: impl Fn(Op) -> bool) {
-    for seed in seeds() {
+    let mut faults = 0;
+    for seed in seeds(5) {
         let rehearsal = Disk::new(seed);
         run(&rehearsal, &mut Promises::default(), || false);
         let calls = rehearsal.calls_since(0);
@@ -167,21 +194,31 @@ fn strike_each_call(fault: Fault, is_target: impl Fn(Op) -> bool) {
             assert!(shown.contains(&101));
             let after_cut = open_read_only(&disk.image().lose_unsynced()).unwrap();
             assert_eq!(ledger::audit(&after_cut).unwrap(), shown);
+            faults += 1;
         }
     }
+    assert!(faults > 0);
+    println!("{faults} faults");
 }
 
 #[test]
 fn each_call_fails_with_an_io_error() {
-    strike_each_call(Fault::Io, |_| true);
+    strike_each_call(Fault::Io, |op| !matches!(op, Op::Sync | Op::SyncFolder));
+}
+
+#[test]
+fn each_sync_fails() {
+    strike_each_call(Fault::Io, |op| matches!(op, Op::Sync | Op::SyncFolder));
 }
 
 #[test]
 fn each_call_that_needs_space_finds_none() {
-    strike_each_call(Fault::Full, |op| matches!(op, Op::Create | Op::Rename | Op::Sync | Op::SyncFolder));
+    strike_each_call(Fault::Full, |op| {
+        matches!(op, Op::Create | Op::Write | Op::Rename | Op::Sync | Op::SyncFolder)
+    });
 }
 
 #[test]
 fn the_process_dies_at_each_call_that_changes_the_disk() {
-    strike_each_call(Fault::Death, |op| !matches!(op, Op::Open | Op::List | Op::Read | Op::Lock));
+    strike_each_call(Fault::Death, |op| !matches!(op, Op::Open | Op::List | Op::Read | Op::Map | Op::Lock));
 }
