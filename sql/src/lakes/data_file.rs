@@ -14,7 +14,7 @@ use parquet::errors::ParquetError;
 use roaring::RoaringTreemap;
 
 use super::LakeFile;
-use super::evolution::{evolve_fields, field_id, find_column, find_stored};
+use super::evolution::{evolve_fields, find_column, find_stored, lacks_ids};
 use super::folder::TableFolder;
 use super::layout::Layout;
 use crate::Result;
@@ -32,9 +32,7 @@ pub(super) fn read(
     let mut reader = open(&folder, &path, file.size)?;
 
     let stored = reader.schema().fields();
-    let needs_ids =
-        columns.iter().all(|it| it.stored_names.is_empty()) && columns.iter().any(|it| it.id.is_some());
-    if needs_ids && stored.iter().all(|field| field_id(field).is_none()) {
+    if lacks_ids(&columns, stored) {
         return Err(folder.fault_in(&path, "it has no field IDs, and the table has no name mapping"));
     }
     let wanted =

@@ -10,8 +10,15 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 use super::layout::{Column, cast_exactly};
 
-pub(super) fn field_id(field: &Field) -> Option<i64> {
+fn field_id(field: &Field) -> Option<i64> {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
+}
+
+/// Whether only IDs could find the columns, and the file has none. They would all pass for newly added.
+pub(super) fn lacks_ids(columns: &[Column], stored: &Fields) -> bool {
+    columns.iter().all(|column| column.stored_names.is_empty())
+        && columns.iter().any(|column| column.id.is_some())
+        && stored.iter().all(|field| field_id(field).is_none())
 }
 
 pub(super) fn find_column<'a>(columns: &'a [Column], wanted: &Field) -> Option<&'a Column> {
@@ -58,6 +65,9 @@ pub(super) fn evolve_fields(
 fn evolve(array: &ArrayRef, column: &Column, wanted: &DataType) -> Result<ArrayRef, ArrowError> {
     let mismatch = || ArrowError::CastError(format!("the file holds {}, not {wanted}", array.data_type()));
     Ok(match (array.data_type(), wanted, column.parts.as_slice()) {
+        (DataType::Struct(stored), _, parts) if lacks_ids(parts, stored) => {
+            return Err(ArrowError::SchemaError("its fields have no IDs in the file".into()));
+        }
         (DataType::Struct(stored), DataType::Struct(fields), parts) => {
             let (rows, nulls) = (array.len(), array.nulls().cloned());
             let arrays = evolve_fields(stored, array.as_struct().columns(), rows, parts, fields)?;

@@ -8,6 +8,8 @@ mod export;
 mod harness;
 mod import;
 mod json_input;
+mod lake_writer;
+mod lakes;
 mod past;
 mod sql;
 mod stream_health;
