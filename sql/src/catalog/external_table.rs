@@ -66,6 +66,7 @@ fn properties(binder: &mut Binder, body: &ExternalBody, given: Given) -> Result<
         (key::STAGE, Some(location.stage().id().to_string())),
         (key::LOCATION, Some(location.prefix().to_owned())),
         (key::PATTERN, pattern),
+        (key::INFERRED, body.columns.is_empty().then(|| true.to_string())),
         (key::TABLE_FORMAT, table_format.map(|name| name.to_uppercase())),
         (stages::FILE_FORMAT, format.transpose()?.flatten()),
     ];

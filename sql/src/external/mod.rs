@@ -4,6 +4,7 @@
 //! attachments: an empty table that has its columns, and the [registry] of its files.
 
 mod contents;
+mod lake_columns;
 mod reading;
 pub(crate) mod registry;
 mod relation;
@@ -33,6 +34,8 @@ pub(crate) mod key {
     pub const LOCATION: &str = "location";
     pub const PATTERN: &str = "pattern";
     pub const TABLE_FORMAT: &str = "table_format";
+    /// Set if no columns were declared.
+    pub const INFERRED: &str = "inferred_columns";
     /// In a column's metadata. A column that has none is found in the files by its name.
     pub const EXPRESSION: &str = "sql.expression";
 }

@@ -112,6 +112,7 @@ impl ExternalTable {
         let (mut found, columns) = self.survey(subpath)?;
         let known = lake_columns(&self.object).ok();
         if let Some(columns) = columns.filter(|columns| Some(columns) != known.as_ref()) {
+            self.follow_columns(transaction, &columns)?;
             let name = self.object.attachment(LAKE_COLUMNS);
             known.map(|_| transaction.drop_object(ObjectKind::Table, &name)).transpose()?;
             transaction.create_table(name, &columns)?;

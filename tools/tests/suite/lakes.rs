@@ -112,6 +112,16 @@ fn renamed_columns_keep_their_values() {
 }
 
 #[test]
+fn a_declared_column_must_stay_in_the_table() {
+    let mut lake = lake_of("iceberg", &[3]);
+    let columns = "t (region TEXT, twice INT AS (VALUE:id::INT * 2)) LOCATION";
+    lake.sql(&lake.definition("table").replace("t LOCATION", columns));
+    lake.write(json!(["rename", ["region"], "area"]));
+    lake.refuses(REFRESH, "The declared column REGION is not among the table's, which are: id, area.");
+    assert_eq!(lake.rows("SELECT region, twice FROM t"), ["north,6"]);
+}
+
+#[test]
 fn the_fields_of_nested_columns_are_mapped_too() {
     for (format, properties) in
         [("delta", json!({"delta.columnMapping.mode": "name"})), ("iceberg", json!({}))]
@@ -163,14 +173,14 @@ fn a_data_file_must_be_the_one_that_the_table_lists() {
     for format in FORMATS {
         let lake = lake_of(format, &[1]);
         let file = lake.folder.path("stage").join(&lake.rows("SELECT METADATA$FILENAME FROM t")[0]);
-        fs::rename(&file, lake.folder.path("away.parquet")).unwrap();
+        fs::rename(&file, lake.folder.path("stage/away.parquet")).unwrap();
         lake.refuses("SELECT id FROM t", file.file_name().unwrap().to_str().unwrap());
         fs::write(&file, "short").unwrap();
         lake.refuses("SELECT id FROM t", "it has 5 bytes");
         #[cfg(unix)]
         {
             fs::remove_file(&file).unwrap();
-            std::os::unix::fs::symlink(lake.folder.path("away.parquet"), &file).unwrap();
+            std::os::unix::fs::symlink(lake.folder.path("stage/away.parquet"), &file).unwrap();
             lake.refuses("SELECT id FROM t", "outside");
         }
         fs::create_dir(lake.folder.path("stage/bare")).unwrap();

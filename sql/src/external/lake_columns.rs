@@ -1,0 +1,48 @@
+//! Keeping an external table's columns in step with those of its Delta or Iceberg table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{FieldRef, Schema};
+use firndb::{ObjectKind, Transaction};
+
+use super::{COLUMNS, ExternalTable, VALUE, is_reserved, key};
+use crate::error::code;
+use crate::values::Type;
+use crate::{Error, Result};
+
+impl ExternalTable {
+    /// Takes over the lake table's columns or, if its own were declared, sees that they are still there.
+    pub(super) fn follow_columns(&self, transaction: &mut Transaction, lake: &Schema) -> Result<()> {
+        if !self.object.properties().contains_key(key::INFERRED) {
+            return check_declared(
+                &*super::columns(&transaction.object(self.object.kind(), self.object.name())?)?,
+                lake,
+            );
+        }
+        if let Some(field) = lake.fields().iter().find(|field| is_reserved(field.name())) {
+            let name = field.name();
+            let message = format!(
+                "The table has a column {name}, a name that an external table keeps for itself: declare the columns."
+            );
+            return Err(Error::new(code::DUPLICATE_COLUMN, message));
+        }
+        let value = [Arc::new(Type::variant().field(VALUE, true))];
+        let name = self.object.attachment(COLUMNS);
+        transaction.drop_object(ObjectKind::Table, &name)?;
+        Ok(transaction.create_table(name, &Schema::new([&value[..], lake.fields()].concat()))?)
+    }
+}
+
+/// A column that was renamed or dropped would otherwise turn NULL without a word.
+fn check_declared(declared: &Schema, lake: &Schema) -> Result<()> {
+    let is_missing = |field: &&FieldRef| {
+        field.name() != VALUE
+            && !field.metadata().contains_key(key::EXPRESSION)
+            && !lake.fields().iter().any(|known| known.name().eq_ignore_ascii_case(field.name()))
+    };
+    let Some(missing) = declared.fields().iter().find(is_missing) else { return Ok(()) };
+    let known: Vec<_> = lake.fields().iter().map(|field| field.name().as_str()).collect();
+    let (name, known) = (missing.name(), known.join(", "));
+    let message = format!("The declared column {name} is not among the table's, which are: {known}.");
+    Err(Error::new(code::UNKNOWN_COLUMN, message))
+}
