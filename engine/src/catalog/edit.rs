@@ -81,15 +81,17 @@ impl Transaction {
         Ok(())
     }
 
-    /// Ties a table or view that this transaction created to this handle: other handles don't list it, and
-    /// unless it has a retention of its own it keeps no history. The caller drops it when done with it.
+    /// Ties a table, view, stage or file format that this transaction created to this handle: other handles don't
+    /// list it, and unless it has a retention of its own it keeps no history. The caller drops it when done.
     pub fn make_temporary(&mut self, kind: ObjectKind, name: impl Into<Name>) -> Result<()> {
         let name = name.into();
         let mut object = self.movable(kind, &name)?;
-        if !matches!(kind, ObjectKind::Table | ObjectKind::View)
+        if !matches!(kind, ObjectKind::Table | ObjectKind::View | ObjectKind::Stage | ObjectKind::FileFormat)
             || self.pin.state.catalog.get(object.id).is_some()
         {
-            return Err(Error::invalid(format!("{name} can't be temporary: only a new table or view can")));
+            return Err(Error::invalid(format!(
+                "{name} can't be temporary: only a new table, view, stage or file format can"
+            )));
         }
         // Once the lease is gone, so is the object's owner.
         let lease = &self.pin.engine.lease;
