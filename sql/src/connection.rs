@@ -100,6 +100,8 @@ fn dispatch(session: &mut Session, input: Input) -> Result<Rows> {
             session.rollback();
             Rows::executed()
         }
+        Statement::Load(copy) => crate::copy::run(session, input, &copy),
+        Statement::Unload(copy) => crate::copy::unload(session, input, &copy),
         Statement::Command(command) => catalog::run(session, input, &command),
         other => writing::run(session, input, &other),
     }

@@ -73,6 +73,11 @@ impl Executor {
         *self.canceller.0.lock() = Arc::default();
     }
 
+    /// For work that runs no plan.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.canceller.0.lock().load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
     /// Bounds the memory of sorts, joins and aggregates. What can't spill to disk then fails.
     pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
         (self.memory_limit, self.states) = (bytes, Default::default());

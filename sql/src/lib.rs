@@ -20,6 +20,7 @@
 mod binder;
 mod catalog;
 mod connection;
+mod copy;
 mod error;
 mod execution;
 mod external;

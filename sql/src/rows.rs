@@ -78,6 +78,10 @@ impl Rows {
         Ok(Self { affected: Some(affected), ..rows })
     }
 
+    pub(crate) fn affecting(self, rows: u64) -> Self {
+        Self { affected: Some(rows), ..self }
+    }
+
     /// Computes up to about `bytes` of the result now. If that is all of it, gives it.
     pub(crate) fn prefetch(&mut self, bytes: usize) -> Result<Option<Vec<RecordBatch>>> {
         let (mut fetched, mut size) = (Vec::new(), 0);

@@ -44,6 +44,8 @@ impl Namespace {
     }
 }
 
+type Sequel = Box<dyn FnOnce(&Session) + Send>;
+
 pub(crate) struct Session {
     pub database: Database,
     pub namespace: Namespace,
@@ -56,6 +58,8 @@ pub(crate) struct Session {
     zone: (String, Tz),
     /// The one that BEGIN started.
     transaction: Option<Transaction>,
+    /// What is to be done if it commits.
+    sequels: Mutex<Vec<Sequel>>,
     notices: Mutex<Vec<String>>,
     /// That of the running statement, once it has read or written.
     statement_id: Mutex<Option<StatementId>>,
@@ -74,6 +78,7 @@ impl Session {
             temporaries: Temporaries::new(id),
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
+            sequels: Mutex::default(),
             notices: Mutex::default(),
             statement_id: Mutex::default(),
         })
@@ -142,12 +147,21 @@ impl Session {
 
     pub fn commit(&mut self) -> Result<()> {
         let Some(mut transaction) = self.transaction.take() else { return Ok(()) };
+        let sequels = std::mem::take(self.sequels.get_mut());
         *self.statement_id.get_mut() = Some(transaction.next_statement_id()?);
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        sequels.into_iter().for_each(|sequel| sequel(self));
+        Ok(())
+    }
+
+    /// Does something once the statement that has just run is committed, which may be now or never.
+    pub fn after_commit(&mut self, sequel: impl FnOnce(&Self) + Send + 'static) {
+        if self.in_transaction() { self.sequels.get_mut().push(Box::new(sequel)) } else { sequel(self) }
     }
 
     pub fn rollback(&mut self) {
         self.transaction = None;
+        self.sequels.get_mut().clear();
     }
 
     /// Runs a statement in the open transaction, or else in one of its own, again after each conflict.

@@ -35,15 +35,6 @@ impl<'a> Cell<'a> {
         self.form == Form::Null
     }
 
-    /// The cell as JSON. A CSV field is taken to be JSON already.
-    pub fn json(&self) -> Option<Cow<'_, str>> {
-        match self.form {
-            Form::Null => None,
-            Form::JsonString => Some(serde_json::Value::from(&*self.text).to_string().into()),
-            _ => Some(Cow::Borrowed(&self.text)),
-        }
-    }
-
     /// The text to parse for a column that isn't text, where blanks and words such as `N/A` are NULL.
     pub fn value(&self) -> Option<&str> {
         let text = self.text.trim();

@@ -33,7 +33,7 @@ pub use csv::looks_like_formula;
 pub use decode::{announced_encoding, encoding_named};
 pub use error::InputError;
 pub use plan::Plan;
-pub use rules::{JSON_TEXT, Matching, NO_QUOTE, Rules, Syntax};
+pub use rules::{Matching, NO_QUOTE, Rules, Syntax};
 pub use source::{Progress, Source};
 pub use values::{DateOrder, DecimalMark, parse_instant};
 

@@ -3,9 +3,6 @@
 /// As [`Rules::quote`], a byte that no UTF-8 text has.
 pub const NO_QUOTE: u8 = 0xff;
 
-/// The key of a text field's metadata that says that its values are JSON, with their quotes if they are strings.
-pub const JSON_TEXT: &str = "firn.json";
-
 /// A file's format.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {

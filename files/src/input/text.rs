@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 
 use super::cells::{Cell, Cells};
 use super::chunks::{Chunk, Chunks, map_in_parallel};
@@ -13,7 +13,7 @@ use super::error::{InputError, Result};
 use super::plan::{Target, Typed};
 use super::source::{Progress, Source};
 use super::values::{Clues, DecimalMark, Reading, Seen, Shape, Spelling, build, build_plain};
-use super::{JSON_TEXT, Matching, Notes, Options, Piece, Pieces, Survey, Syntax, csv, documents, json};
+use super::{Matching, Notes, Options, Piece, Pieces, Survey, Syntax, csv, documents, json};
 
 #[derive(Clone)]
 enum Layout {
@@ -266,9 +266,6 @@ impl TextFile {
     }
 
     fn array(&self, name: &str, cells: &[Cell<'_>], lines: &[u64], column: &Typed) -> Result<ArrayRef> {
-        if column.field.metadata().contains_key(JSON_TEXT) {
-            return Ok(Arc::new(cells.iter().map(Cell::json).collect::<StringArray>()));
-        }
         let spelling =
             self.spelling(self.columns.iter().find(|(known, _)| known == name).map(|(_, seen)| seen));
         // Semicolons are the separator where the comma is the decimal mark.

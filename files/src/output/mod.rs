@@ -4,8 +4,8 @@ mod columnar;
 mod csv;
 mod debezium;
 mod destination;
-mod documents;
 mod json;
+mod part;
 mod result;
 mod table;
 mod value;
@@ -19,7 +19,8 @@ use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 
 use self::destination::Destination;
-pub use self::documents::{json_rows, json_values};
+pub use self::csv::CsvStyle;
+pub use self::part::{Codec, Part, PartFormat, Written};
 pub use self::result::{ResultFormat, write_json_error};
 pub use value::json_texts;
 

@@ -49,6 +49,11 @@ impl Binder<'_> {
             return self.expand(Relation::one_row()?, JoinType::Inner, &call, &JoinConstraint::None);
         }
         self.nested(|binder| match factor {
+            TableFactor::Table { name, alias, args, version: None, sample: None, .. }
+                if let Some(path) = crate::formats::stage_in(name) =>
+            {
+                crate::formats::staged(binder, path, args.as_ref().map_or(&[], |it| &it.args))?.aliased(alias.as_ref())
+            }
             TableFactor::Table { name, alias, args: Some(arguments), .. } => {
                 binder.table_function(name, &arguments.args)?.aliased(alias.as_ref())
             }

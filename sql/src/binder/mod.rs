@@ -135,6 +135,10 @@ impl<'a> Binder<'a> {
         Ok(bound)
     }
 
+    pub fn source(&self) -> &Source {
+        self.input.source
+    }
+
     /// The full name that a script means, with `IDENTIFIER(…)` worked out.
     pub fn name(&mut self, kind: ObjectKind, name: &ast::ObjectName) -> Result<Name> {
         let parts = self.parts(name)?;

@@ -108,7 +108,7 @@ impl Binder<'_> {
     }
 
     /// Refuses what has no past, inside a view that is read AT a point or for its changes.
-    pub(super) fn require_present(&self, what: &str) -> Result<()> {
+    pub fn require_present(&self, what: &str) -> Result<()> {
         self.require_trackable(what)?;
         self.past
             .map_or(Ok(()), |_| Err(Error::unsupported(format!("time travel on a view that reads {what}"))))
@@ -175,6 +175,7 @@ impl Binder<'_> {
             ("DIRECTORY", arguments) => {
                 self.require_present("a directory table").and_then(|()| self.directory(arguments))
             }
+            ("COPY_HISTORY", arguments) => crate::copy::history(self, arguments),
             ("TABLE_CHANGES", arguments) => self.table_changes(arguments),
             _ => Err(Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))),
         };

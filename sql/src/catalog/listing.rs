@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use crate::session::Session;
 use crate::{Result, Rows};
 
-pub(super) struct Listing<'a, T> {
+pub(crate) struct Listing<'a, T> {
     items: &'a [T],
     columns: Vec<(&'static str, ArrayRef)>,
 }

@@ -1,32 +1,20 @@
 //! From the columns that the reader gives to the types of SQL, finding the rows that don't convert.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use datafusion::common::Column;
 use datafusion::logical_expr::Expr;
-use firndb_files::input::JSON_TEXT;
-use firndb_files::output::json_values;
 
 use super::FileFormat;
-use crate::error::code;
 use crate::values::temporal::from_formatted_text;
-use crate::values::{Conversion, Kind, Type, Value, evaluate, variant};
+use crate::values::{Conversion, Kind, Type, Value, evaluate};
 use crate::{Error, Result};
 
 const NULL_IN_NOT_NULL: &str = "100072";
-
-pub(super) fn json_field(name: &str) -> Field {
-    Field::new(name, DataType::Utf8, true)
-        .with_metadata(HashMap::from([(JSON_TEXT.to_owned(), String::new())]))
-}
-
-pub(super) fn written(error: impl std::fmt::Display) -> Error {
-    Error::new(code::EXECUTION, format!("{error:#}"))
-}
 
 /// Each of a batch's columns as a value.
 pub(crate) fn columns_of(schema: &Schema) -> Vec<(FieldRef, Value)> {
@@ -49,8 +37,7 @@ impl FileFormat {
     pub(super) fn as_read(&self, field: &Field) -> Field {
         let (ty, is_declared) = (Type::of(field), self.syntax().is_some());
         let data_type = match ty.kind() {
-            Kind::Variant => return json_field(field.name()),
-            Kind::Other => ty.arrow,
+            kind if kind == Kind::Other || kind.is_semi_structured() => ty.arrow,
             kind if kind.is_numeric() && self.text("DECIMAL_MARK").is_some() => ty.arrow,
             kind if is_declared || self.time_format(kind).is_some() => DataType::Utf8,
             Kind::Text | Kind::TimestampTz => DataType::Utf8,
@@ -60,21 +47,6 @@ impl FileFormat {
             _ => ty.arrow,
         };
         Field::new(field.name(), data_type, true)
-    }
-
-    /// A column that was read as `from`, in the type of `to`.
-    pub fn converted(&self, from: &Field, value: Value, to: &Field) -> Result<Value> {
-        let ty = Type::of(to);
-        if from.metadata().contains_key(JSON_TEXT) {
-            let parsed =
-                value.map("parse_document", Type::variant(), |texts| variant::from_json(texts.as_string()));
-            return self.assigned(parsed, to);
-        }
-        if ty.kind() == Kind::Variant && value.ty.kind() != Kind::Variant {
-            let document = |values: &dyn Array| variant::from_json(&json_values(values).map_err(written)?);
-            return self.assigned(value.map("to_document", Type::variant(), document), to);
-        }
-        self.assigned(value, to)
     }
 
     /// Any value in the type of a column, with text read by this format's DATE_FORMAT and its like.

@@ -5,6 +5,7 @@
 
 mod convert;
 mod options;
+mod query;
 mod read;
 
 use std::collections::BTreeMap;
@@ -13,9 +14,10 @@ use datafusion::sql::sqlparser::ast::{Ident, ObjectName};
 use firndb::{ObjectInfo, ObjectKind};
 use firndb_files::input::Syntax;
 
-pub(crate) use convert::{Converter, Fault, columns_of};
+pub(crate) use convert::{Converter, columns_of};
 pub(crate) use options::{Choice, OPTIONS, Takes};
-pub(crate) use read::{Batches, Request, positional_fields, positional_piece, unreadable};
+pub(crate) use query::{metadata_fields, stage_in, staged, with_metadata};
+pub(crate) use read::{Batches, Request, positional_fields, unreadable};
 
 use crate::binder::{Binder, parts_of_text};
 use crate::catalog::{lookup, settings};
@@ -118,6 +120,11 @@ impl FileFormat {
         let given =
             self.given.iter().map(|(name, values)| format!("{name} = {}", options::to_sql(name, values)));
         format!("({})", given.collect::<Vec<_>>().join(" "))
+    }
+
+    /// When the statement that uses it began.
+    pub fn now(&self) -> std::time::SystemTime {
+        self.context.now
     }
 
     pub fn type_name(&self) -> &str {

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::{RecordBatch, StructArray, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema};
 use firndb_files::input::{
     DecimalMark, InputError, Matching, NO_QUOTE, Options, Piece, Plan, Progress, Rules, Source, Survey,
     Syntax, encoding_named, in_sql_words,
 };
-use firndb_files::output::json_rows;
 
-use super::convert::{json_field, written};
 use super::{Converter, FileFormat, columns_of};
 use crate::error::code;
-use crate::values::Type;
+use crate::values::{Type, variant};
 use crate::{Error, Result};
 
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -46,23 +44,13 @@ pub(crate) fn positional_fields(syntax: Syntax, width: usize) -> Vec<Field> {
     }
 }
 
-/// Rows that were read by position, with those of a Parquet file as JSON documents in a column of this name.
-pub(crate) fn positional_piece(piece: Piece, syntax: Option<Syntax>, name: &str) -> Result<Piece> {
-    if syntax != Some(Syntax::Columnar) {
-        return Ok(piece);
-    }
-    let documents = Arc::new(json_rows(&piece.batch).map_err(written)?);
-    let batch = RecordBatch::try_new(Arc::new(Schema::new(vec![json_field(name)])), vec![documents])?;
-    Ok(Piece { batch, ..piece })
-}
-
 impl FileFormat {
     /// Whether its files have no names for their columns.
     pub fn goes_by_position(&self) -> bool {
         self.syntax() == Some(Syntax::Csv) && self.flag("PARSE_HEADER") != Some(true)
     }
 
-    /// Its batches have the types that [`Self::converted`] starts from.
+    /// Its batches have the types that [`Self::assigned`] starts from.
     pub fn plan(&self, source: &Source, request: Request<'_>) -> Result<Plan, InputError> {
         let (syntax, has_header) = (self.syntax(), self.flag("PARSE_HEADER") == Some(true));
         let skip = self.text("SKIP_HEADER").and_then(|lines| lines.parse::<u64>().ok());
@@ -128,16 +116,26 @@ impl FileFormat {
         ))
     }
 
-    /// The format of a file, and how many fields its first row has.
-    pub fn look(&self, source: &Source) -> Result<(Syntax, usize), InputError> {
+    /// Rows that were read by position, with those of a Parquet file as objects in a column of this name.
+    pub fn positional_piece(&self, piece: Piece, syntax: Option<Syntax>, name: &str) -> Result<Piece> {
+        if syntax != Some(Syntax::Columnar) {
+            return Ok(piece);
+        }
+        let objects = variant::to_json(&StructArray::from(piece.batch), self.context.zone)?;
+        let batch = RecordBatch::try_from_iter([(name, variant::Holds::Variant.array(objects))])?;
+        Ok(Piece { batch, ..piece })
+    }
+
+    /// The format of a file and how many fields its first row has, if it has a row.
+    pub fn look(&self, source: &Source) -> Result<Option<(Syntax, usize)>, InputError> {
         let plan = self.plan(source, Request { is_tolerant: true, ..Request::positional(None, &[]) })?;
         let syntax = self.syntax().or(plan.syntax()).unwrap_or(Syntax::Csv);
-        Ok((syntax, plan.schema().fields().len()))
+        Ok(plan.has_rows().then(|| (syntax, plan.schema().fields().len())))
     }
 
     /// CSV as text columns `$1` and on, as many as its first row has. JSON and Parquet as one VARIANT, `$1`.
     pub fn read_positional(&self, source: Source) -> Result<Batches> {
-        let (syntax, width) = self.look(&source).map_err(unreadable)?;
+        let (syntax, width) = self.look(&source).map_err(unreadable)?.unwrap_or((Syntax::Csv, 1));
         self.read_fields(source, Schema::new(positional_fields(syntax, width)))
     }
 
@@ -152,11 +150,7 @@ impl FileFormat {
             return Err(Error::new(code::EXECUTION, message));
         }
         Ok(Box::new(plan.pieces(&Progress::default()).map(move |piece| {
-            format.conform(
-                &positional_piece(piece.map_err(unreadable)?, syntax, "$1")?,
-                &wanted,
-                source.name(),
-            )
+            format.conform(&format.positional_piece(piece.map_err(unreadable)?, syntax, "$1")?, &wanted, source.name())
         })))
     }
 
@@ -164,8 +158,8 @@ impl FileFormat {
         let (found, rows) = (columns_of(piece.batch.schema_ref()), piece.batch.num_rows());
         let mut outputs = Vec::new();
         for field in wanted.fields() {
-            if let Some((own, value)) = found.iter().find(|(own, _)| own.name() == field.name()) {
-                let converted = self.converted(own, value.clone(), field);
+            if let Some((_, value)) = found.iter().find(|(own, _)| own.name() == field.name()) {
+                let converted = self.assigned(value.clone(), field);
                 outputs.push((Arc::clone(field), converted.map_err(|error| error.in_file(file))?.expr));
             }
         }

@@ -15,6 +15,8 @@ pub(crate) struct CopyInto {
     pub from: StagePath,
     /// The items of the SELECT over the files, if there is one.
     pub items: Option<Vec<ast::Expr>>,
+    /// The greatest `n` of their `$n`.
+    pub highest_position: usize,
     /// What that SELECT calls the stage.
     pub alias: Option<ast::Ident>,
     /// Those in brackets after the stage too.
@@ -86,7 +88,7 @@ impl Reader<'_> {
             self.expect_token(&Token::RParen)?;
         }
         settings.extend(self.copy_settings()?);
-        Ok(CopyInto { table, columns, from, items: items.filter(|items| !items.is_empty()), alias, settings })
+        Ok(CopyInto { table, columns, from, items: items.filter(|items| !items.is_empty()), highest_position: self.source.highest_position(), alias, settings })
     }
 
     /// From SELECT to FROM. A `*` gives none.

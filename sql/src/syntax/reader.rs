@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 pub(super) struct Reader<'a> {
     pub parser: Parser<'static>,
-    source: &'a Source,
+    pub source: &'a Source,
 }
 
 impl<'a> Reader<'a> {

@@ -65,6 +65,15 @@ impl Source {
         self.text.get(self.offset(span.start)..self.offset(span.end)).unwrap_or_default()
     }
 
+    /// The greatest `n` of any `$n`, up to as many columns as a table can have.
+    pub fn highest_position(&self) -> usize {
+        let position = |token: &TokenWithSpan| match &token.token {
+            Token::Placeholder(mark) => mark.strip_prefix('$')?.parse().ok().filter(|it| *it <= 10_000),
+            _ => None,
+        };
+        self.tokens.iter().filter_map(position).max().unwrap_or(0)
+    }
+
     fn offset(&self, wanted: Location) -> usize {
         let mut place = self.start;
         let mut letters = self.text.char_indices();

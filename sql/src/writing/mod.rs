@@ -11,7 +11,7 @@ use arrow::array::{ArrayRef, StringArray};
 use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, Transaction};
 
-pub(crate) use target::DEFAULT_KEY;
+pub(crate) use target::{DEFAULT_KEY, Target};
 
 use crate::binder::{Binder, Input, Relation};
 use crate::session::Session;
@@ -19,7 +19,6 @@ use crate::syntax::Statement;
 use crate::{Error, Result, Rows};
 use change::Change;
 use insert::Insertion;
-use target::Target;
 
 enum Write {
     Insert(Insertion),
@@ -57,7 +56,11 @@ pub(crate) fn run(session: &mut Session, input: Input, statement: &Statement) ->
             Write::Insert(insertion) => insertion.run(session, transaction),
             Write::Change(change) => change.run(session, transaction),
             Write::Truncate(target) => {
-                target.map(|target| transaction.truncate(&target.name)).transpose()?;
+                if let Some(target) = target {
+                    transaction.truncate(&target.name)?;
+                    let table = transaction.table(&target.name)?;
+                    crate::copy::forget(transaction, &table)?;
+                }
                 Rows::executed()
             }
         }

@@ -20,10 +20,10 @@ use crate::{Error, Result};
 pub(crate) const DEFAULT_KEY: &str = "firn.default";
 
 /// Values by the index of their column, in its type.
-pub(super) type Assigned = Vec<(usize, Expr)>;
+pub(crate) type Assigned = Vec<(usize, Expr)>;
 
 #[derive(Clone)]
-pub(super) struct Target {
+pub(crate) struct Target {
     pub name: Name,
     pub schema: SchemaRef,
 }

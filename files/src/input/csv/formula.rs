@@ -17,3 +17,8 @@ pub fn looks_like_formula(text: &str) -> bool {
 pub(super) fn unguard(field: &str) -> &str {
     field.strip_prefix('\'').filter(|text| looks_like_formula(text)).unwrap_or(field)
 }
+
+/// The same, for a field in which each apostrophe is written twice.
+pub(super) fn unguard_doubled(field: &str) -> &str {
+    field.strip_prefix("''").filter(|text| looks_like_formula(text)).unwrap_or(field)
+}

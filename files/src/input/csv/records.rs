@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::formula::unguard;
+use super::formula::{unguard, unguard_doubled};
 use crate::input::Options;
 use crate::input::cells::{Cell, Form};
 use crate::input::chunks::{count_lines, end_of_last_line};
@@ -140,7 +140,9 @@ impl<'a> Records<'a> {
             let cause = "text follows the closing quote; a quote inside quotes is written twice (\"\")";
             return Err(InputError::new(cause).at_line(self.line));
         }
-        let text = unguard(&inside[..close]);
+        let text = &inside[..close];
+        // Within apostrophes, the guard is doubled.
+        let text = if self.dialect.quote == b'\'' { unguard_doubled(text) } else { unguard(text) };
         if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
             self.line += count_lines(text);
         }
