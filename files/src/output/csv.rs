@@ -31,7 +31,8 @@ pub(super) struct Csv(File, CsvStyle);
 impl Csv {
     pub fn new(mut file: File, schema: &Schema, continues_file: bool) -> Result<Self> {
         let (line_end, null) = ("\n".to_owned(), String::new());
-        let style = CsvStyle { separator: Some(','), quote: Some('"'), line_end, null, has_header: !continues_file };
+        let style =
+            CsvStyle { separator: Some(','), quote: Some('"'), line_end, null, has_header: !continues_file };
         file.write_all(style.header(schema)?.as_bytes())?;
         Ok(Self(file, style))
     }
@@ -85,12 +86,16 @@ impl CsvStyle {
         let is_unsafe = !guard.is_empty() || matches!(text, "" | "\\N") || text == self.null;
         let Some(quote) = self.quote else {
             let shown: String = text.chars().take(60).collect();
-            ensure!(!is_unsafe && !text.bytes().any(splits), "{shown:?} needs FIELD_OPTIONALLY_ENCLOSED_BY = '\"'");
+            ensure!(
+                !is_unsafe && !text.bytes().any(splits),
+                "{shown:?} needs FIELD_OPTIONALLY_ENCLOSED_BY = '\"'"
+            );
             out.push_str(text);
             return Ok(());
         };
         // Other separators are quoted too, so that no reader takes one of them for the file's.
-        let is_syntax = |byte| splits(byte) || matches!(byte, b',' | b';' | b'\t' | b'|') || char::from(byte) == quote;
+        let is_syntax =
+            |byte| splits(byte) || matches!(byte, b',' | b';' | b'\t' | b'|') || char::from(byte) == quote;
         let is_padded = text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace);
         if is_unsafe || is_padded || text.bytes().any(is_syntax) {
             out.push(quote);

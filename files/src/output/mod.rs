@@ -18,8 +18,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 
-use self::destination::Destination;
 pub use self::csv::CsvStyle;
+use self::destination::Destination;
 pub use self::part::{Codec, Part, PartFormat, Written};
 pub use self::result::{ResultFormat, write_json_error};
 pub use value::json_texts;

@@ -93,7 +93,10 @@ impl Part {
         let written = Written { path, rows: 0, input_bytes: 0, output_bytes: 0 };
         let mut part = Self { format: format.clone(), sink, written };
         if let PartFormat::Csv(style) = format {
-            ensure!(style.separator.is_some() || schema.fields().len() == 1, "several columns need a FIELD_DELIMITER");
+            ensure!(
+                style.separator.is_some() || schema.fields().len() == 1,
+                "several columns need a FIELD_DELIMITER"
+            );
             part.write_all(style.header(schema)?.as_bytes())?;
         }
         Ok(part)
@@ -124,7 +127,8 @@ impl Part {
             Sink::Gzip(encoder) => _ = encoder.finish()?,
             Sink::Zstd(encoder) => _ = encoder.finish()?,
             Sink::Parquet(writer) => {
-                let sizes = writer.close()?.row_groups().iter().map(|group| group.total_byte_size()).sum::<i64>();
+                let sizes =
+                    writer.close()?.row_groups().iter().map(|group| group.total_byte_size()).sum::<i64>();
                 self.written.input_bytes = sizes.unsigned_abs();
             }
         }

@@ -52,7 +52,8 @@ impl Binder<'_> {
             TableFactor::Table { name, alias, args, version: None, sample: None, .. }
                 if let Some(path) = crate::formats::stage_in(name) =>
             {
-                crate::formats::staged(binder, path, args.as_ref().map_or(&[], |it| &it.args))?.aliased(alias.as_ref())
+                crate::formats::staged(binder, path, args.as_ref().map_or(&[], |it| &it.args))?
+                    .aliased(alias.as_ref())
             }
             TableFactor::Table { name, alias, args: Some(arguments), .. } => {
                 binder.table_function(name, &arguments.args)?.aliased(alias.as_ref())

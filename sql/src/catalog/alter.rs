@@ -3,7 +3,10 @@
 use datafusion::sql::sqlparser::ast::ObjectName;
 use firndb::{Name, ObjectInfo, ObjectKind, Transaction};
 
-use super::{column_changes, columns, constraints, key, lookup, properties, settings, system, view_streams};
+use super::{
+    column_changes, columns, constraints, file_format, key, lookup, properties, settings, system,
+    view_streams,
+};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -73,7 +76,9 @@ fn apply(
                 _ => {}
             }
             let plain = given.iter().filter(|setting| !settings::is_special(kind, setting));
-            let properties = plain.map(|setting| settings::property(&mut binder, kind, setting));
+            let (options, plain): (Vec<_>, Vec<_>) = plain.partition(|it| file_format::is_option(kind, it));
+            file_format::alter(&mut binder, transaction, object, &options)?;
+            let properties = plain.iter().map(|setting| settings::property(&mut binder, kind, setting));
             let properties = properties.collect::<Result<Vec<_>>>()?;
             settings::apply(transaction, kind, &name, &properties)?;
             view_streams::spread_tracking(binder.session, transaction, (kind, &name), &properties)?;

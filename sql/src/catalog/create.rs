@@ -8,7 +8,7 @@ use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
 use super::lookup::{self, PUBLIC, keyword};
 use super::settings::{self, Given, Property, is_on};
 use super::table::NewTable;
-use super::{clone, external_table, key, properties, stage, system, view_streams};
+use super::{clone, external_table, file_format, key, properties, stage, system, view_streams};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -69,6 +69,7 @@ impl<'a> Creation<'a> {
         let settings = settings.iter().filter(|setting| !settings::is_special(*kind, setting));
         let (flags, settings): (Vec<_>, Vec<_>) = settings.partition(|setting| {
             matches!(body, Body::Stream { .. }) && STREAM_FLAGS.contains(&setting.name.as_str())
+                || file_format::is_option(*kind, setting)
         });
         let mut binder = self.binder();
         let properties = settings.iter().map(|setting| settings::property(&mut binder, *kind, setting));
@@ -110,6 +111,10 @@ impl<'a> Creation<'a> {
                 let draft = clone::draft(binder, self.transaction, new, source, at.as_ref())?;
                 self.replace(old)?;
                 self.transaction.rename(*kind, draft, &self.name)?;
+            }
+            Body::Empty if *kind == ObjectKind::FileFormat => {
+                self.replace(old)?;
+                file_format::create(&mut binder, self.transaction, &self.name, &flags)?;
             }
             Body::Empty => {
                 self.replace(old)?;

@@ -31,6 +31,10 @@ pub(super) fn run(session: &Session, input: Input, kind: ObjectKind, name: &Obje
     if kind == Stage {
         return super::stage::describe(session, &lookup::get(session, snapshot, [Stage], &name)?);
     }
+    if kind == ObjectKind::FileFormat {
+        let format = lookup::get(session, snapshot, [kind], &name)?;
+        return super::file_format::describe(&mut Binder::new(session, snapshot, input), &format);
+    }
     if kind == Stream {
         return show::streams(session, &[Entry::of(lookup::get(session, snapshot, [Stream], &name)?)]);
     }

@@ -14,7 +14,12 @@ pub(super) fn is_option(kind: ObjectKind, setting: &Setting) -> bool {
     kind == ObjectKind::FileFormat && setting.name != "COMMENT"
 }
 
-pub(super) fn create(binder: &mut Binder, transaction: &mut Transaction, name: &Name, options: &[&Setting]) -> Result<()> {
+pub(super) fn create(
+    binder: &mut Binder,
+    transaction: &mut Transaction,
+    name: &Name,
+    options: &[&Setting],
+) -> Result<()> {
     let format = FileFormat::of_settings(binder, options)?;
     Ok(transaction.create_object(ObjectKind::FileFormat, name, &format.to_sql())?)
 }

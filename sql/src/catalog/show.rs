@@ -30,6 +30,10 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
         Subject::Views => &[View],
         Subject::Streams => &[Stream],
         Subject::Objects => &[Table, View, ExternalTable],
+        Subject::FileFormats => {
+            let formats = narrow(scope.entries(&[ObjectKind::FileFormat]), show, Entry::name)?;
+            return super::file_format::show(&mut Binder::new(session, snapshot, input), &formats);
+        }
         Subject::Columns => {
             let all = ColumnEntry::all(scope, &tables(&[Table, View, ExternalTable]));
             return columns(session, &narrow(all, show, ColumnEntry::name)?);

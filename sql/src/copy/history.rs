@@ -34,7 +34,8 @@ const NAMES: [&str; 6] = [
 
 pub(crate) fn history(binder: &mut Binder, arguments: &[(Option<String>, &Expr)]) -> Result<Relation> {
     let usage = || {
-        let message = "COPY_HISTORY takes TABLE_NAME => a name, START_TIME => a time and perhaps END_TIME => a time";
+        let message =
+            "COPY_HISTORY takes TABLE_NAME => a name, START_TIME => a time and perhaps END_TIME => a time";
         Error::new(code::BAD_ARGUMENT, message)
     };
     let (mut table, mut start, mut end) = (None, None, i64::MAX);
@@ -53,7 +54,8 @@ pub(crate) fn history(binder: &mut Binder, arguments: &[(Option<String>, &Expr)]
     let (table, start) = table.zip(start).ok_or_else(usage)?;
     let table = binder.namespace.qualify(ObjectKind::Table, table);
     let table = lookup::get(binder.session, &binder.snapshot, [ObjectKind::Table], &table)?;
-    let schema = Arc::new(Schema::new(RECORDED.iter().chain(&NAMES).map(|name| field(name)).collect::<Vec<_>>()));
+    let schema =
+        Arc::new(Schema::new(RECORDED.iter().chain(&NAMES).map(|name| field(name)).collect::<Vec<_>>()));
     let [start, end] = [start, end].map(|micros| {
         arrow::array::Scalar::new(TimestampMicrosecondArray::from(vec![micros]).with_timezone("UTC"))
     });
@@ -65,8 +67,12 @@ pub(crate) fn history(binder: &mut Binder, arguments: &[(Option<String>, &Expr)]
             let times = batch.column(batch.schema().index_of(TIME)?);
             let batch = filter_record_batch(&batch, &and(&gt_eq(times, &start)?, &lt_eq(times, &end)?)?)?;
             let pipe = Some(&owner).filter(|owner| owner.kind() == ObjectKind::Pipe);
-            let names = [Some(&table), pipe].into_iter().flat_map(|object| name_columns(object, batch.num_rows()));
-            batches.push(RecordBatch::try_new(Arc::clone(&schema), batch.columns().iter().cloned().chain(names).collect())?);
+            let names =
+                [Some(&table), pipe].into_iter().flat_map(|object| name_columns(object, batch.num_rows()));
+            batches.push(RecordBatch::try_new(
+                Arc::clone(&schema),
+                batch.columns().iter().cloned().chain(names).collect(),
+            )?);
         }
     }
     binder.in_memory("COPY_HISTORY", &schema, batches)

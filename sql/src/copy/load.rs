@@ -29,7 +29,8 @@ use crate::{Error, Result};
 const HELD_BYTES: usize = 32 << 20;
 const FILE_NOT_FOUND: &str = "100112";
 
-const OPTIONS: &[&str] = &["FILE_FORMAT", "FILES", "PATTERN", "MATCH_BY_COLUMN_NAME", "ON_ERROR", "FORCE", "PURGE"];
+const OPTIONS: &[&str] =
+    &["FILE_FORMAT", "FILES", "PATTERN", "MATCH_BY_COLUMN_NAME", "ON_ERROR", "FORCE", "PURGE"];
 
 #[rustfmt::skip]
 const OTHER_OPTIONS: &[(&str, &str)] = &[
@@ -82,7 +83,8 @@ pub(crate) fn load_with(
     owner: &ObjectInfo,
     only: Option<&[StagedFile]>,
 ) -> Result<Vec<FileOutcome>> {
-    let (loader, given) = (Loader::new(binder, copy, owner.kind() == ObjectKind::Pipe)?, Given(&copy.settings));
+    let (loader, given) =
+        (Loader::new(binder, copy, owner.kind() == ObjectKind::Pipe)?, Given(&copy.settings));
     let mut files = only.map_or_else(|| loader.files(binder, given), |only| Ok(only.to_vec()))?;
     let record = Record::read(transaction, owner, &loader.location, &files)?;
     if !given.flag(binder, "FORCE")? {
@@ -94,7 +96,9 @@ pub(crate) fn load_with(
     let mut survey = Survey::Start;
     let outcomes = loop {
         let mut feed = Feed::new(&loader, binder.session, &files, survey);
-        match transaction.atomically(|it| it.append(&loader.target.name, std::iter::from_fn(|| feed.next().transpose()))) {
+        match transaction
+            .atomically(|it| it.append(&loader.target.name, std::iter::from_fn(|| feed.next().transpose())))
+        {
             Err(_) if feed.was_misled && survey == Survey::Start => survey = Survey::Whole,
             appended => break appended.map(|_| feed.outcomes)?,
         }
@@ -117,17 +121,26 @@ impl Loader {
                 return Err(Error::compilation("MATCH_BY_COLUMN_NAME can't be used with a SELECT."));
             }
             Some(_) if format.goes_by_position() => {
-                return Err(Error::compilation("MATCH_BY_COLUMN_NAME needs PARSE_HEADER = TRUE in a CSV format."));
+                return Err(Error::compilation(
+                    "MATCH_BY_COLUMN_NAME needs PARSE_HEADER = TRUE in a CSV format.",
+                ));
             }
             Some(matching) => matching,
-            None if copy.items.is_some() || format.goes_by_position() || takes_documents => Matching::Position,
+            None if copy.items.is_some() || format.goes_by_position() || takes_documents => {
+                Matching::Position
+            }
             None => Matching::Every,
         };
         let field = |column: usize| Arc::new(target.field(column).clone());
-        let defaults = target.with_defaults(binder, Vec::new())?.into_iter().map(|(at, expr)| (field(at), expr)).collect();
+        let defaults = target
+            .with_defaults(binder, Vec::new())?
+            .into_iter()
+            .map(|(at, expr)| (field(at), expr))
+            .collect();
         let usual = if is_pipe { OnError::SkipFileAt(1) } else { OnError::Abort };
         let on_error = given.on_error(binder)?.unwrap_or(usual);
-        let mut loader = Self { target, columns, defaults, location, format, matching, selections: None, on_error };
+        let mut loader =
+            Self { target, columns, defaults, location, format, matching, selections: None, on_error };
         if let Some(items) = &copy.items {
             Target::check_count(loader.columns.fields().len(), items.len())?;
             let selections = [Syntax::Csv, Syntax::Json].map(|syntax| loader.select(binder, copy, syntax));
@@ -153,7 +166,10 @@ impl Loader {
         let outputs = binder.with_columns(&attributes, |binder| {
             let output = |(item, field): (_, &FieldRef)| {
                 let value = binder.plain_value(item, "the SELECT of a COPY")?;
-                crate::binder::refuse_clauses(&[(has_subquery(&value.expr)?, "a subquery in the SELECT of a COPY")])?;
+                crate::binder::refuse_clauses(&[(
+                    has_subquery(&value.expr)?,
+                    "a subquery in the SELECT of a COPY",
+                )])?;
                 Ok((Arc::clone(field), self.format.assigned(value, field)?.expr))
             };
             copy.items.iter().flatten().zip(self.columns.fields()).map(output).collect()
@@ -165,7 +181,9 @@ impl Loader {
         let pattern = given.text(binder, "PATTERN")?;
         let Some(names) = given.get("FILES") else { return self.location.list(pattern.as_deref()) };
         if pattern.is_some() {
-            return Err(Error::new(code::BAD_OPTION_VALUE, "Give FILES or PATTERN, and not both.").at(names.place));
+            return Err(
+                Error::new(code::BAD_OPTION_VALUE, "Give FILES or PATTERN, and not both.").at(names.place)
+            );
         }
         let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
         let prefix = self.location.prefix();
@@ -217,7 +235,9 @@ impl<'a> Feed<'a> {
             if let Some(pass) = &mut self.passing {
                 match pass.next() {
                     Ok(Some(batch)) => return Ok(Some(batch)),
-                    Ok(None) => self.outcomes.extend(self.passing.take().map(|pass| pass.finish(self.session))),
+                    Ok(None) => {
+                        self.outcomes.extend(self.passing.take().map(|pass| pass.finish(self.session)))
+                    }
                     Err(failure) => {
                         self.was_misled = failure.is_provisional;
                         return Err(failure.error);

@@ -55,7 +55,11 @@ impl<'a> Given<'a> {
     }
 
     pub fn format(self, binder: &mut Binder, location: &Location) -> Result<FileFormat> {
-        FileFormat::resolve(binder, self.get("FILE_FORMAT").and_then(|it| it.value.as_ref()), location.stage())
+        FileFormat::resolve(
+            binder,
+            self.get("FILE_FORMAT").and_then(|it| it.value.as_ref()),
+            location.stage(),
+        )
     }
 
     pub fn matching(self, binder: &mut Binder) -> Result<Option<Matching>> {
@@ -64,7 +68,9 @@ impl<'a> Given<'a> {
             "CASE_INSENSITIVE" => Some(Some(Matching::Known)),
             _ => (word == "NONE").then_some(None),
         };
-        Ok(self.parsed(binder, ("MATCH_BY_COLUMN_NAME", "CASE_SENSITIVE, CASE_INSENSITIVE or NONE"), read)?.flatten())
+        Ok(self
+            .parsed(binder, ("MATCH_BY_COLUMN_NAME", "CASE_SENSITIVE, CASE_INSENSITIVE or NONE"), read)?
+            .flatten())
     }
 
     pub fn on_error(self, binder: &mut Binder) -> Result<Option<OnError>> {
@@ -77,7 +83,11 @@ impl<'a> Given<'a> {
                 (count, None) => count.parse().ok().filter(|it| *it > 0).map(OnError::SkipFileAt),
             },
         };
-        self.parsed(binder, ("ON_ERROR", "ABORT_STATEMENT, CONTINUE, SKIP_FILE, SKIP_FILE_n or 'SKIP_FILE_n%'"), read)
+        self.parsed(
+            binder,
+            ("ON_ERROR", "ABORT_STATEMENT, CONTINUE, SKIP_FILE, SKIP_FILE_n or 'SKIP_FILE_n%'"),
+            read,
+        )
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, Schema};
+use firndb::column::IDENTITY;
 use firndb_files::input::{InputError, Matching, Piece, Plan, Progress, Survey, Syntax, in_sql_words};
 
 use super::load::{Loader, Outputs};
@@ -26,12 +27,20 @@ pub(super) struct Failure {
 type Read<T> = Result<T, Box<Failure>>;
 
 fn first_error(error: &InputError) -> FirstError {
-    FirstError { message: in_sql_words(error.cause()), line: error.line(), column: error.column().map(Into::into) }
+    FirstError {
+        message: in_sql_words(error.cause()),
+        line: error.line(),
+        column: error.column().map(Into::into),
+    }
 }
 
 impl From<InputError> for Box<Failure> {
     fn from(error: InputError) -> Self {
-        Box::new(Failure { first: first_error(&error), is_provisional: error.is_provisional(), error: unreadable(error) })
+        Box::new(Failure {
+            first: first_error(&error),
+            is_provisional: error.is_provisional(),
+            error: unreadable(error),
+        })
     }
 }
 
@@ -101,7 +110,11 @@ impl<'a> Pass<'a> {
             if loader.matching == Matching::Position {
                 let first = loader.columns.fields().first().filter(|_| loader.selections.is_none());
                 let syntax = self.plan.as_ref().and_then(Plan::syntax);
-                piece = loader.format.positional_piece(piece, syntax, first.map_or("$1", |field| field.name()))?;
+                piece = loader.format.positional_piece(
+                    piece,
+                    syntax,
+                    first.map_or("$1", |field| field.name()),
+                )?;
             }
             let rows = match loader.selections {
                 Some(_) => with_metadata(&piece, &self.outcome.file, before, loader.format.now())?,
@@ -109,7 +122,9 @@ impl<'a> Pass<'a> {
             };
             let converter = match self.converter.take() {
                 Some(converter) => converter,
-                None => self.by_name(rows.schema_ref()).map_err(|error| error.in_file(&self.outcome.file.path))?,
+                None => {
+                    self.by_name(rows.schema_ref()).map_err(|error| error.in_file(&self.outcome.file.path))?
+                }
             };
             let (rows, faults) = match loader.on_error {
                 OnError::Abort => {
@@ -121,7 +136,11 @@ impl<'a> Pass<'a> {
             self.converter = Some(converter);
             for fault in faults {
                 let line = piece.lines.get(fault.row).copied().or(Some(before + fault.row as u64 + 1));
-                self.reject(FirstError { message: fault.cause.to_string(), line, column: Some(fault.column) });
+                self.reject(FirstError {
+                    message: fault.cause.to_string(),
+                    line,
+                    column: Some(fault.column),
+                });
             }
             if rows.num_rows() > 0 {
                 return Ok(Some(rows));
@@ -153,11 +172,22 @@ impl<'a> Pass<'a> {
 
     /// Adds the defaults of the other columns. The engine sees to identities and NULLs.
     fn completed(&self, mut outputs: Outputs) -> Result<Converter> {
-        let has = |outputs: &Outputs, field: &FieldRef| outputs.iter().any(|(own, _)| own.name() == field.name());
-        let defaults: Vec<_> = self.loader.defaults.iter().filter(|(field, _)| !has(&outputs, field)).collect();
+        let has =
+            |outputs: &Outputs, field: &FieldRef| outputs.iter().any(|(own, _)| own.name() == field.name());
+        let defaults: Vec<_> =
+            self.loader.defaults.iter().filter(|(field, _)| !has(&outputs, field)).collect();
         outputs.extend(defaults.into_iter().cloned());
-        let is_required = |field: &&FieldRef| !field.is_nullable() && !field.metadata().contains_key(IDENTITY);
-        match self.loader.target.schema.fields().iter().filter(is_required).find(|field| !has(&outputs, field)) {
+        let is_required =
+            |field: &&FieldRef| !field.is_nullable() && !field.metadata().contains_key(IDENTITY);
+        match self
+            .loader
+            .target
+            .schema
+            .fields()
+            .iter()
+            .filter(is_required)
+            .find(|field| !has(&outputs, field))
+        {
             Some(field) => {
                 let message = format!("nothing gives a value to the non-nullable column {}", field.name());
                 Err(Error::new(code::EXECUTION, message))
@@ -181,7 +211,12 @@ impl<'a> Pass<'a> {
 
     /// The outcome of a file that can't be read to its end.
     pub fn failed(loader: &Loader, file: &StagedFile, error: FirstError) -> FileOutcome {
-        FileOutcome { status: Status::Failed, errors_seen: 1, first_error: Some(error), ..blank_outcome(loader, file) }
+        FileOutcome {
+            status: Status::Failed,
+            errors_seen: 1,
+            first_error: Some(error),
+            ..blank_outcome(loader, file)
+        }
     }
 }
 

@@ -93,7 +93,8 @@ pub(crate) fn unloaded(
 
 /// Empties the record, so that every file loads again.
 pub(crate) fn forget(transaction: &mut Transaction, owner: &ObjectInfo) -> Result<()> {
-    table(transaction, owner)?.map_or(Ok(()), |_| Ok(transaction.truncate(owner.attachment(LABEL)).map(drop)?))
+    table(transaction, owner)?
+        .map_or(Ok(()), |_| Ok(transaction.truncate(owner.attachment(LABEL)).map(drop)?))
 }
 
 impl<'a> Record<'a> {

@@ -24,7 +24,8 @@ use crate::{Error, Result, Rows, writing};
 const USUAL_FILE_BYTES: u64 = 16 << 20;
 const FILES_EXIST: &str = "001030";
 
-const OPTIONS: &[&str] = &["FILE_FORMAT", "HEADER", "SINGLE", "OVERWRITE", "MAX_FILE_SIZE", "INCLUDE_QUERY_ID"];
+const OPTIONS: &[&str] =
+    &["FILE_FORMAT", "HEADER", "SINGLE", "OVERWRITE", "MAX_FILE_SIZE", "INCLUDE_QUERY_ID"];
 
 #[rustfmt::skip]
 const OTHER_OPTIONS: &[(&str, &str)] = &[
@@ -69,11 +70,15 @@ fn attempt(
     let split = if is_single { u64::MAX } else { most_bytes.unwrap_or(USUAL_FILE_BYTES) };
     let parts = write(rows, &layout, codec, split).map_err(|error| error.in_file("Can't unload"))?;
     if is_single && parts.iter().any(|part| most_bytes.is_some_and(|most| part.output_bytes > most)) {
-        return Err(Error::new(code::EXECUTION, "The rows take more than MAX_FILE_SIZE, and SINGLE allows one file."));
+        return Err(Error::new(
+            code::EXECUTION,
+            "The rows take more than MAX_FILE_SIZE, and SINGLE allows one file.",
+        ));
     }
 
     let prefix = location.prefix();
-    let stem = if prefix.is_empty() || prefix.ends_with('/') { format!("{prefix}data") } else { prefix.to_owned() };
+    let stem =
+        if prefix.is_empty() || prefix.ends_with('/') { format!("{prefix}data") } else { prefix.to_owned() };
     let unique = if is_unique { format!("_{:032x}", rand::random::<u128>()) } else { String::new() };
     let name = |at| if is_single { stem.clone() } else { format!("{stem}{unique}_0_0_{at}.{extension}") };
     for path in (0..parts.len()).map(name).filter(|_| !overwrites) {
@@ -90,7 +95,8 @@ fn attempt(
     }
     let sum = |count: fn(&Written) -> u64| parts.iter().map(count).sum::<u64>();
     let rows = sum(|part| part.rows);
-    let bytes = [("input_bytes", sum(|part| part.input_bytes)), ("output_bytes", sum(|part| part.output_bytes))];
+    let bytes =
+        [("input_bytes", sum(|part| part.input_bytes)), ("output_bytes", sum(|part| part.output_bytes))];
     Rows::counts(&[("rows_unloaded", rows), bytes[0], bytes[1]], rows)
 }
 
@@ -114,7 +120,9 @@ fn layout(format: &FileFormat, has_header: bool) -> (PartFormat, Codec, String) 
                 separator: character("FIELD_DELIMITER", ','),
                 quote: character("FIELD_OPTIONALLY_ENCLOSED_BY", '"'),
                 line_end: format.text("RECORD_DELIMITER").unwrap_or("\n").to_owned(),
-                null: format.texts("NULL_IF").map_or("\\N".into(), |nulls| nulls.first().cloned().unwrap_or_default()),
+                null: format
+                    .texts("NULL_IF")
+                    .map_or("\\N".into(), |nulls| nulls.first().cloned().unwrap_or_default()),
                 has_header,
             };
             (PartFormat::Csv(style), "csv")
@@ -134,8 +142,9 @@ fn shown(binder: &mut Binder, mut relation: Relation, format: &FileFormat) -> Re
     for attribute in &mut relation.attributes {
         if let Some(spelling) = format.time_format(attribute.value.ty.kind()).map(Format::new).transpose()? {
             let (name, values) = (format!("unload_{}", attribute.name), vec![attribute.value.clone()]);
-            attribute.value =
-                by_row(&name, values, Type::TEXT, &binder.context, move |row| Ok(Some(spelling.write(row.moment(0)?))));
+            attribute.value = by_row(&name, values, Type::TEXT, &binder.context, move |row| {
+                Ok(Some(spelling.write(row.moment(0)?)))
+            });
         }
     }
     binder.rows(relation)
@@ -150,7 +159,8 @@ fn write(rows: Rows, format: &PartFormat, codec: Codec, most_bytes: u64) -> Resu
         let row_bytes = (crate::execution::batch_bytes(&batch) / batch.num_rows().max(1)).max(1);
         let step = usize::try_from(most_bytes / 8).unwrap_or(usize::MAX).div_ceil(row_bytes).max(1);
         for start in (0..batch.num_rows()).step_by(step) {
-            let mut part = open.take().map_or_else(|| Part::new(format, codec, &schema), Ok).map_err(failed)?;
+            let mut part =
+                open.take().map_or_else(|| Part::new(format, codec, &schema), Ok).map_err(failed)?;
             part.add(&batch.slice(start, step.min(batch.num_rows() - start))).map_err(failed)?;
             match part.bytes() >= most_bytes {
                 true => parts.push(part.finish().map_err(failed)?),

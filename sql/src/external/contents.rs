@@ -126,7 +126,7 @@ impl Contents {
             ));
         }
         let source = self.table.source(file)?;
-        let (Syntax::Csv, width) = self.format.look(&source).map_err(unreadable)? else {
+        let Some((Syntax::Csv, width)) = self.format.look(&source).map_err(unreadable)? else {
             return self.format.read_positional(source);
         };
         let fields = Schema::new(positional_fields(Syntax::Csv, width + SPARE_FIELDS + 1));
@@ -158,7 +158,7 @@ impl ExternalTable {
             self.lake.is_none() && format.syntax().is_none_or(|syntax| syntax == Syntax::Columnar);
         for file in files.iter().filter(|_| may_be_parquet) {
             let source = self.source(file)?;
-            if format.look(&source).map_err(unreadable)?.0 != Syntax::Columnar {
+            if format.look(&source).map_err(unreadable)?.is_some_and(|(syntax, _)| syntax != Syntax::Columnar) {
                 return Ok(Vec::new());
             }
             let request =

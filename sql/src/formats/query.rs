@@ -31,20 +31,27 @@ pub(crate) fn metadata_fields() -> Vec<Field> {
 }
 
 /// The piece's rows, followed by [`metadata_fields`]. `before` counts the file's earlier rows.
-pub(crate) fn with_metadata(piece: &Piece, file: &StagedFile, before: u64, now: SystemTime) -> Result<RecordBatch> {
+pub(crate) fn with_metadata(
+    piece: &Piece,
+    file: &StagedFile,
+    before: u64,
+    now: SystemTime,
+) -> Result<RecordBatch> {
     let rows = piece.batch.num_rows();
     let number = |row: usize| {
         let rejected = piece.rejected.partition_point(|error| error.line() < piece.lines.get(row).copied());
         before as i64 + (row + rejected + 1) as i64
     };
-    let time = |time| TimestampMicrosecondArray::from_value(DateTime::<Utc>::from(time).timestamp_micros(), rows);
+    let time =
+        |time| TimestampMicrosecondArray::from_value(DateTime::<Utc>::from(time).timestamp_micros(), rows);
     let added: [ArrayRef; 4] = [
         Arc::new(StringArray::from_iter_values(std::iter::repeat_n(&file.path, rows))),
         Arc::new(Int64Array::from_iter_values((0..rows).map(number))),
         Arc::new(time(file.modified)),
         Arc::new(time(now).with_data_type(Type::timestamp_ltz().arrow)),
     ];
-    let fields = piece.batch.schema_ref().fields().iter().cloned().chain(metadata_fields().into_iter().map(Arc::new));
+    let fields =
+        piece.batch.schema_ref().fields().iter().cloned().chain(metadata_fields().into_iter().map(Arc::new));
     let columns = piece.batch.columns().iter().cloned().chain(added).collect();
     Ok(RecordBatch::try_new(Arc::new(Schema::new(fields.collect::<Vec<_>>())), columns)?)
 }
@@ -88,7 +95,11 @@ pub(crate) fn staged(binder: &mut Binder, path: &ast::Ident, arguments: &[Functi
     let scan = StageScan(Arc::new(Files { location, format, files, own: Schema::new(own), all }));
     let provider = Arc::new(StreamingTable::try_new(Arc::clone(&schema), vec![Arc::new(scan)])?);
     let mut relation = binder.scan("stage", provider, schema.fields().iter().map(AsRef::as_ref))?;
-    relation.attributes.iter_mut().skip(width).for_each(|attribute| attribute.visibility = Visibility::Hidden);
+    relation
+        .attributes
+        .iter_mut()
+        .skip(width)
+        .for_each(|attribute| attribute.visibility = Visibility::Hidden);
     Ok(relation)
 }
 
@@ -103,7 +114,8 @@ struct Files {
 
 impl Files {
     fn read(&self, file: &StagedFile) -> Result<Batches> {
-        let batches = self.format.read_fields(self.location.open(file)?.named(&file.path), self.own.clone())?;
+        let batches =
+            self.format.read_fields(self.location.open(file)?.named(&file.path), self.own.clone())?;
         let (file, now, mut before) = (file.clone(), self.format.now(), 0);
         Ok(Box::new(batches.map(move |batch| {
             let piece = Piece { batch: batch?, lines: Vec::new(), rejected: Vec::new() };

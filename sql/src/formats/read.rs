@@ -150,7 +150,11 @@ impl FileFormat {
             return Err(Error::new(code::EXECUTION, message));
         }
         Ok(Box::new(plan.pieces(&Progress::default()).map(move |piece| {
-            format.conform(&format.positional_piece(piece.map_err(unreadable)?, syntax, "$1")?, &wanted, source.name())
+            format.conform(
+                &format.positional_piece(piece.map_err(unreadable)?, syntax, "$1")?,
+                &wanted,
+                source.name(),
+            )
         })))
     }
 

@@ -244,6 +244,7 @@ pub(crate) enum Subject {
     Objects,
     Columns,
     PrimaryKeys,
+    FileFormats,
     Variables,
 }
 

@@ -88,7 +88,15 @@ impl Reader<'_> {
             self.expect_token(&Token::RParen)?;
         }
         settings.extend(self.copy_settings()?);
-        Ok(CopyInto { table, columns, from, items: items.filter(|items| !items.is_empty()), highest_position: self.source.highest_position(), alias, settings })
+        Ok(CopyInto {
+            table,
+            columns,
+            from,
+            items: items.filter(|items| !items.is_empty()),
+            highest_position: self.source.highest_position(),
+            alias,
+            settings,
+        })
     }
 
     /// From SELECT to FROM. A `*` gives none.

@@ -67,7 +67,7 @@ impl Reader<'_> {
             ObjectKind::Table => Body::Table(self.table_body(&mut options)?),
             ObjectKind::View => Body::View(self.view_body(is_secure, &mut options)?),
             ObjectKind::Stream => self.stream_body(&mut options)?,
-            ObjectKind::Database | ObjectKind::Schema => Body::Empty,
+            ObjectKind::Database | ObjectKind::Schema | ObjectKind::FileFormat => Body::Empty,
             _ => return Err(crate::Error::unsupported(format!("CREATE {kind}").to_uppercase()).at(place)),
         };
         Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, options, body })))

@@ -17,6 +17,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("STAGES", Subject::Stages),
     ("EXTERNAL TABLES", Subject::ExternalTables),
     ("OBJECTS", Subject::Objects),
+    ("FILE FORMATS", Subject::FileFormats),
     ("COLUMNS", Subject::Columns),
     ("PRIMARY KEYS", Subject::PrimaryKeys),
     ("VARIABLES", Subject::Variables),
