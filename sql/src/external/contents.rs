@@ -158,7 +158,8 @@ impl ExternalTable {
             self.lake.is_none() && format.syntax().is_none_or(|syntax| syntax == Syntax::Columnar);
         for file in files.iter().filter(|_| may_be_parquet) {
             let source = self.source(file)?;
-            if format.look(&source).map_err(unreadable)?.is_some_and(|(syntax, _)| syntax != Syntax::Columnar) {
+            if format.look(&source).map_err(unreadable)?.is_some_and(|(syntax, _)| syntax != Syntax::Columnar)
+            {
                 return Ok(Vec::new());
             }
             let request =
