@@ -81,7 +81,7 @@ pub(crate) fn flag(binder: &mut Binder, setting: &Setting) -> Result<bool> {
 
 /// Options by their names.
 #[derive(Clone, Copy)]
-pub(super) struct Given<'a>(pub &'a [Setting]);
+pub(crate) struct Given<'a>(pub &'a [Setting]);
 
 impl<'a> Given<'a> {
     /// Refuses any that `owner` doesn't know.

@@ -12,11 +12,11 @@ use datafusion::logical_expr::Expr;
 use firndb::{ObjectInfo, ObjectKind, Transaction};
 use firndb_files::input::{Matching, Survey, Syntax};
 
-use super::options::{Given, OnError};
+use super::options::OnError;
 use super::pass::{Failure, Pass};
 use super::record::{FileOutcome, Record, Status};
 use crate::binder::{Attribute, Binder, Input, Visibility, spelled};
-use crate::catalog::settings;
+use crate::catalog::settings::{self, Given};
 use crate::error::code;
 use crate::execution::batch_bytes;
 use crate::formats::{FileFormat, columns_of, metadata_fields, positional_fields};
@@ -62,32 +62,22 @@ pub(super) struct Loader {
     pub on_error: OnError,
 }
 
-/// Loads the files that `record`, the table or a pipe, has yet to load: those of `only`, or else all that the
+/// Loads the files that `owner`, the table or a pipe, has yet to load: those of `only`, or else all that the
 /// statement names. PURGE is the caller's to do.
 pub(crate) fn load(
     session: &Session,
     transaction: &mut Transaction,
     input: Input,
     copy: &CopyInto,
-    record: &ObjectInfo,
-    only: Option<&[StagedFile]>,
-) -> Result<Vec<FileOutcome>> {
-    load_with(&mut Binder::new(session, transaction, input), transaction, copy, record, only)
-}
-
-/// The same, where names are looked for as `binder` says.
-pub(crate) fn load_with(
-    binder: &mut Binder,
-    transaction: &mut Transaction,
-    copy: &CopyInto,
     owner: &ObjectInfo,
     only: Option<&[StagedFile]>,
 ) -> Result<Vec<FileOutcome>> {
+    let binder = &mut Binder::new(session, transaction, input);
     let (loader, given) =
         (Loader::new(binder, copy, owner.kind() == ObjectKind::Pipe)?, Given(&copy.settings));
     let mut files = only.map_or_else(|| loader.files(binder, given), |only| Ok(only.to_vec()))?;
     let record = Record::read(transaction, owner, &loader.location, &files)?;
-    if !given.flag(binder, "FORCE")? {
+    if !given.is_on(binder, "FORCE")? {
         files.retain(|file| !record.has(file));
     }
     if files.is_empty() {

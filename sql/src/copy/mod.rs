@@ -10,19 +10,19 @@ mod unload;
 use firndb::ObjectInfo;
 
 pub(crate) use history::history;
-pub(crate) use load::{load, load_with};
+pub(crate) use load::load;
 pub(crate) use record::{FileOutcome, Status, forget, unloaded};
 pub(crate) use unload::unload;
 
 use crate::binder::{Binder, Input};
 use crate::catalog::listing::Listing;
+use crate::catalog::settings::Given;
 use crate::session::Session;
 use crate::stages::Location;
 use crate::syntax::CopyInto;
 use crate::writing::Target;
 use crate::{Result, Rows};
 use load::Loader;
-use options::Given;
 
 /// Where a COPY's files are, and its PATTERN.
 pub(crate) fn source(binder: &mut Binder, copy: &CopyInto) -> Result<(Location, Option<String>)> {
@@ -39,7 +39,7 @@ pub(crate) fn run(session: &mut Session, input: Input, copy: &CopyInto) -> Resul
     let (outcomes, purged) = session.write(|session, transaction| {
         let mut binder = Binder::new(session, transaction, input);
         let table = Target::named(&mut binder, &copy.table)?.name;
-        let (table, purges) = (transaction.table(table)?, Given(&copy.settings).flag(&mut binder, "PURGE")?);
+        let (table, purges) = (transaction.table(table)?, Given(&copy.settings).is_on(&mut binder, "PURGE")?);
         let purged = purges.then(|| Location::of(&mut binder, &copy.from)).transpose()?;
         Ok((load(session, transaction, input, copy, &table, None)?, purged))
     })?;

@@ -3,19 +3,15 @@
 use firndb_files::input::Matching;
 
 use crate::binder::Binder;
-use crate::catalog::settings::{self, bad_value};
+use crate::catalog::settings::{self, Given, bad_value};
 use crate::error::code;
 use crate::formats::FileFormat;
 use crate::stages::Location;
-use crate::syntax::Setting;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy)]
-pub(super) struct Given<'a>(pub &'a [Setting]);
-
-impl<'a> Given<'a> {
+impl Given<'_> {
     /// `fixed` are Snowflake's other options, each with the one value that Firn takes, if any.
-    pub fn check(self, binder: &mut Binder, known: &[&str], fixed: &[(&str, &str)]) -> Result<()> {
+    pub(super) fn check(self, binder: &mut Binder, known: &[&str], fixed: &[(&str, &str)]) -> Result<()> {
         settings::refuse_repeats(self.0)?;
         for setting in self.0.iter().filter(|setting| !known.contains(&setting.name.as_str())) {
             let error = match fixed.iter().find(|(name, _)| *name == setting.name) {
@@ -31,20 +27,12 @@ impl<'a> Given<'a> {
         Ok(())
     }
 
-    pub fn get(self, name: &str) -> Option<&'a Setting> {
-        self.0.iter().find(|setting| setting.name == name)
-    }
-
-    pub fn text(self, binder: &mut Binder, name: &str) -> Result<Option<String>> {
-        self.get(name).map_or(Ok(None), |setting| settings::text(binder, setting))
-    }
-
-    pub fn flag(self, binder: &mut Binder, name: &str) -> Result<bool> {
-        self.get(name).map_or(Ok(false), |setting| settings::flag(binder, setting))
+    pub(super) fn is_on(self, binder: &mut Binder, name: &str) -> Result<bool> {
+        Ok(self.flag(binder, name)? == Some(true))
     }
 
     /// An option's value as `read` makes it out, from upper case.
-    pub fn parsed<T>(
+    pub(super) fn parsed<T>(
         self,
         binder: &mut Binder,
         (name, expected): (&str, &str),
@@ -54,7 +42,7 @@ impl<'a> Given<'a> {
         read(&text.to_uppercase()).map(Some).ok_or_else(|| bad_value(setting, text, expected))
     }
 
-    pub fn format(self, binder: &mut Binder, location: &Location) -> Result<FileFormat> {
+    pub(super) fn format(self, binder: &mut Binder, location: &Location) -> Result<FileFormat> {
         FileFormat::resolve(
             binder,
             self.get("FILE_FORMAT").and_then(|it| it.value.as_ref()),
@@ -62,7 +50,7 @@ impl<'a> Given<'a> {
         )
     }
 
-    pub fn matching(self, binder: &mut Binder) -> Result<Option<Matching>> {
+    pub(super) fn matching(self, binder: &mut Binder) -> Result<Option<Matching>> {
         let read = |word: &str| match word {
             "CASE_SENSITIVE" => Some(Some(Matching::Exact)),
             "CASE_INSENSITIVE" => Some(Some(Matching::Known)),
@@ -73,7 +61,7 @@ impl<'a> Given<'a> {
             .flatten())
     }
 
-    pub fn on_error(self, binder: &mut Binder) -> Result<Option<OnError>> {
+    pub(super) fn on_error(self, binder: &mut Binder) -> Result<Option<OnError>> {
         let read = |word: &str| match word {
             "ABORT_STATEMENT" => Some(OnError::Abort),
             "CONTINUE" => Some(OnError::Continue),

@@ -10,8 +10,8 @@ use arrow::datatypes::Schema;
 use firndb::Transaction;
 use firndb_files::output::{Codec, CsvStyle, Part, PartFormat, Written};
 
-use super::options::Given;
 use crate::binder::{Binder, Input, Relation};
+use crate::catalog::settings::Given;
 use crate::error::code;
 use crate::formats::FileFormat;
 use crate::session::Session;
@@ -56,14 +56,14 @@ fn attempt(
     let (given, location) = (Given(&statement.settings), Location::of(binder, &statement.to)?);
     given.check(binder, OPTIONS, OTHER_OPTIONS)?;
     let format = given.format(binder, &location)?;
-    let (is_single, overwrites) = (given.flag(binder, "SINGLE")?, given.flag(binder, "OVERWRITE")?);
-    let is_unique = given.flag(binder, "INCLUDE_QUERY_ID")?;
+    let (is_single, overwrites) = (given.is_on(binder, "SINGLE")?, given.is_on(binder, "OVERWRITE")?);
+    let is_unique = given.is_on(binder, "INCLUDE_QUERY_ID")?;
     if is_unique && (is_single || overwrites) {
         return Err(Error::compilation("INCLUDE_QUERY_ID can't be used with SINGLE or OVERWRITE."));
     }
     let positive = |text: &str| text.parse::<u64>().ok().filter(|bytes| *bytes > 0);
     let most_bytes = given.parsed(binder, ("MAX_FILE_SIZE", "a number of bytes"), positive)?;
-    let (layout, codec, extension) = layout(&format, given.flag(binder, "HEADER")?);
+    let (layout, codec, extension) = layout(&format, given.is_on(binder, "HEADER")?);
     let relation = binder.factor(&statement.from)?;
     let rows = shown(binder, relation, &format)?;
     writing::consume(transaction, &binder.streams)?;
