@@ -87,25 +87,21 @@ ONLY_COMPUTE = {
     "format/src/values/keys.rs": 3,
 }
 
-# The quick and likely tests come first. An empty filter is every test of the crate.
+# The quick and likely tests come first. A mutant that passes them all survives.
 STAGES = {
     "sync": [
         ("engine", "durability::crashes"),
         ("engine", "durability::damage"),
-        ("engine", "durability::simulation::the_power"),
         ("engine", "durability::system_calls"),
+        ("engine", "durability::simulation::the_power"),
         ("engine", "durability::simulation"),
-        ("engine", ""),
     ],
     "checksum": [
         ("engine", "durability::checksums"),
         ("format", "damage"),
         ("format", "checksum"),
         ("format", "key_index::every_flipped"),
-        ("engine", "token"),
         ("engine", "durability::sweeps"),
-        ("format", ""),
-        ("engine", ""),
     ],
 }
 
@@ -153,7 +149,10 @@ def patch(name: str, text: str, mutants: list[Mutant]) -> str:
     if len(others) != ONLY_COMPUTE.get(name, 0):
         advice = f"{name} needs a rule, or another count in ONLY_COMPUTE. No rule fits:"
         sys.exit("\n".join([advice, *others]))
-    return patched + text[done:] + (SWITCH if name == "format/src/lib.rs" else "")
+    patched += text[done:]
+    if name.endswith("/src/lib.rs"):
+        patched = "#![allow(unused_parens)]\n" + patched
+    return patched + (SWITCH if name == "format/src/lib.rs" else "")
 
 
 def patched_sources(mutants: list[Mutant]) -> Iterator[tuple[str, str]]:

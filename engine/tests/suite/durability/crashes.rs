@@ -4,7 +4,7 @@ use firndb::ErrorKind;
 use firndb_format::Sequence;
 use firndb_format::log::{Commit, Header, Payload};
 
-use super::disk::{Disk, Fault, Op};
+use super::disk::{Disk, Fault, Op, SECTOR};
 use super::ledger::Step::{Enter, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{
@@ -139,11 +139,10 @@ fn a_creator_dies_before_the_identitys_name_is_durable() {
 }
 
 /// Two commits shared a write, and only the second landed. A new commit then takes exactly the first's place.
-#[test]
-fn leftovers_of_a_torn_write_stay_dead_after_a_second_crash() {
+fn crash_again_over_leftovers(length: usize) {
     let (disk, db) = ledger_after(0, &[Enter(SMALL)]);
     let head = disk.read("head");
-    [1, 2].into_iter().for_each(|id| Enter(SMALL).run(&db, id).unwrap());
+    [1, 2].into_iter().for_each(|id| Enter(length).run(&db, id).unwrap());
     drop(db);
     let (id, [.., lost, leftover]) = (first_segment_id(&disk), <[_; 4]>::try_from(records(&disk)).unwrap());
     disk.replace("head", head);
@@ -156,12 +155,23 @@ fn leftovers_of_a_torn_write_stay_dead_after_a_second_crash() {
     });
 
     let db = open(&disk).unwrap();
-    let film = disk.film(|| Enter(SMALL).run(&db, 5).unwrap());
+    let film = disk.film(|| Enter(length).run(&db, 5).unwrap());
     assert_eq!(records(&disk).pop().unwrap(), lost);
-    for (image, seed) in film.iter().flat_map(|image| [image; 4]).zip(0..) {
+    for (image, seed) in film.iter().flat_map(|image| [image; 16]).zip(0..) {
         let found = shown(&open(&image.cut_power(seed)).unwrap());
         assert!(found == [0] || found == [0, 5], "{found:?}");
     }
+}
+
+#[test]
+fn leftovers_of_a_torn_write_stay_dead_after_a_second_crash() {
+    crash_again_over_leftovers(SMALL);
+    // Where the new commit ends with a sector, writing it clears nothing of the leftover.
+    let ends_a_sector = |length: &usize| {
+        let disk = ledger_after(0, &[Enter(SMALL), Enter(*length)]).0;
+        records(&disk).pop().unwrap().end.is_multiple_of(SECTOR)
+    };
+    crash_again_over_leftovers((SMALL..2 * SECTOR).step_by(8).find(ends_a_sector).unwrap());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::*;
 use bytes::Bytes;
 use firndb_format::partition::{self, Reader, WriteOptions};
-use firndb_format::{ColumnId, Error, PartitionId, repair_checksums};
+use firndb_format::{ColumnId, Error, PREFIX_BYTES, PartitionId, repair_checksums};
 use rand::prelude::*;
 
 use super::{FIRST, ID, both_sources, columns, file_of, open, random_ranges, sentence};
@@ -39,6 +39,22 @@ fn every_flipped_byte_is_noticed() {
             let sector = position as u64 / 512 * 512;
             assert!(matches!(reader.verify(), Err(Error::Corrupt { offset, .. }) if offset == sector));
         }
+    }
+}
+
+#[test]
+fn verify_checks_a_sector_that_no_column_reads() {
+    let mut file = file_of(&[Arc::new(NullArray::new(3)) as ArrayRef], false).to_vec();
+    // The body is only the prefix. Its checksum is made wrong, and the two over that are made to fit.
+    let (table, end) = (PREFIX_BYTES..PREFIX_BYTES + 4, file.len());
+    file[table.start] ^= 1;
+    for (covered, place) in [(table.clone(), end - 8), (table.end..end - 4, end - 4)] {
+        let checksum = crc32fast::hash(&file[covered]);
+        file[place..place + 4].copy_from_slice(&checksum.to_le_bytes());
+    }
+    for source in both_sources(&file.into()) {
+        let reader = Reader::open(source, Arc::default()).unwrap();
+        assert!(matches!(reader.verify(), Err(Error::Corrupt { offset: 0, .. })));
     }
 }
 
