@@ -13,6 +13,7 @@ mod consumers;
 mod costs;
 mod durability;
 mod filters;
+mod fixture;
 mod hard_cases;
 mod model;
 mod past;

@@ -1,0 +1,189 @@
+"""Prints the rows of a table of a Firn database as JSON lines. It never writes to the folder."""
+
+import argparse
+import json
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from forms import Cursor, Damage, checked, decompress, marker, require, seen
+from partition import read_partition
+from state import Column, Object, Partition, Payload, State
+from values import inline_rows, printable, widen
+
+COMMIT, ROLL = 1, 2
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[bytes]:
+    """Gives a file's bytes, and blames it for whatever can't be decoded."""
+    try:
+        yield path.read_bytes()
+    except (Damage, OSError, LookupError, ValueError, struct.error, zstandard.ZstdError) as error:
+        raise Damage(f"{path}: {error}") from error
+
+
+def payload(data: bytes, compressed: bool) -> Payload:
+    seen.add(("compressed payload", int(compressed)))
+    if not compressed:
+        return Payload(data)
+    cursor = Cursor(data)
+    length = cursor.varint()
+    require(length <= 2**30, "a payload is too long")
+    return Payload(decompress(cursor.take(cursor.left()), length))
+
+
+class Database:
+    """SPEC.md's "The log" and "Reading and recovery"."""
+
+    def __init__(self, folder: Path, use_checkpoints: bool) -> None:
+        self.folder = folder
+        with reading(folder / "database") as data:
+            self.id, _created = marker(data, b"FIRNBASE", 2)
+        self.state = self.last_checkpoint() if use_checkpoints else State()
+        while self.replay_segment():
+            seen.add(("roll", 1))
+
+    def last_checkpoint(self) -> State:
+        for path in sorted(self.folder.glob("checkpoints/*.checkpoint"), reverse=True):
+            try:
+                with reading(path) as data:
+                    cursor, state = checked(data), State()
+                    cursor.prefix(b"FIRNCKPT")
+                    require(cursor.u64() == self.id, "it belongs to another database")
+                    compressed = cursor.flag()
+                    state.load(payload(cursor.take(cursor.left()), compressed))
+                seen.add(("checkpoint", 1))
+                return state
+            except Damage as damage:
+                print(f"passing over {damage}", file=sys.stderr)
+        return State()
+
+    def mark(self) -> int:
+        try:
+            database, mark = marker((self.folder / "head").read_bytes(), b"FIRNHEAD", 2)
+        except (Damage, FileNotFoundError):
+            return 0
+        return mark if database == self.id else 0
+
+    def segment_path(self, segment: int) -> Path:
+        return self.folder / "log" / f"{segment:016x}.log"
+
+    def header(self, data: bytes, segment: int, offset: int) -> tuple[int, ...] | None:
+        """The length, sequence number, synced, CRC, kind and flag of a valid header."""
+        header = data[offset : offset + 32]
+        crc = zlib.crc32(struct.pack("<QQQ", self.id, segment, offset) + header[4:])
+        if len(header) < 32 or header[:4] != crc.to_bytes(4, "little"):
+            return None
+        return struct.unpack("<4xIQQIBB2x", header)
+
+    def headers(self, data: bytes, segment: int, start: int) -> list[tuple[int, ...]]:
+        found = (self.header(data, segment, offset) for offset in range(start, len(data), 8))
+        return [header for header in found if header]
+
+    def next_is_vouched_for(self, data: bytes) -> bool:
+        state = self.state
+        later = self.headers(data, state.segment, state.offset)
+        if max([self.mark(), *(synced for _, _, synced, *_ in later)]) > state.commit:
+            return True
+        path = self.segment_path(state.segment + 1)
+        return path.exists() and bool(self.headers(path.read_bytes(), state.segment + 1, 32))
+
+    def replay_segment(self) -> bool:
+        """Applies the rest of one segment, and says whether the log goes on in the next."""
+        state = self.state
+        with reading(self.segment_path(state.segment)) as data:
+            require(marker(data, b"FIRNLOGS", 2) == [self.id, state.segment], "it is misplaced")
+            while header := self.header(data, state.segment, state.offset):
+                length, sequence, _synced, crc, kind, compressed = header
+                start = state.offset + 32
+                end = start + length + -length % 8
+                if sequence != state.commit + 1 or zlib.crc32(data[start:end]) != crc:
+                    break
+                if kind == ROLL:
+                    state.segment, state.offset = state.segment + 1, 32
+                    return True
+                require(kind == COMMIT, f"no record has the kind {kind}")
+                state.apply(payload(data[start : start + length], bool(compressed)))
+                state.offset = end
+            require(not self.next_is_vouched_for(data), f"damage at byte {state.offset}")
+        return False
+
+    def tables(self) -> dict[str, Object]:
+        tables = (each for each in self.state.objects.values() if each.columns is not None)
+        return {name: table for table in tables if (name := self.state.live_name(table))}
+
+    def partition_rows(self, partition: Partition, columns: list[Column]) -> dict[int, Any]:
+        """The rows that aren't deleted, in the table's present columns, by row ID."""
+        if partition.inline is not None:
+            stored = inline_rows(partition.inline)
+        else:
+            lease, number = partition.id
+            with reading(self.folder / f"partitions/{lease:016x}-{number:08x}.partition") as data:
+                require(len(data) == partition.length, "the log gives it another length")
+                stored = read_partition(data, partition.id, partition.checksum)
+        if partition.base is None:
+            ids = list(range(partition.first, partition.first + partition.rows))
+        else:
+            ids = [v if v < 2**63 else partition.base + v - 2**63 for v in stored[0][1]]
+        for column in columns:
+            if column.id not in stored:
+                seen.add(("fill", int(column.fill is not None)))
+                of, fill = column.type, [None]
+                if column.fill is not None:
+                    [(of, fill)] = inline_rows(column.fill).values()
+                stored[column.id] = of, fill * partition.rows
+
+        def cell(column: Column, position: int) -> Any:
+            of, values = stored[column.id]
+            return printable(widen(values[position], of, column.type), column.type)
+
+        return {
+            row_id: {column.name: cell(column, position) for column in columns}
+            for position, row_id in enumerate(ids)
+            if position not in partition.deleted
+        }
+
+    def rows(self, table: Object) -> list[Any]:
+        rows: dict[int, Any] = {}
+        for partition in self.state.tables[table.id].values():
+            more = self.partition_rows(partition, table.columns or [])
+            require(rows.keys().isdisjoint(more), "two rows have the same row ID")
+            rows |= more
+        return [rows[row_id] for row_id in sorted(rows)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("table", nargs="?", help="as DATABASE.SCHEMA.TABLE; omit it to list them")
+    parser.add_argument("--whole-log", action="store_true", help="use no checkpoint")
+    parser.add_argument("--coverage", action="store_true", help="list the tags that all tables use")
+    arguments = parser.parse_args()
+    database = Database(arguments.folder, not arguments.whole_log)
+    tables = database.tables()
+    if arguments.coverage:
+        for table in tables.values():
+            database.rows(table)
+        lines = [f"{kind} {tag}" for kind, tag in sorted(seen)]
+    elif arguments.table is None:
+        lines = sorted(tables)
+    elif arguments.table in tables:
+        rows = database.rows(tables[arguments.table])
+        lines = [json.dumps(row, ensure_ascii=False, separators=(",", ":")) for row in rows]
+    else:
+        sys.exit(f"there is no table {arguments.table}; there are: {', '.join(sorted(tables))}")
+    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Damage as damage:
+        sys.exit(str(damage))

@@ -1,0 +1,184 @@
+"""SPEC.md's "Commits" and "Checkpoints": the catalog, and each table's partitions."""
+
+from dataclasses import dataclass, field
+
+from forms import Cursor, Damage, Type, require, seen
+
+
+@dataclass
+class Column:
+    id: int
+    name: str
+    type: Type
+    fill: bytes | None
+
+
+@dataclass
+class Object:
+    id: int
+    parent: int
+    name: str
+    dropped: bool = False
+    columns: list[Column] | None = None  # only a table has them
+
+
+@dataclass
+class Partition:
+    id: tuple[int, int]
+    rows: int
+    first: int
+    base: int | None  # None if it is fresh
+    inline: bytes | None = None
+    length: int = 0
+    checksum: int = 0
+    deleted: set[int] = field(default_factory=set)
+
+
+class Payload(Cursor):
+    """The structures of commits and checkpoints. Those about the past are only passed over."""
+
+    def column(self) -> Column:
+        column = Column(self.varint(), *self.field(), fill=self.option(self.blob))
+        self.option(self.blob)  # default
+        self.flag()  # once allowed NULL
+        return column
+
+    def catalog_object(self) -> Object:
+        found = Object(self.u64(), self.u64(), self.string())
+        self.zigzag()  # created
+        found.dropped = self.option(self.zigzag) is not None
+        self.string_map()  # properties
+        match self.tag("object"):
+            case 0 | 1 | 2:
+                pass
+            case 3:
+                found.columns = self.list_of(self.column)
+                self.varint()  # the first unused column ID
+                self.list_of(self.varint)  # key
+                self.string_map()
+            case 4:
+                _stream = self.u64(), self.varint(), self.flag(), self.flag()
+            case 5 | 6 | 7 | 8 | 9 | 10:
+                self.string()
+            case tag:
+                raise Damage(f"no kind of object has the tag {tag}")
+        return found
+
+    def partition_id(self) -> tuple[int, int]:
+        return self.u64(), self.varint()
+
+    def partition(self) -> Partition:
+        identity, rows, _bytes = self.partition_id(), self.varint(), self.varint()
+        stores_ids, first = self.flag(), self.varint()
+        partition = Partition(identity, rows, first, self.varints(2)[1] if stores_ids else None)
+        if self.flag():
+            partition.inline = self.blob()
+        else:
+            partition.length, partition.checksum = self.varint(), self.fixed(4)
+            self.blob()  # summary
+        seen.add(("origin", int(self.option(self.u64) is not None)))
+        return partition
+
+    def link(self) -> list[int]:
+        return self.varints(3)
+
+    def version(self) -> None:
+        self.varint()  # number
+        self.list_of(self.link)
+        self.varints(1 + 3 + 4)  # kinds, counts and totals
+        seen.add(("old images", int(bool(self.list_of(self.partition)))))
+
+    def retirement(self) -> None:
+        self.list_of(lambda: (self.partition_id(), self.varint()))
+        self.option(self.link)
+
+    def stamp(self) -> None:
+        _stamp = self.varints(2), self.zigzag(), self.varints(4)
+
+    def horizon(self) -> None:
+        self.option(self.stamp)
+        self.option(self.stamp)
+
+    def head(self) -> None:
+        self.stamp()
+        self.list_of(self.link)
+        self.varints(2)
+        self.option(self.link)
+        self.horizon()
+        self.list_of(lambda: self.varints(2))
+
+
+class State:
+    """A database after one commit. A new one is the state before commit 1."""
+
+    def __init__(self) -> None:
+        self.commit = 0
+        self.segment, self.offset = 1, 32
+        self.objects = {0: Object(0, 0, ""), 1: Object(1, 0, "MAIN"), 2: Object(2, 1, "PUBLIC")}
+        self.tables: dict[int, dict[tuple[int, int], Partition]] = {}
+
+    def load(self, checkpoint: Payload) -> None:
+        self.commit, _time = checkpoint.varint(), checkpoint.zigzag()
+        self.segment, self.offset, _unused_row_id = checkpoint.varints(3)
+        self.objects = {each.id: each for each in checkpoint.list_of(checkpoint.catalog_object)}
+        for _ in range(checkpoint.varint()):
+            table = self.tables[checkpoint.u64()] = {}
+            checkpoint.head()
+            for _ in range(checkpoint.varint()):
+                partition = checkpoint.partition()
+                partition.deleted = checkpoint.option(checkpoint.positions) or set()
+                seen.add(("deleted in checkpoint", int(bool(partition.deleted))))
+                table[partition.id] = partition
+        checkpoint.finish()
+
+    def apply(self, commit: Payload) -> None:
+        _time, _transaction, _unused_row_id = commit.zigzag(), commit.u64(), commit.varint()
+        for _ in range(commit.varint()):
+            match commit.tag("edit"):
+                case 1:
+                    put = commit.catalog_object()
+                    self.objects[put.id] = put
+                case 2:
+                    purged = commit.u64()
+                    del self.objects[purged]
+                    self.tables.pop(purged, None)
+                case 3:
+                    self.change(commit)
+                case 4:
+                    commit.u64()
+                    commit.horizon()
+                case 5:
+                    commit.u64()
+                    commit.varints(2)
+                case tag:
+                    raise Damage(f"no edit has the tag {tag}")
+        commit.finish()
+        self.commit += 1
+
+    def change(self, commit: Payload) -> None:
+        table = self.tables.setdefault(commit.u64(), {})
+        if commit.flag():
+            commit.version()
+        else:
+            seen.add(("maintenance", 1))
+        table.update((added.id, added) for added in commit.list_of(commit.partition))
+        for _ in range(commit.varint()):
+            first, partition = commit.varint(), table[commit.partition_id()]
+            positions = commit.positions()
+            commit.option(commit.partition)  # source
+            require(first == partition.first, "a removal names another partition")
+            require(partition.deleted.isdisjoint(positions), "a row is deleted twice")
+            partition.deleted |= positions
+            if len(partition.deleted) == partition.rows:
+                del table[partition.id]
+        commit.option(commit.retirement)
+
+    def live_name(self, found: Object) -> str | None:
+        """The object's name with those above it, unless one of them is dropped."""
+        names = []
+        while found.id != 0:
+            if found.dropped:
+                return None
+            names.append(found.name)
+            found = self.objects[found.parent]
+        return ".".join(reversed(names))
