@@ -199,7 +199,7 @@ fn it_uses_every_tag_that_the_spec_lists() {
             assert_eq!(tags(kind), tags_in_spec(heading), "{kind}");
         }
         for kind in ["compressed heap", "compressed payload", "double ALP", "fill", "old images", "origin"] {
-            assert_eq!(tags(kind), [0, 1].into(), "{kind}");
+            assert_eq!(tags(kind), BTreeSet::from([0, 1]), "{kind}");
         }
         for kind in ["checkpoint", "deleted in checkpoint", "FSST escape", "maintenance", "roll"] {
             assert!(tags(kind).contains(&1), "{kind}");
