@@ -15,6 +15,7 @@ const IN_SQL: &[(&str, &str)] = &[
     ("(--skip says otherwise)", "(SKIP_HEADER says otherwise)"),
     ("pass --no-header if", "give TYPE = CSV if"),
     ("or --skip ", "or PARSE_HEADER = TRUE and SKIP_HEADER = "),
+    ("there is no such column;", "there is no such column (MATCH_BY_COLUMN_NAME leaves it out);"),
     ("so its rows have NULL there", "so its rows have the default there, or NULL"),
 ];
 

@@ -85,11 +85,25 @@ impl Seen {
                 let mut next = Self::default();
                 cells[row + 1..].iter().take(10).for_each(|cell| next.observe(cell));
                 seen.any_typed |= next.any_typed && !next.is_text();
+                seen.observe_json_dates(&cells[row..]);
                 seen.first_text = Some((*line, cell.text.chars().take(100).collect()));
                 break;
             }
         }
         seen
+    }
+
+    /// JSON's `"25/12/2026"` makes a new column text, but still shows how to fill a column of dates.
+    fn observe_json_dates(&mut self, cells: &[Cell<'_>]) {
+        let strings =
+            cells.iter().filter(|cell| !cell.is_null()).take_while(|cell| cell.form == Form::JsonString);
+        for text in strings.filter_map(Cell::value) {
+            match ORDERS.map(|order| Moment::parse(text, Some(order)).is_some()) {
+                [false, false] => break,
+                [true, true] => {}
+                [_, is_second] => self.clues.orders[usize::from(is_second)] += 1,
+            }
+        }
     }
 
     fn observe(&mut self, cell: &Cell<'_>) {
