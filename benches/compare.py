@@ -1,122 +1,59 @@
-#!/usr/bin/env python3
-"""Run Firn, Delta Lake, Lance, DuckLake and the floors on one file of orders, and print Markdown tables.
+"""Run Firn, Delta Lake, Lance, DuckLake and the floors on the same data, and write tables and a chart.
 
-    pip install -r benches/requirements.txt
-    cargo run --release -p firndb-benches -- generate orders.parquet
-    python benches/compare.py orders.parquet
-
-The systems run one after another, each in a new process. Only ratios from one run are comparable.
+The systems run one after another, each round in a new process. Only ratios from one run are comparable.
 """
 
 import argparse
 import json
-import multiprocessing
-import os
-import subprocess
 import sys
-import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import datasets
 import floors
-import peers
-from peers import PEERS, Figures
-
-SYSTEMS = [*PEERS, "floors", "firn"]
-RELEASE_BUILD = Path(__file__).resolve().parent.parent / "target" / "release" / "firndb-benches"
-
-# The figure of Firn's that each floor stands under.
-COUNTERPARTS = {
-    "fdatasync into a prefilled file": "commit one row",
-    "fdatasync into a growing file": "commit one row",
-    "SQLite, one durable row": "commit one row",
-    "Parquet with zstd, write": "load",
-    "Parquet with zstd, scan": "scan",
-    "Parquet with zstd, MB": "size, MB",
-    "Arrow, MB": "size, MB",
-    "Arrow, one copy in memory": "scan",
-}
+import report
+import workloads
+from measure import Figures, in_new_process, pooled
+from systems import SYSTEMS
 
 
-def run_in_python(system: str, file: Path, folder: Path) -> Figures:
-    orders = peers.read_orders(file)
-    return floors.run(folder, orders) if system == "floors" else peers.run(PEERS[system](folder), orders)
-
-
-def run(system: str, file: Path, scratch: Path, binary: Path) -> Figures:
-    print(f"running {system}", file=sys.stderr)
-    # Some peers don't sync, and what they left unwritten must not slow the next system.
-    os.sync()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=scratch.resolve()) as folder:
-        if system == "firn":
-            command = [str(binary), "workloads", "--json", "--orders", str(file), "--scratch", folder]
-            return dict(json.loads(subprocess.check_output(command)))
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(run_in_python, system, file, Path(folder)).result()
-
-
-def cell(label: str, value: float | None) -> str:
-    if value is None:
-        return ""
-    if label.endswith("MB"):
-        return f"{value:.2f}"
-    return f"{value:.2f} s" if value >= 1 else f"{value * 1e3:.{0 if value >= 0.1 else 2}f} ms"
-
-
-def ratio(numerator: float | None, denominator: float | None) -> str:
-    return f"{numerator / denominator:.2f}×" if numerator and denominator else ""
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for cells in [header, ["---", *["--:"] * (len(header) - 1)], *rows]:
-        print("|", " | ".join(cells), "|")
-    print()
-
-
-def report(results: dict[str, Figures]) -> None:
-    firn = results.get("firn", {})
-    systems = [system for system in results if system != "floors"]
-    rows = []
-    for label in dict.fromkeys(label for system in systems for label in results[system]):
-        best = min(
-            (results[it][label] for it in systems if it in PEERS and label in results[it]), default=None
-        )
-        figures = [cell(label, results[system].get(label)) for system in systems]
-        rows.append([label, *figures, ratio(best, firn.get(label))])
-    if rows:
-        print_table(["workload", *systems, "best peer / Firn"], rows)
-
-    rows = []
-    for label, value in results.get("floors", {}).items():
-        counterpart = COUNTERPARTS[label]
-        rows.append([label, cell(label, value), counterpart, ratio(firn.get(counterpart), value)])
-    if rows:
-        print_table(["floor", "figure", "Firn's workload", "Firn / floor"], rows)
+def measure(system: str, file: Path, changed_column: str, arguments: argparse.Namespace) -> Figures:
+    print(f"{file.stem}: {system}", file=sys.stderr)
+    rounds = [workloads.whole, *[workloads.short] * (arguments.rounds - 1)]
+    runs = [in_new_process(steps, arguments.folder, system, file, changed_column) for steps in rounds]
+    if system == "Firn":
+        runs.append(in_new_process(workloads.favouring_size, arguments.folder, file))
+    return pooled(*runs)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", nargs="+", choices=datasets.DATASETS, default=list(datasets.DATASETS))
+    parser.add_argument(
+        "--only", nargs="+", choices=SYSTEMS, default=list(SYSTEMS), help="the systems to run"
     )
-    parser.add_argument("orders", type=Path, help="a Parquet file of TPC-H orders")
-    parser.add_argument("--only", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="the systems to run")
-    parser.add_argument("--scratch", type=Path, default=Path(), help="a folder on the disk to measure")
-    parser.add_argument("--binary", type=Path, default=RELEASE_BUILD, help="the built firndb-benches")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures, as they come")
+    parser.add_argument("--rows", type=int, help="cut each data set to this many rows")
+    parser.add_argument("--rounds", type=int, default=3, help="how often to load, merge and append")
+    parser.add_argument(
+        "--folder", type=Path, default=Path("target/benches"), help="for data and results, on a disk"
+    )
     arguments = parser.parse_args()
-    if not arguments.orders.is_file():
-        parser.error(f"there is no file {arguments.orders}")
-    if not arguments.scratch.is_dir():
-        parser.error(f"there is no folder {arguments.scratch}")
-    if "firn" in arguments.only and not arguments.binary.is_file():
-        parser.error(f"there is no {arguments.binary}: run `cargo build --release -p firndb-benches`")
+    arguments.folder.mkdir(parents=True, exist_ok=True)
 
-    results = {}
-    for system in (system for system in SYSTEMS if system in arguments.only):
-        results[system] = run(system, arguments.orders, arguments.scratch, arguments.binary.resolve())
-        if arguments.json:
-            arguments.json.write_text(json.dumps(results, indent=2) + "\n")
-    report(results)
+    for name in arguments.data:
+        file, column = (
+            datasets.saved(name, arguments.folder, arguments.rows),
+            datasets.DATASETS[name].changed_column,
+        )
+        results = {system: measure(system, file, column, arguments) for system in arguments.only}
+        text = f"## {file.stem}\n\n{report.comparison(results)}"
+        if "Firn" in results:
+            results["floors"] = in_new_process(floors.run, arguments.folder, file)
+            text += f"\n{report.floors(results)}"
+            title = "How many times faster Firn is than the best of Delta Lake, Lance and DuckLake"
+            file.with_suffix(".svg").write_text(report.chart(results, title))
+        file.with_suffix(".json").write_text(json.dumps(results) + "\n")
+        file.with_suffix(".md").write_text(text)
+        print(text, flush=True)
 
 
 if __name__ == "__main__":

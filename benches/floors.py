@@ -6,51 +6,46 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from peers import READS, Figures, best_read, seconds
+from measure import Figures, repeated, seconds
 
 COMMITS = 1000
 RECORD = b"r" * 256
 
 
-def sync_seconds(path: Path, *, prefilled: bool) -> float:
-    """The mean seconds of writing a record and syncing it."""
+def sync_seconds(path: Path) -> list[float]:
+    """Write a record into room that is there already, and sync it."""
     with path.open("wb", buffering=0) as file:
-        file.write(bytes(COMMITS * len(RECORD) if prefilled else 0))
+        for _ in range(COMMITS):
+            file.write(bytes(len(RECORD)))
         os.fsync(file.fileno())
         file.seek(0)
 
-        def commit_all() -> None:
-            for _ in range(COMMITS):
-                file.write(RECORD)
-                os.fdatasync(file.fileno())
+        def commit() -> None:
+            file.write(RECORD)
+            os.fdatasync(file.fileno())
 
-        return seconds(commit_all) / COMMITS
+        return repeated(commit, COMMITS)
 
 
-def sqlite_seconds(path: Path) -> float:
-    """The mean seconds of a durable commit of one row."""
+def sqlite_seconds(path: Path) -> list[float]:
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute("CREATE TABLE orders (key, rest)")
-        rows = [(key, "r" * 120) for key in range(COMMITS)]
         # No transaction is open, so each row is a commit.
-        return seconds(lambda: db.executemany("INSERT INTO orders VALUES (?, ?)", rows)) / COMMITS
+        return repeated(lambda: db.execute("INSERT INTO orders VALUES (?, ?)", (1, "r" * 120)), COMMITS)
 
 
-def run(folder: Path, orders: pa.Table) -> Figures:
-    parquet = folder / "orders.parquet"
-    memory = np.ones(orders.nbytes, dtype=np.uint8)
+def run(folder: Path, file: Path) -> Figures:
+    rows = pq.read_table(file)
+    parquet = folder / "floor.parquet"
+    memory = np.ones(rows.nbytes, dtype=np.uint8)
     return {
-        "fdatasync into a prefilled file": sync_seconds(folder / "prefilled", prefilled=True),
-        "fdatasync into a growing file": sync_seconds(folder / "growing", prefilled=False),
-        "SQLite, one durable row": sqlite_seconds(folder / "orders.sqlite"),
-        "Parquet with zstd, write": seconds(lambda: pq.write_table(orders, parquet, compression="zstd")),
-        "Parquet with zstd, scan": best_read(lambda: len(pq.read_table(parquet)), len(orders)),
-        "Parquet with zstd, MB": parquet.stat().st_size / 1e6,
-        "Arrow, MB": orders.nbytes / 1e6,
-        "Arrow, one copy in memory": min(seconds(memory.copy) for _ in range(READS)),
+        "fdatasync into a prefilled file": sync_seconds(folder / "prefilled"),
+        "SQLite, one durable row": sqlite_seconds(folder / "floor.sqlite"),
+        "Parquet with zstd, write": [seconds(lambda: pq.write_table(rows, parquet, compression="zstd"))],
+        "Parquet with zstd, MB": [parquet.stat().st_size / 1e6],
+        "one copy of the table in memory": repeated(memory.copy),
     }

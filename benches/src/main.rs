@@ -1,4 +1,4 @@
-//! Firn's benchmarks. `compare.py` sets `workloads` beside other systems.
+//! Firn's benchmarks. `run` sets Firn beside other systems, from Python.
 
 mod check;
 mod child;

@@ -1,7 +1,7 @@
 //! One table is loaded, scanned and changed in four ways, and each change is read from a stream.
 //!
-//! `peers.py` does the same to other systems, under the same labels. Settings are the defaults and
-//! every commit is durable. A write is timed once, and a read is the best of three, each with its
+//! `workloads.py` does the same from Python, under the same labels. Settings are the defaults and
+//! every commit is durable. A figure is the median of a step's commits, or of five reads, each with its
 //! whole result in memory. Inputs are made before the first step and values are checked after the
 //! last, so that background work gets no pauses to hide in.
 
@@ -16,7 +16,7 @@ use firndb::{Database, TableOptions};
 use crate::check::{self, Change};
 use crate::orders::{self, KEY, STREAM, TABLE};
 
-const READS: usize = 3;
+const READS: usize = 5;
 const SMALL_MERGES: usize = 20;
 const SINGLE_COMMITS: usize = 200;
 pub const MIN_ROWS: usize = 1000;
@@ -74,7 +74,7 @@ pub fn run(table: &[RecordBatch], scratch: &Path) -> Result<Figures> {
     let (load_seconds, db) = timed(|| load(&folder, table, TableOptions::default()))?;
     let loaded_size = megabytes(&folder)?;
     let mut figures = vec![("load", load_seconds), ("size, MB", loaded_size)];
-    figures.push(("scan", best_read(rows, || scan(&db))?));
+    figures.push(("scan", median_read(rows, || scan(&db))?));
     db.write(|tx| tx.create_stream(STREAM, TABLE))?;
 
     let merged = step(&db, &inputs.merge)?;
@@ -97,7 +97,7 @@ pub fn run(table: &[RecordBatch], scratch: &Path) -> Result<Figures> {
 
     let (close_seconds, reopen_seconds, db) = reopen(db, &folder)?;
     let rows = rows + orders::count(&inputs.append.new) + SINGLE_COMMITS;
-    figures.extend([("reopen", reopen_seconds), ("scan after all that", best_read(rows, || scan(&db))?)]);
+    figures.extend([("reopen", reopen_seconds), ("scan after all that", median_read(rows, || scan(&db))?)]);
     let unmaintained = scan(&db)?;
     figures.extend([("close", close_seconds), ("deferred work", timed(|| Ok(db.maintain()?))?.0)]);
 
@@ -126,12 +126,13 @@ pub fn median(mut seconds: Vec<f64>) -> f64 {
 }
 
 /// The time includes freeing the result, as it does for the peers.
-fn best_read(expected_rows: usize, read: impl Fn() -> Result<Vec<RecordBatch>>) -> Result<f64> {
-    (0..READS).try_fold(f64::INFINITY, |best, _| {
+fn median_read(expected_rows: usize, read: impl Fn() -> Result<Vec<RecordBatch>>) -> Result<f64> {
+    let checked = |_| {
         let (seconds, rows) = timed(|| Ok(orders::count(&read()?)))?;
         ensure!(rows == expected_rows, "a read gave {rows} rows, not {expected_rows}");
-        Ok(best.min(seconds))
-    })
+        Ok(seconds)
+    };
+    Ok(median((0..READS).map(checked).collect::<Result<_>>()?))
 }
 
 /// Creates a database and its table, in one commit.
@@ -149,7 +150,6 @@ pub fn scan(db: &Database) -> Result<Vec<RecordBatch>> {
 }
 
 struct Step {
-    /// The mean over the step's commits.
     commit_seconds: f64,
     read_seconds: f64,
     delta: Vec<RecordBatch>,
@@ -157,28 +157,22 @@ struct Step {
 
 /// Commits a change, reads it from the stream, and moves the stream past it.
 fn step(db: &Database, change: &Change) -> Result<Step> {
-    let (seconds, ()) = timed(|| {
-        for batch in &change.new {
-            db.write(|tx| {
-                if change.old.is_empty() {
-                    tx.append(TABLE, [batch])
-                } else {
-                    tx.merge(TABLE, &[KEY], [batch])
-                }
-            })?;
-        }
-        Ok(())
-    })?;
+    let commit = |batch| match change.old.is_empty() {
+        true => db.write(|tx| tx.append(TABLE, [batch])),
+        false => db.write(|tx| tx.merge(TABLE, &[KEY], [batch])),
+    };
+    let commits = change.new.iter().map(|batch| Ok(timed(|| Ok(commit(batch)?))?.0));
+    let commit_seconds = median(commits.collect::<Result<_>>()?);
     let read = || Ok(db.snapshot()?.read_stream(STREAM)?.into_iter().collect::<Result<_, _>>()?);
-    let read_seconds = best_read(orders::count(&change.old) + orders::count(&change.new), read)?;
+    let read_seconds = median_read(orders::count(&change.old) + orders::count(&change.new), read)?;
     let delta = db.write(|tx| tx.consume(STREAM)?.into_iter().collect())?;
-    Ok(Step { commit_seconds: seconds / change.new.len() as f64, read_seconds, delta })
+    Ok(Step { commit_seconds, read_seconds, delta })
 }
 
-/// The seconds of the slowest close and of the fastest opening, which ends on finding the table.
+/// The seconds of the slowest close and of the median opening, which ends on finding the table.
 fn reopen(mut db: Database, folder: &Path) -> Result<(f64, f64, Database)> {
     let rows = db.snapshot()?.table(TABLE)?.rows();
-    let (mut close, mut open) = (0.0, f64::INFINITY);
+    let (mut close, mut open) = (0.0, Vec::new());
     for _ in 0..READS {
         let start = Instant::now();
         drop(db);
@@ -189,9 +183,9 @@ fn reopen(mut db: Database, folder: &Path) -> Result<(f64, f64, Database)> {
             ensure!(db.snapshot()?.table(TABLE)?.rows() == rows, "reopening changed the number of rows");
             Ok(db)
         })?;
-        open = open.min(seconds);
+        open.push(seconds);
     }
-    Ok((close, open, db))
+    Ok((close, median(open), db))
 }
 
 /// The size of everything in a folder, the log and its unused room included.

@@ -15,17 +15,15 @@ fn bench(folder: &Path, arguments: &[&str]) -> String {
 }
 
 #[test]
-fn workloads_give_a_figure_for_every_label_of_the_peers_and_leave_nothing_behind() {
+fn workloads_have_the_labels_that_python_has_and_leave_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
     bench(folder.path(), &["generate", "orders.parquet", "--rows", "3000"]);
     let output = bench(folder.path(), &["workloads", "--orders", "orders.parquet", "--json"]);
     let figures: Map<String, Value> = serde_json::from_str(&output).unwrap();
-    let firn_only = ["close", "deferred work", "size when favouring size, MB"];
-    assert_eq!(figures.len(), 15 + firn_only.len());
+    assert_eq!(figures.len(), 18);
     for (label, value) in &figures {
         assert!(value.as_f64().is_some_and(f64::is_finite), "{label} is {value}");
-        let is_compared = include_str!("../../peers.py").contains(&format!("\"{label}\""));
-        assert_eq!(is_compared, !firn_only.contains(&label.as_str()), "{label}");
+        assert!(include_str!("../../workloads.py").contains(&format!("\"{label}\"")), "{label}");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
