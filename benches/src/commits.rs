@@ -92,8 +92,7 @@ impl Commits {
         print_row("a commit from one thread", alone, "from one of 8", median(together));
 
         events.db.write(|tx| tx.consume(STREAM).map(drop))?;
-        let has_data =
-            |_| Ok::<_, firndb::Error>(usize::from(events.db.snapshot()?.stream(STREAM)?.has_data()));
+        let has_data = |_| Ok::<_, firndb::Error>(usize::from(events.db.has_data(STREAM)?));
         let (seconds, found) =
             timed(|| Ok((0..10 * self.commits).map(has_data).sum::<Result<usize, _>>()?))?;
         ensure!(found == 0, "an idle stream has data");

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{Changes, StreamInfo, Token};
-use crate::{Database, Name, Result, Snapshot, Transaction};
+use crate::catalog::{resolve, stream_of};
+use crate::{Database, Name, ObjectKind, Result, Snapshot, Transaction};
 
 /// Consuming streams.
 impl Transaction {
@@ -35,6 +36,20 @@ impl Database {
             }
             Ok(())
         })
+    }
+
+    /// Whether a stream [has data](StreamInfo::has_data) now. While nobody commits, this costs one read of a few bytes.
+    pub fn has_data(&self, stream: impl Into<Name>) -> Result<bool> {
+        let (engine, name) = (self.engine(), stream.into());
+        engine.refuse_fork()?;
+        // An answer from memory opens no file, so it needs no lease.
+        if let Some(state) = engine.log.caught_up()?
+            && let Some(stream) = stream_of(resolve(&state.catalog, ObjectKind::Stream, &name)?)
+            && state.rows(stream.source).is_some()
+        {
+            return Ok(super::stream::has_data(&stream, &state));
+        }
+        Ok(self.snapshot()?.stream(name)?.has_data())
     }
 
     /// Sleeps until a stream [has data](StreamInfo::has_data), whichever process commits it. Gives false if

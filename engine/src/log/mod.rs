@@ -56,6 +56,12 @@ struct Tail {
     leading: bool,
 }
 
+impl Tail {
+    fn is_latest(&self) -> Result<bool> {
+        Ok(self.leading || self.segment.is_blank_at(self.state.end.offset)?)
+    }
+}
+
 impl Log {
     pub fn open(folder: &Folder, options: &Options) -> Result<Self> {
         let identity = create::identify(folder, options)?;
@@ -90,13 +96,19 @@ impl Log {
     /// The latest durable state. It never waits for a writer.
     pub fn refresh(&self) -> Result<Arc<State>> {
         let mut tail = self.tail.lock();
-        if !tail.leading && !tail.segment.is_blank_at(tail.state.end.offset)? {
+        if !tail.is_latest()? {
             let end = self.catch_up(&mut tail, Unmarked::Leave)?;
             if end.has_unmarked {
                 self.mark_abandoned(&mut tail)?;
             }
         }
         Ok(Arc::clone(&tail.state))
+    }
+
+    /// The latest durable state, if this handle has it already.
+    pub fn caught_up(&self) -> Result<Option<Arc<State>>> {
+        let tail = self.tail.lock();
+        Ok(tail.is_latest()?.then(|| Arc::clone(&tail.state)))
     }
 
     /// Makes the head file durable, so that it vouches for the last commit.

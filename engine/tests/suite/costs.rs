@@ -92,3 +92,16 @@ fn a_missing_or_damaged_key_index_is_rebuilt() {
         assert!(fs::read(index).unwrap() == whole, "with {:?} bytes", damaged.map(<[u8]>::len));
     }
 }
+
+#[test]
+fn asking_whether_a_stream_has_data_writes_nothing_and_follows_other_handles() {
+    let db = loaded(1, 10);
+    let cost = db.cost(|| assert!(!db.has_data("s").unwrap()));
+    assert!(cost.bytes_written == 0 && cost.bytes_read <= 64, "{cost:?}");
+    let other = db.other_handle();
+    other.write(|tx| tx.append("t", [rows([10])])).unwrap();
+    assert!(db.has_data("s").unwrap() && db.has_data("s").unwrap());
+    consume(&other, "s");
+    assert!(!db.has_data("s").unwrap());
+    assert_eq!(db.has_data("t").unwrap_err().kind(), firndb::ErrorKind::NotFound);
+}
