@@ -7,6 +7,7 @@ mod csv;
 mod dimension;
 mod history;
 mod large;
+mod latency;
 mod orders;
 mod scaling;
 mod soak;
@@ -69,6 +70,8 @@ enum Benchmark {
     Dimension(dimension::Dimension),
     /// Time small commits from many threads, beside a compaction, and to a waiting consumer
     Commits(commits::Commits),
+    /// Time how soon after a commit a triggered task starts
+    Latency(latency::Latency),
     /// Write a Parquet file of orders
     Generate {
         /// The file to write
@@ -119,6 +122,7 @@ fn main() -> Result<()> {
         Benchmark::Commits(commits) => commits.run(scratch()?.path()),
         Benchmark::Generate { file, rows, line_items: false } => orders::write_parquet(&file, rows),
         Benchmark::Generate { file, rows, line_items: true } => orders::write_line_items(&file, rows),
+        Benchmark::Latency(latency) => latency.run(scratch()?.path()),
         Benchmark::Step(step) => step.run(),
     }
 }

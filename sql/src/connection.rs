@@ -25,6 +25,10 @@ impl Connection {
         Ok(Self { session: Session::new(database.clone())? })
     }
 
+    pub(crate) fn of(session: Session) -> Self {
+        Self { session }
+    }
+
     /// Runs one statement. `parameters` are the values of its `?` marks, or of `:1`, `:2` and so on.
     pub fn execute(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<Rows> {
         self.run(Source::stored(sql), parameters)

@@ -29,6 +29,7 @@ pub(crate) mod code {
     pub const INTERNAL: &str = "000603";
     pub const CANCELLED: &str = "000604";
     pub const CONFLICT: &str = "000625";
+    pub const TIMEOUT: &str = "000630";
     pub const UNKNOWN_STATEMENT: &str = "000709";
     pub const UNKNOWN_COLUMN: &str = "000904";
     pub const ARGUMENT_COUNT: &str = "000938";
@@ -139,6 +140,16 @@ impl Error {
     pub(crate) fn in_file(mut self, place: &str) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
+    }
+
+    /// Says which stored text is at fault.
+    pub(crate) fn within_part(mut self, part: impl fmt::Display) -> Self {
+        self.message = format!("{part}, {}", self.message);
+        self
+    }
+
+    pub(crate) fn no_thread(cause: std::io::Error) -> Self {
+        Self::new(code::INTERNAL, format!("Can't start a thread: {cause}"))
     }
 
     pub(crate) fn for_column(mut self, column: &str) -> Self {

@@ -43,6 +43,10 @@ impl Canceller {
     pub fn cancel(&self) {
         self.0.lock().store(true, Relaxed);
     }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.lock().load(Relaxed)
+    }
 }
 
 #[derive(Default)]
@@ -61,8 +65,7 @@ fn runtime() -> Result<Handle> {
         return Ok(runtime.handle().clone());
     }
     let runtime = Builder::new_multi_thread().thread_name("firn-sql").thread_stack_size(STACK_BYTES).build();
-    let runtime =
-        runtime.map_err(|error| Error::new(code::INTERNAL, format!("Can't start a thread: {error}")))?;
+    let runtime = runtime.map_err(Error::no_thread)?;
     let handle = runtime.handle().clone();
     std::mem::forget(slot.replace((process, runtime)));
     Ok(handle)

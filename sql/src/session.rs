@@ -55,6 +55,8 @@ pub(crate) struct Session {
     pub executor: Executor,
     pub id: u64,
     pub temporaries: Temporaries,
+    /// Whether it runs a task's body.
+    pub is_task: bool,
     zone: (String, Tz),
     /// The one that BEGIN started.
     transaction: Option<Transaction>,
@@ -76,6 +78,7 @@ impl Session {
             executor: Executor::default(),
             id,
             temporaries: Temporaries::new(id),
+            is_task: false,
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
             sequels: Mutex::default(),

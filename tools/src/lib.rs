@@ -29,6 +29,8 @@ enum Command {
     /// Create, list, check, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
+    /// Load pipes and run tasks, until stopped
+    Run(commands::run::Run),
     /// Load TPC-H orders, change a few, and bring a replica up to date from a stream
     Demo(commands::demo::Demo),
 }
@@ -43,6 +45,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Export(export) => export.run().map(succeeded),
         Command::Changes(changes) => changes.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
+        Command::Run(run) => run.run(),
         Command::Demo(demo) => demo.run().map(succeeded),
     };
     match outcome {

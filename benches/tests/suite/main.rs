@@ -91,3 +91,10 @@ fn commits_reach_a_consumer_in_another_process_and_go_on_beside_a_compaction() {
         bench(tempfile::tempdir().unwrap().path(), &["commits", "--rows", "20000", "--commits", "16"]);
     assert_eq!(output.matches(" µs |").count(), 8, "{output}");
 }
+
+#[test]
+fn latency_sees_a_run_of_the_task_for_each_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = bench(folder.path(), &["latency", "--commits", "20"]);
+    assert_eq!(output.matches(" ms |").count(), 3, "{output}");
+}

@@ -137,6 +137,12 @@ impl Binder<'_> {
                 let number = if let Some(ScalarValue::Int64(Some(number))) = number { number } else { -1 };
                 Ok(Value::constant(self.session.results.id(number)))
             }
+            ("SYSTEM$PIPE_STATUS", [pipe]) => {
+                let pipe = self.folded(name, pipe, &Type::TEXT)?;
+                let status =
+                    crate::catalog::pipe_status(self, pipe.try_as_str().flatten().unwrap_or_default())?;
+                Ok(Value::constant(status.as_str()))
+            }
             ("SYSTEM$STREAM_HAS_DATA", [stream]) => {
                 let stream = self.folded(name, stream, &Type::TEXT)?;
                 self.has_data(stream.try_as_str().flatten().unwrap_or_default()).map(Value::constant)

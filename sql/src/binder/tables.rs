@@ -176,6 +176,8 @@ impl Binder<'_> {
                 self.require_present("a directory table").and_then(|()| self.directory(arguments))
             }
             ("COPY_HISTORY", arguments) => crate::copy::history(self, arguments),
+            ("TASK_HISTORY", arguments) => catalog::task_history(self, arguments)
+                .and_then(|rows| self.in_memory("TASK_HISTORY", &rows.schema(), vec![rows])),
             ("TABLE_CHANGES", arguments) => self.table_changes(arguments),
             _ => Err(Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))),
         };

@@ -35,6 +35,13 @@ pub(super) fn run(session: &Session, input: Input, kind: ObjectKind, name: &Obje
         let format = lookup::get(session, snapshot, [kind], &name)?;
         return super::file_format::describe(&mut Binder::new(session, snapshot, input), &format);
     }
+    if kind == ObjectKind::Task {
+        let task = Entry::of(lookup::get(session, snapshot, [kind], &name)?);
+        return super::task_listings::show(session, snapshot, &[task], false);
+    }
+    if kind == ObjectKind::Pipe {
+        return super::pipes::show(session, &[Entry::of(lookup::get(session, snapshot, [kind], &name)?)]);
+    }
     if kind == Stream {
         return show::streams(session, &[Entry::of(lookup::get(session, snapshot, [Stream], &name)?)]);
     }

@@ -17,6 +17,7 @@ pub(crate) mod listing;
 pub(crate) mod lookup;
 mod maintenance;
 mod parameters;
+mod pipes;
 mod properties;
 pub(crate) mod settings;
 mod show;
@@ -24,10 +25,14 @@ mod stage;
 mod staged_files;
 mod system;
 mod table;
+mod task_listings;
+mod tasks;
 mod variables;
 mod view_streams;
 
+pub(crate) use pipes::pipe_status;
 pub(crate) use system::system_view;
+pub(crate) use task_listings::task_history;
 
 use crate::binder::Input;
 use crate::session::Session;
@@ -92,6 +97,8 @@ fn dispatch(session: &mut Session, input: Input, command: &Command) -> Result<Ro
         Command::Set { names, values } => variables::set(session, input, names, values),
         Command::Unset(names) => variables::unset(session, names),
         Command::AlterSession(settings) => parameters::alter_session(session, input, settings),
+        Command::Task(command) => tasks::run(session, input, command),
+        Command::Pipe(command) => pipes::run(session, input, command),
         Command::NoEffect(statement) => {
             let reason = "Firn has no warehouses, roles, users or grants";
             session.notice(format!("{statement} has no effect here: {reason}."));

@@ -34,6 +34,16 @@ pub(super) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             let formats = narrow(scope.entries(&[ObjectKind::FileFormat]), show, Entry::name)?;
             return super::file_format::show(&mut Binder::new(session, snapshot, input), &formats);
         }
+        Subject::Tasks => {
+            let tasks = narrow(scope.entries(&[ObjectKind::Task]), show, Entry::name)?;
+            return super::task_listings::show(session, snapshot, &tasks, show.is_terse);
+        }
+        Subject::Pipes => {
+            return super::pipes::show(
+                session,
+                &narrow(scope.entries(&[ObjectKind::Pipe]), show, Entry::name)?,
+            );
+        }
         Subject::Columns => {
             let all = ColumnEntry::all(scope, &tables(&[Table, View, ExternalTable]));
             return columns(session, &narrow(all, show, ColumnEntry::name)?);

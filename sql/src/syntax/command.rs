@@ -63,6 +63,8 @@ pub(crate) enum Command {
     },
     Unset(Vec<Ident>),
     AlterSession(Vec<Setting>),
+    Task(super::TaskCommand),
+    Pipe(super::PipeCommand),
     /// About warehouses, roles, users or grants. These are its first words.
     NoEffect(String),
 }
@@ -246,6 +248,8 @@ pub(crate) enum Subject {
     PrimaryKeys,
     FileFormats,
     Variables,
+    Tasks,
+    Pipes,
 }
 
 /// The right side of a SET.

@@ -46,12 +46,7 @@ impl Reader<'_> {
         };
         misfit.map_or(Ok(()), |cause| Err(syntax_error(cause, place)))?;
         let place = self.place();
-        let if_taken = match (or_replace, self.eat("IF NOT EXISTS")) {
-            (true, true) => return Err(syntax_error("OR REPLACE and IF NOT EXISTS are incompatible", place)),
-            (true, false) => IfTaken::Replace,
-            (false, true) => IfTaken::Keep,
-            (false, false) => IfTaken::Fail,
-        };
+        let if_taken = self.if_taken(or_replace)?;
         let (name, mut options) = (self.name()?, Options::default());
         if kind != ObjectKind::ExternalTable {
             self.common_clauses(kind, &mut options)?;
@@ -71,6 +66,16 @@ impl Reader<'_> {
             _ => return Err(crate::Error::unsupported(format!("CREATE {kind}").to_uppercase()).at(place)),
         };
         Ok(Command::Create(Box::new(Create { kind, name, if_taken, lifetime, options, body })))
+    }
+
+    pub fn if_taken(&mut self, or_replace: bool) -> Result<IfTaken> {
+        let place = self.place();
+        Ok(match (or_replace, self.eat("IF NOT EXISTS")) {
+            (true, true) => return Err(syntax_error("OR REPLACE and IF NOT EXISTS are incompatible", place)),
+            (true, false) => IfTaken::Replace,
+            (false, true) => IfTaken::Keep,
+            (false, false) => IfTaken::Fail,
+        })
     }
 
     /// Settings, and the clauses about grants, which mean nothing here.

@@ -11,11 +11,13 @@ mod kinds;
 mod maintenance;
 mod options;
 mod paths;
+mod pipes;
 mod reader;
 mod script;
 mod show;
 mod source;
 mod statement;
+mod tasks;
 mod travel;
 
 use datafusion::sql::sqlparser::ast;
@@ -29,8 +31,10 @@ pub(crate) use copy::{CopyInto, Unload};
 pub(crate) use files::{ExternalBody, FileCommand, FileVerb};
 pub(crate) use options::{Setting, SettingValue};
 pub(crate) use paths::StagePath;
+pub(crate) use pipes::PipeCommand;
 pub use script::{Script, ScriptStatement};
 pub(crate) use source::Source;
+pub(crate) use tasks::{TaskChange, TaskCommand, body_statements, watched_streams};
 
 pub(crate) enum Statement {
     Query(Box<ast::Query>),

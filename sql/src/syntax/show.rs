@@ -21,6 +21,8 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("COLUMNS", Subject::Columns),
     ("PRIMARY KEYS", Subject::PrimaryKeys),
     ("VARIABLES", Subject::Variables),
+    ("TASKS", Subject::Tasks),
+    ("PIPES", Subject::Pipes),
 ];
 
 const HOLDERS: &[(&str, ObjectKind)] = &[

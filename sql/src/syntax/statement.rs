@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE TASK", "EXECUTE ALERT", "EXECUTE",
+    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE ALERT", "EXECUTE",
     "RELEASE SAVEPOINT", "SAVEPOINT",
 ];
 const SCRIPTING: &[&str] = &["DECLARE", "LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
@@ -38,7 +38,11 @@ impl Reader<'_> {
     fn statement(&mut self) -> Result<Statement> {
         let place = self.place();
         let block = || Error::unsupported("a Snowflake Scripting block").at(place);
-        if let Some(statement) = self.about_rows()? {
+        if let Some(command) = self.about_tasks()? {
+            Ok(Statement::Command(Command::Task(command)))
+        } else if let Some(command) = self.about_pipes()? {
+            Ok(Statement::Command(Command::Pipe(command)))
+        } else if let Some(statement) = self.about_rows()? {
             Ok(statement)
         } else if self.sees("COPY INTO") {
             self.copy()

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `@advance N seconds`, `hours` or `days` | moves the clock on |
 //! | `@maintain` | runs the database's maintenance |
+//! | `@run` | does what `firn run --once` does, and gives each event's object, state, file and rows |
 //! | `@notices` | gives the notices of this connection's last statement |
 //! | `@write PATH`, then lines | writes those lines as a file, making its folders |
 //! | `@read PATH` | gives a file's lines |
@@ -74,6 +75,21 @@ impl Subject {
                 self.clock.advance(Duration::from_secs(count.parse::<u64>().unwrap() * seconds));
             }
             ["maintain"] => self.database.maintain().unwrap(),
+            ["run"] => {
+                let mut events = Vec::new();
+                let report = |event: &firndb_sql::Event| {
+                    let file = event.file.iter().flat_map(|(file, rows)| [file.clone(), rows.to_string()]);
+                    events.push(
+                        [event.name.object(), event.state]
+                            .map(String::from)
+                            .into_iter()
+                            .chain(file)
+                            .collect(),
+                    );
+                };
+                firndb_sql::Runner::new(&self.database).run_once(report).unwrap();
+                return events;
+            }
             ["notices"] => return self.notices.iter().map(|notice| vec![notice.clone()]).collect(),
             _ => return self.scratch.run(command),
         }

@@ -5,6 +5,7 @@ pub mod demo;
 pub mod export;
 pub mod import;
 mod read_options;
+pub mod run;
 pub mod sql;
 pub mod stream;
 mod stream_by_sql;

@@ -11,6 +11,7 @@ mod json_input;
 mod lake_writer;
 mod lakes;
 mod past;
+mod run;
 mod sql;
 mod stream_health;
 mod streams;

@@ -1,0 +1,74 @@
+//! `firn run`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use firndb_sql::{Event, Runner};
+use serde_json::json;
+
+use crate::terminal;
+
+/// What shells give for a program that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The database's folder
+    db: PathBuf,
+    /// Do what is due and exit, with status 1 if any of it failed
+    #[arg(long)]
+    once: bool,
+    /// How to write the line for each load and run
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: Format,
+}
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode> {
+        let runner = Runner::new(&super::open(&self.db)?);
+        let (stopper, is_stopping) = (runner.stopper(), AtomicBool::new(false));
+        let on_signal = move || {
+            if is_stopping.swap(true, Ordering::Relaxed) {
+                std::process::exit(INTERRUPTED);
+            }
+            terminal::warn("Stopping after the work that is under way. Interrupt again to stop at once.");
+            stopper.stop();
+        };
+        ctrlc::set_handler(on_signal).context("can't listen for signals")?;
+        let mut has_failed = false;
+        let report = |event: &Event| {
+            has_failed |= event.error.is_some();
+            // The histories keep what happened, so a log that no one reads is no reason to stop.
+            let _ = writeln!(io::stdout(), "{}", self.line(event));
+        };
+        if self.once { runner.run_once(report) } else { runner.run(report) }?;
+        Ok(if self.once && has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    fn line(&self, event: &Event) -> String {
+        let time = humantime::format_rfc3339_millis(event.time).to_string();
+        let (file, rows) = event.file.clone().unzip();
+        match self.format {
+            Format::Text => format!("{time} {event}"),
+            Format::Json => json!({
+                "time": time,
+                "kind": event.kind.to_string().to_lowercase(),
+                "name": event.name.to_string(),
+                "state": event.state,
+                "file": file,
+                "rows": rows,
+                "error": event.error,
+            })
+            .to_string(),
+        }
+    }
+}
