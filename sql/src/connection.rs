@@ -3,7 +3,7 @@
 use std::fmt;
 
 use datafusion::common::ScalarValue;
-use firndb::Database;
+use firndb::{Database, Transaction};
 
 use crate::binder::{Binder, Input};
 use crate::error::code;
@@ -55,6 +55,32 @@ impl Connection {
         self.session.take_statement_id().map(drop)
     }
 
+    /// Runs one statement in the caller's transaction. One that would end it, as defining an object does, fails.
+    #[doc(hidden)]
+    pub fn execute_within(
+        &mut self,
+        transaction: &mut Option<Transaction>,
+        sql: &str,
+        parameters: &[ScalarValue],
+    ) -> Result<Rows> {
+        self.session.swap_transaction(transaction);
+        let outcome = self.execute(sql, parameters);
+        self.session.swap_transaction(transaction);
+        outcome
+    }
+
+    /// Commits that transaction, and does what its statements left for then.
+    #[doc(hidden)]
+    pub fn commit_lent(&mut self, transaction: Transaction) -> Result<()> {
+        self.session.commit_lent(transaction)
+    }
+
+    /// Has a thread that waits for a statement ask `is_interrupted` now and then, and cancel it on a yes.
+    #[doc(hidden)]
+    pub fn cancel_when(&mut self, is_interrupted: fn() -> bool) {
+        self.session.executor.is_interrupted = Some(is_interrupted);
+    }
+
     /// The current database and schema, as USE sets them.
     pub fn namespace(&self) -> (&str, &str) {
         (&self.session.namespace.database, &self.session.namespace.schema)
@@ -101,6 +127,7 @@ fn dispatch(session: &mut Session, input: Input) -> Result<Rows> {
         Statement::Begin => session.begin().and_then(|()| Rows::executed()),
         Statement::Commit => session.commit().and_then(|()| Rows::executed()),
         Statement::Rollback => {
+            session.refuse_ending_lent()?;
             session.rollback();
             Rows::executed()
         }

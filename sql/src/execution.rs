@@ -52,6 +52,8 @@ impl Canceller {
 #[derive(Default)]
 pub(crate) struct Executor {
     pub canceller: Canceller,
+    /// Asked by the waiting thread whether to give up.
+    pub is_interrupted: Option<fn() -> bool>,
     memory_limit: Option<usize>,
     /// For plans on all cores, and for plans on one.
     states: [OnceLock<Arc<SessionState>>; 2],
@@ -132,7 +134,13 @@ impl Executor {
             let _ = sender.send(end);
         });
         let cancelled = Arc::clone(&self.canceller.0.lock());
-        Ok(Running { batches: Some(batches), room, task: task.abort_handle(), cancelled })
+        Ok(Running {
+            batches: Some(batches),
+            room,
+            task: task.abort_handle(),
+            cancelled,
+            is_interrupted: self.is_interrupted,
+        })
     }
 
     /// The steps by which the plan would run, a line each.
@@ -165,6 +173,7 @@ pub(crate) struct Running {
     room: Arc<Semaphore>,
     task: AbortHandle,
     cancelled: Arc<AtomicBool>,
+    is_interrupted: Option<fn() -> bool>,
 }
 
 impl Iterator for Running {
@@ -173,7 +182,9 @@ impl Iterator for Running {
     fn next(&mut self) -> Option<Self::Item> {
         let last = loop {
             match self.batches.as_ref()?.recv_timeout(PATIENCE) {
-                _ if self.cancelled.load(Relaxed) => break Some(Err(Error::cancelled())),
+                _ if self.cancelled.load(Relaxed) || self.is_interrupted.is_some_and(|ask| ask()) => {
+                    break Some(Err(Error::cancelled()));
+                }
                 Ok(Ok(Some(batch))) => {
                     self.room.add_permits(1);
                     if batch.num_rows() > 0 {

@@ -62,6 +62,8 @@ pub(crate) struct Session {
     transaction: Option<Transaction>,
     /// What is to be done if it commits.
     sequels: Mutex<Vec<Sequel>>,
+    /// Whether it is the caller's instead, which no statement may end.
+    is_lent: bool,
     notices: Mutex<Vec<String>>,
     /// That of the running statement, once it has read or written.
     statement_id: Mutex<Option<StatementId>>,
@@ -82,6 +84,7 @@ impl Session {
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
             sequels: Mutex::default(),
+            is_lent: false,
             notices: Mutex::default(),
             statement_id: Mutex::default(),
         })
@@ -148,7 +151,24 @@ impl Session {
         Ok(())
     }
 
+    /// Puts the caller's transaction in place of the session's, or when called again gives it back.
+    pub fn swap_transaction(&mut self, other: &mut Option<Transaction>) {
+        std::mem::swap(&mut self.transaction, other);
+        self.is_lent = !self.is_lent;
+    }
+
+    pub fn commit_lent(&mut self, transaction: Transaction) -> Result<()> {
+        self.transaction = Some(transaction);
+        self.commit()
+    }
+
+    pub fn refuse_ending_lent(&self) -> Result<()> {
+        let message = "This statement would end the transaction that it was given. Run it outside of it.";
+        if self.is_lent { Err(Error::compilation(message)) } else { Ok(()) }
+    }
+
     pub fn commit(&mut self) -> Result<()> {
+        self.refuse_ending_lent()?;
         let Some(mut transaction) = self.transaction.take() else { return Ok(()) };
         let sequels = std::mem::take(self.sequels.get_mut());
         *self.statement_id.get_mut() = Some(transaction.next_statement_id()?);

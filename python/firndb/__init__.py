@@ -1,0 +1,58 @@
+"""An embedded storage engine whose tables know what changed.
+
+import firndb
+
+db = firndb.open("shop")
+orders = db.create_table("orders", [{"id": 1, "status": "open"}])
+stream = db.create_stream("orders_stream", "orders")
+orders.merge([{"id": 1, "status": "paid"}], on=["id"])
+with stream.consume() as changes:
+    print(changes)
+"""
+
+from ._clock import Clock
+from ._database import Database, Transaction, open, salvage, verify
+from ._errors import (
+    AlreadyExistsError,
+    ConflictError,
+    DamageError,
+    Error,
+    InputError,
+    NotFoundError,
+    NotRetainedError,
+    OutcomeUnknownError,
+    StaleStreamError,
+    StorageError,
+)
+from ._native import VERSION, Batch
+from ._rows import Changes, Result, Rows
+from ._stream import Stream
+from ._table import Counts, Table
+
+__version__ = VERSION
+
+__all__ = [
+    "AlreadyExistsError",
+    "Batch",
+    "Changes",
+    "Clock",
+    "ConflictError",
+    "Counts",
+    "DamageError",
+    "Database",
+    "Error",
+    "InputError",
+    "NotFoundError",
+    "NotRetainedError",
+    "OutcomeUnknownError",
+    "Result",
+    "Rows",
+    "StaleStreamError",
+    "StorageError",
+    "Stream",
+    "Table",
+    "Transaction",
+    "open",
+    "salvage",
+    "verify",
+]

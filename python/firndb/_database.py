@@ -1,0 +1,233 @@
+"""Databases and transactions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar, Token
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._clock import Clock
+from ._errors import InputError
+from ._rows import Result
+from ._stream import Stream
+from ._table import Table
+from ._types import Data, Names, Path, Point, listed
+from .reports import Backup, Collection, Compaction, IoStats, Salvage, Verification
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# The transaction of each database whose `with` block this thread or task is in.
+_BLOCKS: ContextVar[Mapping[Database, _native.Scope] | None] = ContextVar("firndb", default=None)
+
+
+class Scope(ABC):
+    """What a database and a transaction both do."""
+
+    @abstractmethod
+    def _scope(self) -> _native.Scope: ...
+
+    @abstractmethod
+    def transaction(self) -> Transaction: ...
+
+    def create_table(
+        self,
+        name: str,
+        data: Data,
+        *,
+        key: Names = (),
+        favour_size: bool = False,
+        properties: Mapping[str, object] | None = None,
+    ) -> Table:
+        """Creates a table whose version 0 has the columns and rows of `data`.
+
+        `key` names the columns that merges will match on, and is not enforced. `favour_size` compresses
+        harder.
+        """
+        texts = {
+            setting: str(value).lower() if isinstance(value, bool) else str(value)
+            for setting, value in (properties or {}).items()
+        }
+        self._scope().create_table(name, data, listed(key), favour_size, texts)
+        return Table(self, name)
+
+    def table(self, name: str) -> Table:
+        """The table of this name, which must exist."""
+        self._scope().table(name)
+        return Table(self, name)
+
+    def tables(self) -> list[str]:
+        """The full name of every table."""
+        return self._scope().tables()
+
+    def drop_table(self, name: str) -> None:
+        """Drops a table. SQL's UNDROP brings it back, within its retention."""
+        self._scope().drop_table(name)
+
+    def create_stream(
+        self,
+        name: str,
+        table: str | Table,
+        *,
+        append_only: bool = False,
+        initial_rows: bool = False,
+        at: Point | None = None,
+    ) -> Stream:
+        """Creates a stream that starts now, or `at` a moment in the past.
+
+        With `initial_rows`, it gives the rows that the table had then until it is first consumed.
+        """
+        source = table.name if isinstance(table, Table) else table
+        self._scope().create_stream(name, source, append_only, initial_rows, at)
+        return Stream(self, name)
+
+    def stream(self, name: str) -> Stream:
+        """The stream of this name, which must exist."""
+        self._scope().has_data(name)
+        return Stream(self, name)
+
+    def streams(self) -> list[str]:
+        """The full name of every stream."""
+        return self._scope().streams()
+
+    def drop_stream(self, name: str) -> None:
+        """Drops a stream."""
+        self._scope().drop_stream(name)
+
+
+class Transaction(Scope):
+    """Reads the database as it was at its start, plus its own writes. `Database.transaction` starts one."""
+
+    def __init__(self, database: Database, scope: _native.Scope, is_outermost: bool) -> None:
+        self._database = database
+        self._native = scope
+        self._is_outermost = is_outermost
+        self._entries: list[Token[Mapping[Database, _native.Scope] | None]] = []
+
+    def _scope(self) -> _native.Scope:
+        return self._native
+
+    def transaction(self) -> Transaction:
+        """A block that is part of this transaction. An exception in it rolls back the whole."""
+        return Transaction(self._database, self._native, False)
+
+    def sql(self, text: str, params: Sequence[object] = ()) -> Result:
+        """Runs one statement in it. One that would end it, as defining an object does, is refused."""
+        return Result(*self._native.execute(text, params))
+
+    def commit(self) -> None:
+        """Makes its writes durable and visible, or raises `ConflictError`. A `with` block calls this."""
+        if not self._is_outermost:
+            raise InputError("This is part of an outer transaction, which alone can commit")
+        self._native.commit()
+
+    def rollback(self) -> None:
+        """Undoes its writes, unless it has ended already. A `with` block calls this on an exception."""
+        self._native.rollback()
+
+    def __enter__(self) -> Self:
+        self._entries.append(_BLOCKS.set({**(_BLOCKS.get() or {}), self._database: self._native}))
+        return self
+
+    def __exit__(self, exception: type[BaseException] | None, *_: object) -> None:
+        _BLOCKS.reset(self._entries.pop())
+        if exception is not None:
+            self.rollback()
+        elif self._is_outermost:
+            self.commit()
+
+
+class Database(Scope):
+    """An open folder, which `open` gives. Threads may share it, and processes may share the folder."""
+
+    def __init__(self, path: Path, handle: _native.Handle) -> None:
+        self.path = path
+        self._handle = handle
+        self._own = _native.Scope(handle)
+        self._session = handle.session()
+
+    def _scope(self) -> _native.Scope:
+        blocks = _BLOCKS.get()
+        return blocks.get(self, self._own) if blocks else self._own
+
+    def transaction(self) -> Transaction:
+        """Starts a transaction, or within a `with` block of one, a part of that.
+
+        Inside its `with` block, this thread's calls on the database, its tables and its streams belong to it.
+        """
+        scope = self._scope()
+        if scope is not self._own:
+            return Transaction(self, scope, False)
+        return Transaction(self, scope.begin(), True)
+
+    def sql(self, text: str, params: Sequence[object] = ()) -> Result:
+        """Runs one statement. `params` are the values of its `?` marks, or of `:1`, `:2` and so on."""
+        scope = self._scope()
+        return Result(*(self._session if scope is self._own else scope).execute(text, params))
+
+    def acknowledge(self, token: str) -> None:
+        """Moves a stream's offset to the end of the read that gave `token`. It is safe to repeat."""
+        self._scope().acknowledge(token)
+
+    def maintain(self) -> None:
+        """Compacts every table, saves a checkpoint and vacuums, as the background thread does when due."""
+        self._handle.maintain()
+
+    def optimize(self, table: str) -> Compaction:
+        """Compacts one table. No stream or feed shows it."""
+        return self._handle.optimize(table)
+
+    def vacuum(self, *, dry_run: bool = False) -> Collection:
+        """Removes the files that nothing needs, or with `dry_run` only reports them."""
+        return self._handle.vacuum(dry_run)
+
+    def backup(self, path: Path) -> Backup:
+        """Copies it with its history and streams, or brings an earlier backup up to date."""
+        return self._handle.backup(path)
+
+    def io_stats(self) -> IoStats:
+        """Running totals of this handle's file access."""
+        return self._handle.io_stats()
+
+    def close(self) -> None:
+        """Finishes the maintenance that is due. Later calls are refused, and open transactions can't commit."""
+        self._session.close()
+        self._handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<firndb.Database {str(self.path)!r}>"
+
+
+def open(
+    path: Path,
+    *,
+    create: bool = True,
+    read_only: bool = False,
+    plain_reads: bool = False,
+    background_maintenance: bool = True,
+    clock: Clock | None = None,
+) -> Database:
+    """Opens the database in a folder, making one if the folder is missing or empty.
+
+    With `plain_reads` files aren't mapped, so that a failing disk gives an error instead of SIGBUS.
+    """
+    time = None if clock is None else clock._clock
+    return Database(path, _native.Handle(path, create, read_only, plain_reads, background_maintenance, time))
+
+
+def verify(path: Path) -> Verification:
+    """Checks every file of a database, beside any writers."""
+    return _native.verify(path)
+
+
+def salvage(damaged: Path, out: Path) -> Salvage:
+    """Copies what can be read of a damaged database into a new one, and says what is lost."""
+    return _native.salvage(damaged, out)

@@ -1,0 +1,46 @@
+"""Exceptions, by what to do next."""
+
+
+class Error(Exception):
+    """Any failure of Firn's. `errno` is Snowflake's number for it, where it has one."""
+
+    def __init__(self, msg: str, errno: int | None = None) -> None:
+        super().__init__(msg)
+        self.msg = msg
+        self.errno = errno
+
+
+class InputError(Error):
+    """The call, its rows or its SQL can't be accepted. It changed nothing."""
+
+
+class NotFoundError(InputError):
+    """There is no object of that name."""
+
+
+class AlreadyExistsError(InputError):
+    """The name is taken."""
+
+
+class NotRetainedError(InputError):
+    """That moment is outside the table's retained history."""
+
+
+class ConflictError(Error):
+    """Another transaction got there first. Nothing was written: run this one again."""
+
+
+class StaleStreamError(Error):
+    """The stream's changes are no longer kept. Create it again, and bring its consumer up to date."""
+
+
+class DamageError(Error):
+    """A file is not as it was written. See `verify` and `salvage`."""
+
+
+class StorageError(Error):
+    """The file system failed, or the folder needs a newer Firn."""
+
+
+class OutcomeUnknownError(StorageError):
+    """The commit could not be synced. Open the database again to see whether it stands."""

@@ -1,0 +1,108 @@
+"""Results."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from . import _display, _native
+
+
+class Rows:
+    """Rows that are computed as they are read, from the snapshot of the call that gave them.
+
+    They offer Arrow's stream interface, so pyarrow, Polars and DuckDB take them as they are. Iterating gives
+    dicts. They can be read again, except for more than 64 MB from SQL.
+    """
+
+    __slots__ = ("_firn_rows",)
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self._firn_rows = rows
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return [column[0] for column in self._firn_rows.columns()]
+
+    @property
+    def types(self) -> list[str]:
+        """Their Arrow types, as text. `pyarrow.schema(rows)` gives the whole schema."""
+        return [column[1] for column in self._firn_rows.columns()]
+
+    def batches(self) -> Iterator[_native.Batch]:
+        """The rows, a batch at a time."""
+        return self._firn_rows.reader()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        names = self.columns
+        return (dict(zip(names, row)) for batch in self.batches() for row in batch.tuples())
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """All rows as dicts."""
+        return list(self)
+
+    def to_tuples(self) -> list[tuple[Any, ...]]:
+        """All rows as tuples."""
+        return [row for batch in self.batches() for row in batch.tuples()]
+
+    def to_arrow(self) -> Any:
+        """All rows as a `pyarrow.Table`."""
+        return import_module("pyarrow").RecordBatchReader.from_stream(self._firn_rows.collect()).read_all()
+
+    def to_pandas(self) -> Any:
+        """All rows as a `pandas.DataFrame`. This needs pyarrow too."""
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        """All rows as a `polars.DataFrame`."""
+        return import_module("polars").DataFrame(self._firn_rows.collect())
+
+    def close(self) -> None:
+        """Lets go of the snapshot, whose files can't be collected while these rows exist."""
+        self._firn_rows.close()
+
+    def __arrow_c_schema__(self) -> object:
+        return self._firn_rows.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._firn_rows.__arrow_c_stream__(requested_schema)
+
+    def _head(self) -> list[tuple[Any, ...]]:
+        rows: list[tuple[Any, ...]] = []
+        for batch in self.batches():
+            rows += batch.slice(0, _display.SHOWN_ROWS + 1).tuples()
+            if len(rows) > _display.SHOWN_ROWS:
+                break
+        return rows
+
+    def __repr__(self) -> str:
+        return _display.as_text(self.columns, self._head())
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self.columns, self._head())
+
+
+class Changes(Rows):
+    """A stream's rows: its table's columns, `METADATA$ACTION`, `METADATA$ISUPDATE` and `METADATA$ROW_ID`."""
+
+    __slots__ = ("token",)
+
+    def __init__(self, rows: _native.Rows, token: str) -> None:
+        self._firn_rows = rows
+        self.token = token
+        """Stands for the end of this read. Once the rows are safe elsewhere, `Database.acknowledge` it."""
+
+
+class Result(Rows):
+    """The rows of a SQL statement, which has run by the time that they are given."""
+
+    __slots__ = ("notices", "rows_affected", "statement_id")
+
+    def __init__(self, rows: _native.Rows, statement_id: str, affected: int | None, notices: list[str]):
+        self._firn_rows = rows
+        self.statement_id = statement_id
+        """A point for time travel, valid in any process."""
+        self.rows_affected = affected
+        """How many rows it inserted, updated and deleted, if it is a statement that does."""
+        self.notices = notices
+        """What is neither a result nor an error, such as that it had no effect."""

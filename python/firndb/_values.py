@@ -1,0 +1,96 @@
+"""Dates, times and decimals to and from numbers, for the native module."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from decimal import Decimal
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from ._errors import InputError
+
+T = TypeVar("T")
+Numbers = list[int | None]
+
+EPOCH = datetime.min.replace(year=1970)
+UTC_EPOCH = EPOCH.replace(tzinfo=timezone.utc)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def take_apart(value: Any) -> tuple[str, object, int]:
+    """The kind of a value, its number, and its scale. A "plain" one is given in Python's basic types."""
+    if isinstance(value, datetime | timedelta) and _nanoseconds(value):
+        raise InputError(f"{value!r} is not a whole number of microseconds: give it in a data frame")
+    if isinstance(value, datetime):
+        if value.utcoffset() is None:
+            return "naive", (value - EPOCH) // MICROSECOND, 0
+        return "aware", (value - UTC_EPOCH) // MICROSECOND, 0
+    if isinstance(value, date):
+        return "date", (value - EPOCH.date()).days, 0
+    if isinstance(value, time) and value.tzinfo is None:
+        return "time", (datetime.combine(EPOCH, value) - EPOCH) // MICROSECOND, 0
+    if isinstance(value, timedelta):
+        return "duration", value // MICROSECOND, 0
+    if isinstance(value, Decimal):
+        sign, digits, exponent = value.as_tuple()
+        if not isinstance(exponent, int) or abs(exponent) > 38 or len(digits) > 38:
+            raise InputError(f"{value!r} is not a number of up to 38 digits")
+        return "decimal", int(Decimal((sign, digits, max(exponent, 0)))), max(-exponent, 0)
+    if isinstance(value, bytearray | memoryview):
+        return "plain", bytes(value), 0
+    if isinstance(value, Mapping):
+        return "plain", dict(value), 0
+    if type(value).__module__ == "numpy" and value.dtype.kind in "biuf":
+        return "plain", value.tolist(), 0
+    raise InputError(f"A value of type {type(value).__name__} can't be stored: {value!r}")
+
+
+def _nanoseconds(value: object) -> int:
+    """What pandas keeps beyond microseconds, which for NaT is NaN."""
+    return getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
+
+
+def _each(counts: Numbers, per_second: int, make: Callable[[timedelta], T]) -> list[T | None]:
+    try:
+        return [n if n is None else make(MICROSECOND * (n * 1_000_000 // per_second)) for n in counts]
+    except OverflowError as error:
+        raise InputError("A date or time is outside Python's range: read it as Arrow") from error
+
+
+def _zone(name: str) -> tzinfo:
+    if name == "UTC":
+        return timezone.utc
+    if name[0] not in "+-":
+        return ZoneInfo(name)
+    digits = name[1:].replace(":", "")
+    offset = timedelta(hours=int(digits[:2]), minutes=int(digits[2:] or 0))
+    return timezone(-offset if name[0] == "-" else offset)
+
+
+def dates(counts: Numbers, per_second: int, _: None) -> list[date | None]:
+    return _each(counts, per_second, lambda since: EPOCH.date() + since)
+
+
+def times(counts: Numbers, per_second: int, _: None) -> list[time | None]:
+    return _each(counts, per_second, lambda since: (EPOCH + since).time())
+
+
+def durations(counts: Numbers, per_second: int, _: None) -> list[timedelta | None]:
+    return _each(counts, per_second, lambda since: since)
+
+
+def datetimes(counts: Numbers, per_second: int, zone_name: str | None) -> list[datetime | None]:
+    if not zone_name:
+        return _each(counts, per_second, lambda since: EPOCH + since)
+    zone = _zone(zone_name)
+    return _each(counts, per_second, lambda since: (UTC_EPOCH + since).astimezone(zone))
+
+
+def at_offset(instant: datetime | None, minutes: int | None) -> datetime | None:
+    if instant is None:
+        return None
+    instant = instant if instant.tzinfo else instant.replace(tzinfo=timezone.utc)
+    return instant.astimezone(timezone(timedelta(minutes=minutes or 0)))
+
+
+def decimals(texts: list[str | None]) -> list[Decimal | None]:
+    return [None if text is None else Decimal(text) for text in texts]

@@ -1,0 +1,126 @@
+"""Connections."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .. import _database, _native
+from .._clock import Clock
+from .._types import Path
+from ._cursor import Cursor
+from ._errors import InterfaceError, translated
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# The statements that start a transaction when autocommit is off, after any comments.
+_WRITES = re.compile(
+    r"(?:\s|(?:--|//)[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*(?:INSERT|UPDATE|DELETE|MERGE|TRUNCATE|COPY)\b",
+    re.IGNORECASE,
+)
+
+
+class Connection:
+    """A session of SQL. Its `with` block closes it, after a commit if autocommit is off and nothing failed."""
+
+    def __init__(self, source: Path | _database.Database, autocommit: bool, clock: Clock | None) -> None:
+        self._owned = None
+        if not isinstance(source, _database.Database):
+            source = self._owned = _database.open(source, clock=clock)
+        elif clock is not None:
+            raise InterfaceError("An open database has its clock already")
+        self._session = source._handle.session()
+        self._autocommit = autocommit
+        self._is_closed = False
+
+    def _run(self, text: str, values: Sequence[object] = ()) -> _native._Outcome:
+        if self._is_closed:
+            raise InterfaceError("The connection is closed")
+        with translated():
+            if not self._autocommit and _WRITES.match(text) and not self._session.in_transaction():
+                self._session.execute("BEGIN", ())
+            return self._session.execute(text, values)
+
+    @contextmanager
+    def _together(self) -> Generator[None]:
+        """Makes statements one transaction, unless they will be part of one anyway."""
+        with translated():
+            is_part = not self._autocommit or self._session.in_transaction()
+        if is_part:
+            yield
+            return
+        self._run("BEGIN")
+        try:
+            yield
+        except BaseException:
+            self.rollback()
+            raise
+        self.commit()
+
+    def cursor(self, cursor_class: type[Cursor] = Cursor) -> Cursor:
+        """A new cursor. Pass `DictCursor` for rows as dicts."""
+        cursor = cursor_class(self)
+        cursor._check_open()
+        return cursor
+
+    def execute_string(self, sql_text: str, cursor_class: type[Cursor] = Cursor) -> list[Cursor]:
+        """Runs each statement of a script, and gives a cursor for each."""
+        return [self.cursor(cursor_class).execute(text) for text in _native.Session.split(sql_text)]
+
+    def autocommit(self, mode: bool) -> None:
+        """Commits, and says whether a write outside BEGIN commits by itself from now on."""
+        self.commit()
+        self._autocommit = mode
+
+    def commit(self) -> None:
+        """Commits the open transaction, if there is one."""
+        self._run("COMMIT")
+
+    def rollback(self) -> None:
+        """Rolls back the open transaction, if there is one."""
+        self._run("ROLLBACK")
+
+    def cancel(self) -> None:
+        """From another thread, makes the running statement fail."""
+        self._session.cancel()
+
+    def is_closed(self) -> bool:
+        """Whether `close` was called."""
+        return self._is_closed
+
+    def close(self) -> None:
+        """Rolls back the open transaction, and drops the session's temporary objects."""
+        self._is_closed = True
+        self._session.close()
+        if self._owned is not None:
+            self._owned.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, exception: type[BaseException] | None, *_: object) -> None:
+        try:
+            if exception is None and not self._autocommit and not self._is_closed:
+                self.commit()
+        finally:
+            self.close()
+
+
+def connect(
+    source: Path | _database.Database,
+    *,
+    database: str | None = None,
+    schema: str | None = None,
+    autocommit: bool = True,
+    clock: Clock | None = None,
+) -> Connection:
+    """Starts a session on a folder or an open `Database`, in a `database` and `schema` that exist there."""
+    with translated():
+        connection = Connection(source, autocommit, clock)
+    for kind, name in (("DATABASE", database), ("SCHEMA", schema)):
+        if name is not None:
+            connection.cursor().execute(f"USE {kind} IDENTIFIER(%s)", (name,))
+    return connection

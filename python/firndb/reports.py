@@ -1,0 +1,111 @@
+"""The types of the dicts that calls report with. A pair of numbers is a range with both ends included."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypedDict
+
+
+class Version(TypedDict):
+    """One entry of `Table.history`."""
+
+    version: int
+    time: datetime
+    operations: list[str]
+    inserted: int
+    updated: int
+    deleted: int
+    bytes_added: int
+    bytes_removed: int
+
+
+class StreamStatus(TypedDict):
+    """A stream's backlog, and why it can't be read if it can't."""
+
+    pending_rows: int
+    oldest_pending: datetime | None
+    stale_after: datetime | None
+    problem: str | None
+
+
+class IoStats(TypedDict):
+    """Running totals of one handle's file access."""
+
+    bytes_read: int
+    bytes_written: int
+    syncs: int
+    partitions_opened: int
+
+
+class Compaction(TypedDict):
+    """What `Database.optimize` read and wrote."""
+
+    partitions_read: int
+    files_written: int
+    rows: int
+    bytes_written: int
+
+
+class Holding(TypedDict):
+    """Files that stay, and what holds them. `names` are those of the streams or the clone that do."""
+
+    table: str | None
+    holder: str
+    names: list[str]
+    files: int
+    bytes: int
+
+
+class Collection(TypedDict):
+    """What `Database.vacuum` removed and kept."""
+
+    files_removed: int
+    bytes_freed: int
+    log_bytes: int
+    kept: list[Holding]
+
+
+class Backup(TypedDict):
+    """What `Database.backup` copied."""
+
+    commits: int
+    files_copied: int
+    bytes_copied: int
+    files_kept: int
+    files_removed: int
+
+
+class Affected(TypedDict):
+    """Versions of a table that need a damaged file."""
+
+    table: str
+    versions: tuple[int, int]
+
+
+class Damage(TypedDict):
+    """One fault that `verify` found."""
+
+    file: Path
+    byte: int | None
+    message: str
+    affected: list[Affected]
+
+
+class Verification(TypedDict):
+    """What `verify` checked. The database is sound if `damage` is empty."""
+
+    commits: int
+    partitions: int
+    bytes_read: int
+    damage: list[Damage]
+
+
+class Salvage(TypedDict):
+    """What `salvage` saved: tables with their rows, and streams with the tables of their pending changes.
+
+    Each loss has a `kind`: "commits" (with `commits`), "rows" (with `table`, `rows`, `row_ids` and `cause`)
+    or "changes" (with `stream` and `cause`).
+    """
+
+    tables: list[tuple[str, int]]
+    pending: list[tuple[str, str]]
+    losses: list[dict[str, Any]]

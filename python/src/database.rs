@@ -1,0 +1,103 @@
+//! An open folder, and what is done to it outside of any transaction.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use firndb::{Database, ManualClock, Options};
+use pyo3::prelude::*;
+
+use crate::error::Result;
+use crate::guarded::Guarded;
+use crate::interrupt::released;
+use crate::reports::{Report, collection, report};
+use crate::session::Session;
+
+#[pyclass(frozen, module = "firndb._native")]
+pub(crate) struct Clock(Arc<ManualClock>);
+
+#[pymethods]
+impl Clock {
+    #[new]
+    fn new(start: SystemTime) -> Self {
+        Self(Arc::new(ManualClock::new(start)))
+    }
+
+    fn now(&self) -> SystemTime {
+        firndb::Clock::now(&*self.0)
+    }
+
+    fn set(&self, time: SystemTime) {
+        self.0.set(time);
+    }
+}
+
+#[pyclass(frozen, module = "firndb._native")]
+pub(crate) struct Handle(Guarded<Database>);
+
+impl Handle {
+    pub fn database(&self) -> Result<Database> {
+        self.0.with(|database| Ok(database.clone()))
+    }
+
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Database) -> firndb::Result<T> + Send,
+    ) -> Result<T> {
+        released(py, || Ok(work(&self.database()?)?))
+    }
+}
+
+#[pymethods]
+impl Handle {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        folder: PathBuf,
+        create: bool,
+        read_only: bool,
+        plain_reads: bool,
+        background_maintenance: bool,
+        clock: Option<PyRef<'_, Clock>>,
+    ) -> Result<Self> {
+        let options = Options::default().create(create).read_only(read_only).plain_reads(plain_reads);
+        let mut options = options.background_maintenance(background_maintenance);
+        if let Some(clock) = clock {
+            options = options.clock(Arc::clone(&clock.0) as _);
+        }
+        let database = released(py, || Ok(Database::open_with(folder, options)?))?;
+        Ok(Self(Guarded::new(database, "The database is closed")))
+    }
+
+    fn close(&self, py: Python<'_>) -> Result<()> {
+        released(py, || self.0.close())
+    }
+
+    fn session(&self, py: Python<'_>) -> Result<Session> {
+        released(py, || Session::new(&self.database()?))
+    }
+
+    fn maintain(&self, py: Python<'_>) -> Result<()> {
+        self.run(py, Database::maintain)
+    }
+
+    fn optimize<'py>(&self, py: Python<'py>, table: &str) -> Result<Report<'py>> {
+        let done = self.run(py, |database| database.optimize(table))?;
+        report!(py, done: partitions_read, files_written, rows, bytes_written)
+    }
+
+    fn vacuum<'py>(&self, py: Python<'py>, dry_run: bool) -> Result<Report<'py>> {
+        collection(py, &self.run(py, if dry_run { Database::vacuum_dry_run } else { Database::vacuum })?)
+    }
+
+    fn backup<'py>(&self, py: Python<'py>, folder: PathBuf) -> Result<Report<'py>> {
+        let done = self.run(py, |database| database.backup(folder))?;
+        report!(py, done: commits, files_copied, bytes_copied, files_kept, files_removed)
+    }
+
+    fn io_stats<'py>(&self, py: Python<'py>) -> Result<Report<'py>> {
+        let totals = self.run(py, |database| Ok(database.io_stats()))?;
+        report!(py, totals: bytes_read, bytes_written, syncs, partitions_opened)
+    }
+}

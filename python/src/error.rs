@@ -1,0 +1,84 @@
+//! Firn's errors as Python's exceptions.
+
+use std::error::Error;
+
+use arrow::error::ArrowError;
+use firndb::ErrorKind;
+use pyo3::{PyErr, Python, import_exception};
+
+import_exception!(firndb._errors, AlreadyExistsError);
+import_exception!(firndb._errors, ConflictError);
+import_exception!(firndb._errors, DamageError);
+import_exception!(firndb._errors, InputError);
+import_exception!(firndb._errors, NotFoundError);
+import_exception!(firndb._errors, NotRetainedError);
+import_exception!(firndb._errors, OutcomeUnknownError);
+import_exception!(firndb._errors, StaleStreamError);
+import_exception!(firndb._errors, StorageError);
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// An exception that `?` can make of any crate's error.
+#[derive(Debug)]
+pub(crate) struct Failure(pub PyErr);
+
+impl Failure {
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message.into(), None)
+    }
+
+    pub fn new(kind: ErrorKind, message: String, code: Option<&str>) -> Self {
+        let arguments = (message, code.and_then(|digits| digits.parse::<u32>().ok()));
+        Self(match kind {
+            ErrorKind::AlreadyExists => AlreadyExistsError::new_err(arguments),
+            ErrorKind::Conflict => ConflictError::new_err(arguments),
+            ErrorKind::Corrupt => DamageError::new_err(arguments),
+            ErrorKind::InvalidInput | ErrorKind::External => InputError::new_err(arguments),
+            ErrorKind::NotFound => NotFoundError::new_err(arguments),
+            ErrorKind::NotRetained => NotRetainedError::new_err(arguments),
+            ErrorKind::OutcomeUnknown => OutcomeUnknownError::new_err(arguments),
+            ErrorKind::Stale => StaleStreamError::new_err(arguments),
+            _ => StorageError::new_err(arguments),
+        })
+    }
+}
+
+impl From<firndb::Error> for Failure {
+    fn from(error: firndb::Error) -> Self {
+        match error.source().and_then(|source| source.downcast_ref::<PyErr>()) {
+            Some(carried) => Self(Python::attach(|py| carried.clone_ref(py))),
+            None => Self::new(error.kind(), error.to_string(), error.code()),
+        }
+    }
+}
+
+impl From<firndb_sql::Error> for Failure {
+    fn from(error: firndb_sql::Error) -> Self {
+        let interruption = error.is_cancelled().then(crate::interrupt::take_noted).flatten();
+        interruption.unwrap_or_else(|| Self::new(error.kind(), error.to_string(), Some(error.code())))
+    }
+}
+
+impl From<ArrowError> for Failure {
+    fn from(error: ArrowError) -> Self {
+        firndb::Error::from(error).into()
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        failure.0
+    }
+}
+
+impl From<Failure> for firndb::Error {
+    fn from(failure: Failure) -> Self {
+        Self::external(failure.0)
+    }
+}

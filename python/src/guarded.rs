@@ -1,0 +1,83 @@
+//! What a Python object owns: any thread may use it, close it or inherit it through a fork.
+
+use std::cell::RefCell;
+
+use parking_lot::ReentrantMutex;
+use pyo3::Python;
+
+use crate::error::{Failure, Result};
+use crate::interrupt::{self, PATIENCE};
+
+/// The process that made something. A forked copy has none of its threads, and may have locks that they held.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin(u32);
+
+impl Origin {
+    pub fn here() -> Self {
+        Self(std::process::id())
+    }
+
+    pub fn is_here(self) -> bool {
+        self.0 == std::process::id()
+    }
+
+    pub fn check(self) -> Result<()> {
+        let message = "This handle was opened before a fork: open the database again";
+        if self.is_here() { Ok(()) } else { Err(Failure::input(message)) }
+    }
+}
+
+/// A value for one call at a time. Use it without the GIL, which the call that has it may need.
+pub(crate) struct Guarded<T: Send> {
+    value: ReentrantMutex<RefCell<Option<T>>>,
+    origin: Origin,
+    /// The message for a call that comes after the value is taken.
+    gone: &'static str,
+}
+
+impl<T: Send> Guarded<T> {
+    pub fn new(value: T, gone: &'static str) -> Self {
+        Self { value: ReentrantMutex::new(RefCell::new(Some(value))), origin: Origin::here(), gone }
+    }
+
+    pub fn with<U>(&self, work: impl FnOnce(&mut T) -> Result<U>) -> Result<U> {
+        self.with_slot(|slot| work(slot.as_mut().ok_or_else(|| self.gone())?))
+    }
+
+    pub fn with_slot<U>(&self, work: impl FnOnce(&mut Option<T>) -> Result<U>) -> Result<U> {
+        self.origin.check()?;
+        let lock = loop {
+            match self.value.try_lock_for(PATIENCE) {
+                Some(lock) => break lock,
+                None => interrupt::check()?,
+            }
+        };
+        let busy = |_| Failure::input("This was called from within another call on the same object");
+        work(&mut *lock.try_borrow_mut().map_err(busy)?)
+    }
+
+    pub fn take(&self) -> Result<T> {
+        self.with_slot(|slot| slot.take().ok_or_else(|| self.gone()))
+    }
+
+    /// Drops the value, unless it is gone or is the parent process's.
+    pub fn close(&self) -> Result<()> {
+        if self.origin.is_here() { self.with_slot(|slot| Ok(slot.take())).map(drop) } else { Ok(()) }
+    }
+
+    pub fn gone(&self) -> Failure {
+        Failure::input(self.gone)
+    }
+}
+
+impl<T: Send> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        let mut value = self.value.get_mut().take();
+        if !self.origin.is_here() {
+            std::mem::forget(value);
+        } else if value.is_some() {
+            // A database finishes its maintenance as it goes.
+            Python::try_attach(|py| py.detach(|| drop(value.take())));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The arguments that choose rows and moments.
+
+use firndb::{Filter, Point};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyInt};
+
+use crate::cells::{Cell, array_of};
+use crate::error::{Failure, Result};
+
+/// A version, a time or a statement's ID.
+pub(crate) fn point_of(value: &Bound<'_, PyAny>) -> Result<Point> {
+    if let Ok(id) = value.extract::<&str>() {
+        return Ok(Point::statement(id.parse()?));
+    }
+    let point = match value.is_instance_of::<PyInt>() {
+        true if value.is_instance_of::<PyBool>() => None,
+        true => value.extract().ok().map(Point::version),
+        false => value.extract().ok().map(Point::time),
+    };
+    point.ok_or_else(|| {
+        Failure::input(format!("{value} is not a version, a datetime with a time zone, or a statement's ID"))
+    })
+}
+
+pub(crate) fn optional_point(value: Option<Bound<'_, PyAny>>) -> Result<Option<Point>> {
+    value.as_ref().map(point_of).transpose()
+}
+
+/// True where every `(column, operator, value)` is.
+pub(crate) fn filter_of(conditions: &Bound<'_, PyAny>) -> Result<Filter> {
+    let malformed = |_| Failure::input("A filter is a list of (column, operator, value) tuples");
+    let conditions: Vec<(String, String, Bound<'_, PyAny>)> = conditions.extract().map_err(malformed)?;
+    conditions.iter().try_fold(Filter::all(), |filter, (column, operator, value)| {
+        Ok(filter.and(condition(column, operator, &Cell::of(value)?)?))
+    })
+}
+
+fn condition(column: &str, operator: &str, value: &Cell) -> Result<Filter> {
+    let among = |items: &[Cell]| -> Result<Filter> {
+        let values = array_of(&items.iter().collect::<Vec<_>>());
+        Ok(Filter::is_in(column, values.map_err(|cause| Failure::input(format!("For {column}, {cause}")))?))
+    };
+    Ok(match (operator, value) {
+        ("=" | "==", _) => Filter::eq(column, value.alone()?),
+        ("!=" | "<>", _) => Filter::ne(column, value.alone()?),
+        ("<", _) => Filter::lt(column, value.alone()?),
+        ("<=", _) => Filter::le(column, value.alone()?),
+        (">", _) => Filter::gt(column, value.alone()?),
+        (">=", _) => Filter::ge(column, value.alone()?),
+        ("in", Cell::List(items)) => among(items)?,
+        ("not in", Cell::List(items)) => !among(items)?,
+        ("is", Cell::Null) => Filter::is_null(column),
+        ("is not", Cell::Null) => !Filter::is_null(column),
+        _ => {
+            return Err(Failure::input(format!(
+                "Can't filter {column} by '{operator}': use =, !=, <, <=, > or >=, 'in' or 'not in' with a \
+                 list, or 'is' or 'is not' with None"
+            )));
+        }
+    })
+}
