@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use datafusion::common::Column;
@@ -14,6 +14,7 @@ use crate::values::temporal::from_formatted_text;
 use crate::values::{Conversion, Kind, Type, Value, evaluate};
 use crate::{Error, Result};
 
+const BAD_TIMESTAMP: &str = "100035";
 const NULL_IN_NOT_NULL: &str = "100072";
 
 /// Each of a batch's columns as a value.
@@ -60,9 +61,28 @@ impl FileFormat {
                 how,
                 &self.context,
             );
+        } else if ty.kind() == Kind::TimestampTz && value.ty.kind() == Kind::Text && self.syntax().is_none() {
+            // The reader has no such type, so it hasn't looked at these.
+            value = value.into_usual().map("refuse_ambiguous_dates", Type::TEXT, |texts| {
+                match texts.as_string::<i32>().iter().flatten().find(|text| is_day_or_month_first(text)) {
+                    Some(text) => Err(Error::new(
+                        BAD_TIMESTAMP,
+                        format!(
+                            "'{text}' could start with the day or the month: say which with TIMESTAMP_FORMAT"
+                        ),
+                    )),
+                    None => Ok(texts.slice(0, texts.len())),
+                }
+            });
         }
         value.convert(&ty, how, &self.context).map_err(|error| error.for_column(to.name()))
     }
+}
+
+fn is_day_or_month_first(text: &str) -> bool {
+    let mut months =
+        text.trim().split('/').map(|part| part.parse().ok().filter(|month: &u8| (1..=12).contains(month)));
+    matches!((months.next(), months.next()), (Some(Some(first)), Some(Some(second))) if first != second)
 }
 
 /// A row that doesn't convert.

@@ -46,10 +46,6 @@ impl StagePath {
 }
 
 impl Reader<'_> {
-    pub fn sees_stage_path(&self) -> bool {
-        matches!(self.peek(0), Token::SingleQuotedString(text) if text.starts_with('@'))
-    }
-
     pub fn stage_path(&mut self) -> Result<StagePath> {
         let place = self.place();
         let text = self.eat_string().ok_or_else(|| self.expected("a stage, such as @name"))?;
