@@ -8,6 +8,8 @@ use crate::clock::{Clock, SystemClock};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
+    /// For salvage: stands in for an identity file that is lost.
+    pub(crate) identity: Option<firndb_format::log::Identity>,
     pub(crate) create: bool,
     pub(crate) read_only: bool,
     pub(crate) plain_reads: bool,
@@ -18,6 +20,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            identity: None,
             create: true,
             read_only: false,
             plain_reads: false,

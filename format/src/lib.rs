@@ -5,6 +5,8 @@
 //!
 //! This crate serves the `firndb` engine and Firn's own tools. The bytes are a promise; its Rust API is not.
 
+#[doc(hidden)]
+pub mod anatomy;
 mod error;
 mod ids;
 pub mod inline;

@@ -41,6 +41,18 @@ impl FileKind {
         }
     }
 
+    /// The kind whose magic number `file` starts with.
+    pub fn of(file: &[u8]) -> Option<Self> {
+        use FileKind::*;
+        let all = [Identity, Partition, KeyIndex, Segment, Checkpoint, Head, Lease];
+        all.into_iter().find(|kind| file.starts_with(kind.magic_and_name().0))
+    }
+
+    /// What messages call it.
+    pub fn name(self) -> &'static str {
+        self.magic_and_name().1
+    }
+
     /// The first bytes of a file of this kind.
     pub fn prefix(self) -> [u8; PREFIX_BYTES] {
         let mut prefix = [0; PREFIX_BYTES];

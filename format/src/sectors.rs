@@ -149,6 +149,13 @@ pub fn repair_checksums(file: &mut [u8]) {
     file[body_end..].copy_from_slice(&tail);
 }
 
+/// Where the table of checksums, the footer and the trailer start, if the trailer's sizes add up.
+pub(crate) fn sections(file: &[u8]) -> Option<[u64; 3]> {
+    let start = file.len().checked_sub(TRAILER as usize)?;
+    let trailer = Trailer::parse(&file[start..], file.len() as u64).ok()?;
+    Some([trailer.body_end, trailer.body_end + trailer.table_bytes(), start as u64])
+}
+
 /// An open sealed file. Offsets count from the start of the file.
 pub(crate) struct SealedFile {
     source: Source,

@@ -26,11 +26,21 @@ enum Command {
     Export(commands::export::Export),
     /// Write out each commit's changes to a table, as table_changes gives them
     Changes(commands::changes::Changes),
-    /// Create, list, check, read and drop streams of a table's changes
+    /// Create, list, check, explain, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
     /// Load pipes and run tasks, until stopped
     Run(commands::run::Run),
+    /// Show what a database, or any one file of it, holds
+    Inspect(commands::inspect::Inspect),
+    /// List the commits and what each did
+    Log(commands::log::Log),
+    /// Check every checksum, and every rule that spans files
+    Verify(commands::verify::Verify),
+    /// Copy all that can be read of a damaged database into a new one
+    Salvage(commands::salvage::Salvage),
+    /// Copy a live database, or bring an earlier copy up to date
+    Backup(commands::backup::Backup),
     /// Load TPC-H orders, change a few, and bring a replica up to date from a stream
     Demo(commands::demo::Demo),
 }
@@ -46,6 +56,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Changes(changes) => changes.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
         Command::Run(run) => run.run(),
+        Command::Inspect(inspect) => inspect.run().map(succeeded),
+        Command::Log(log) => log.run().map(succeeded),
+        Command::Verify(verify) => verify.run().map(succeeded),
+        Command::Salvage(salvage) => salvage.run().map(succeeded),
+        Command::Backup(backup) => backup.run().map(succeeded),
         Command::Demo(demo) => demo.run().map(succeeded),
     };
     match outcome {

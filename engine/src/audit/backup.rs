@@ -11,9 +11,12 @@ use firndb_format::log::{CheckpointName, Head, SEGMENT_HEADER_BYTES};
 use firndb_format::partition::Reader;
 use firndb_format::{SegmentNumber, Source};
 
+use super::out::refuse_inside;
+use super::staged;
 use crate::engine::Pin;
 use crate::log::Log;
 use crate::retention::Holdings;
+use crate::state::State;
 use crate::storage::{Access, Folder, LocalStorage};
 use crate::{Database, Error, ErrorKind, Options, Result, layout};
 
@@ -42,12 +45,12 @@ impl Database {
     ///
     /// What it copies is checked first. It refuses a backup that has been written to. If it is interrupted, run it again.
     pub fn backup(&self, folder: impl AsRef<Path>) -> Result<Backup> {
+        refuse_inside(self.engine().folder.root(), folder.as_ref())?;
         let (pin, out) = (self.engine().pin()?, Folder::new(Arc::new(LocalStorage::new(folder.as_ref()))));
         let mut copy =
             Copy { pin: &pin, out, done: Backup { commits: pin.state.sequence.0, ..Backup::default() } };
         copy.refuse_other_content()?;
         copy.out.create_root()?;
-        // The source's own folder would wait here for its writers, and then be found to be no backup.
         let lock = copy.out.open(layout::WRITE_LOCK, Access::Create)?;
         lock.lock()?;
         copy.refuse_other_content()?;
@@ -98,6 +101,9 @@ impl Copy<'_> {
             (Ok(state), [mark]) if (state.sequence, state.time) != (mark.sequence, mark.time) => {
                 refuse("has been written to since it was backed up")
             }
+            (Ok(state), _) if marked.iter().all(|mark| mark.sequence < state.sequence) => {
+                refuse("has been written to since it was backed up")
+            }
             (Err(error), _)
                 if !matches!(
                     error.kind(),
@@ -114,8 +120,9 @@ impl Copy<'_> {
         let (engine, state) = (&self.pin.engine, &self.pin.state);
         let (log, earlier_marks) = (&engine.log, self.marks()?);
         let holdings = Holdings::of(log, state, self.pin.now)?;
-        let start = log.checkpoints.last_by(holdings.oldest_state)?;
-        log.check_segments(&mut start.clone(), state.sequence, |_, _| Ok(()))?;
+        log.with_start(holdings.oldest_state, |mut start| {
+            log.check_segments(&mut start, state.sequence, |_, _| Ok(()))
+        })?;
         self.out.open(&self.mark(), Access::Create)?;
         self.out.sync_folder("")?;
 
@@ -136,6 +143,35 @@ impl Copy<'_> {
             }
             wanted.insert(name);
         }
+        staged::mirror(engine.folder.root(), self.out.root(), &mut self.done, &mut |_, error| Err(error))?;
+        let (head, log_files) = log.with_start(holdings.oldest_state, |start| self.log_from(&start))?;
+        wanted.extend(log_files);
+        self.out.publish("head.new", layout::HEAD, &[head], true)?;
+        self.out.publish(layout::IDENTITY_DRAFT, layout::IDENTITY, &[log.identity.encode()], true)?;
+
+        for folder in [layout::CHECKPOINTS, layout::LOG, layout::PARTITIONS] {
+            for name in self
+                .out
+                .list(folder)?
+                .iter()
+                .map(|name| format!("{folder}/{name}"))
+                .filter(|name| !wanted.contains(name))
+            {
+                self.out.remove(&name)?;
+                self.done.files_removed += 1;
+            }
+        }
+        earlier_marks
+            .iter()
+            .filter(|mark| **mark != self.mark())
+            .try_for_each(|mark| self.out.remove(mark))?;
+        self.out.sync_folder("")
+    }
+
+    /// Copies the segments and checkpoints from `start` on. Gives the head file for them, and their names.
+    fn log_from(&mut self, start: &State) -> Result<(Vec<u8>, BTreeSet<String>)> {
+        let (engine, state) = (&self.pin.engine, &self.pin.state);
+        let (log, mut wanted) = (&engine.log, BTreeSet::new());
         for number in (start.end.segment.0..=state.end.segment.0).map(SegmentNumber) {
             self.segment(number)?;
             wanted.insert(layout::segment(number));
@@ -158,26 +194,7 @@ impl Copy<'_> {
                 .into_iter()
                 .flat_map(|last| Head::checkpoint_slot(log.identity.database, *last)),
         );
-        self.out.publish("head.new", layout::HEAD, &[head], true)?;
-        self.out.publish(layout::IDENTITY_DRAFT, layout::IDENTITY, &[log.identity.encode()], true)?;
-
-        for folder in [layout::CHECKPOINTS, layout::LOG, layout::PARTITIONS] {
-            for name in self
-                .out
-                .list(folder)?
-                .iter()
-                .map(|name| format!("{folder}/{name}"))
-                .filter(|name| !wanted.contains(name))
-            {
-                self.out.remove(&name)?;
-                self.done.files_removed += 1;
-            }
-        }
-        earlier_marks
-            .iter()
-            .filter(|mark| **mark != self.mark())
-            .try_for_each(|mark| self.out.remove(mark))?;
-        self.out.sync_folder("")
+        Ok((head, wanted))
     }
 
     /// A blank next segment comes first, so that the copy opens at any moment between.

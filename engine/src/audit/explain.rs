@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::catalog::stream_of;
 use crate::{Result, StreamInfo, layout};
 
 /// The versions that a stream has yet to deliver, and where their rows are.
@@ -35,7 +36,14 @@ impl StreamInfo {
     /// What a read of a stream on a table would open. This opens no partition.
     pub fn plan(&self) -> Result<DeltaPlan> {
         let mut partitions = BTreeMap::<_, PlannedPartition>::new();
-        for (part, is_new) in self.read(u64::MAX)?.parts()? {
+        // A part is read in the mode of the stream that it belongs to.
+        let mut stream = self.clone();
+        if let Some(whole) =
+            self.snapshot.state.catalog.owner(&self.object).and_then(|owner| stream_of(owner))
+        {
+            stream.definition.append_only = whole.append_only;
+        }
+        for (part, is_new) in stream.read(u64::MAX)?.parts()? {
             let (partition, rows) = (&part.partition, part.rows() as u64);
             let planned = partitions.entry(partition.key()).or_insert_with(|| PlannedPartition {
                 file: (!partition.is_inline()).then(|| layout::partition(partition.id).into()),

@@ -3,7 +3,12 @@
 mod backup;
 mod explain;
 mod journal;
+mod out;
+mod readable;
+mod rebuild;
+mod rules;
 mod salvage;
+mod staged;
 mod verify;
 
 pub use backup::Backup;

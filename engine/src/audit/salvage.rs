@@ -1,20 +1,21 @@
 //! Copying what can still be read of a damaged database into a new one.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use firndb_format::log::{Commit, Definition, Edit, LivePartition, Object, Operations};
-use firndb_format::partition::BLOCK_ROWS;
+use firndb_format::log::{Definition, LivePartition, Object, Operations};
 use firndb_format::{PartitionId, Sequence};
-use roaring::{RoaringBitmap, RoaringTreemap};
+use roaring::RoaringTreemap;
 
+use super::out::refuse_inside;
+use super::readable::Reader;
+use super::rebuild::Rebuild;
+use super::{Backup, staged};
 use crate::catalog::{Table, stream_of};
 use crate::log::Remains;
 use crate::partitions::{Fetch, Part, Store, batched};
-use crate::read::assemble;
-use crate::state::{ACCOUNT, State, live_positions};
+use crate::state::{ACCOUNT, State};
 use crate::storage::{Folder, LocalStorage};
 use crate::transaction::OWN_COMMIT;
 use crate::{Database, Error, ErrorKind, Name, Options, Result, Snapshot, Transaction, property};
@@ -58,15 +59,25 @@ pub enum Loss {
         /// Why they can't be read.
         cause: String,
     },
+    /// A file or folder of an internal stage.
+    #[non_exhaustive]
+    StagedFile {
+        /// Where it is in the damaged database.
+        file: PathBuf,
+        /// Why it can't be read.
+        cause: String,
+    },
 }
 
 /// Copies the catalog and the current rows of the database in `damaged`, as far as they can be read, into a new database
 /// in `out`. It changes nothing in `damaged`. Rows get new IDs, and old versions are not copied.
 pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salvage> {
-    let options = Options::default().read_only(true).plain_reads(true);
+    refuse_inside(damaged.as_ref(), out.as_ref())?;
+    let folder = Folder::new(Arc::new(LocalStorage::new(damaged.as_ref())));
+    let mut options = Options::default().read_only(true).plain_reads(true);
+    options.identity = Some(Remains::identity(&folder)?);
     // If it opens, its lease keeps a live collector off the files.
     let opened = Database::open_with(&damaged, options.clone()).and_then(|database| database.snapshot());
-    let folder = Folder::new(Arc::new(LocalStorage::new(damaged.as_ref())));
     let mut rescue = Rescue {
         store: Store::new(folder.clone(), &options),
         added: BTreeMap::new(),
@@ -75,7 +86,10 @@ pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salva
     let state = match &opened {
         Ok(snapshot) => State::clone(&snapshot.state),
         Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
-            rescue.rebuild(Remains::of(&folder)?)
+            let mut rebuild = Rebuild::default();
+            let state = rebuild.replay(Remains::of(&folder)?);
+            (rescue.added, rescue.done.losses) = (rebuild.added, rebuild.losses);
+            state
         }
         Err(error) => return Err(error.clone()),
     };
@@ -88,6 +102,10 @@ pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salva
         )));
     }
     rescue.copy(&state, opened.as_ref(), &mut transaction)?;
+    staged::mirror(damaged.as_ref(), out.as_ref(), &mut Backup::default(), &mut |file, error| {
+        rescue.done.losses.push(Loss::StagedFile { file: file.to_owned(), cause: error.to_string() });
+        Ok(())
+    })?;
     transaction.commit().map(|()| rescue.done)
 }
 
@@ -99,60 +117,6 @@ struct Rescue {
 }
 
 impl Rescue {
-    fn rebuild(&mut self, Remains { start: mut state, commits, durable }: Remains) -> State {
-        let mut last = state.sequence;
-        for (sequence, commit) in &commits {
-            // Past what is known to have been durable, a gap is a torn write, and no one was told of what follows it.
-            if sequence.0 > last.0 + 1 && last >= durable {
-                break;
-            }
-            self.done
-                .losses
-                .extend((sequence.0 > last.0 + 1).then(|| Loss::Commits(last.0 + 1..=sequence.0 - 1)));
-            self.apply(&mut state, *sequence, commit);
-            last = *sequence;
-        }
-        self.done.losses.extend((last < durable).then(|| Loss::Commits(last.0 + 1..=durable.0)));
-        state
-    }
-
-    /// Applies as much of a commit as fits a state that may have missed some.
-    fn apply(&mut self, state: &mut State, sequence: Sequence, commit: &Commit) {
-        for edit in &commit.edits {
-            match edit {
-                Edit::Put(object) => state.catalog.put(Arc::clone(object)),
-                Edit::Purge(id) => state.catalog.purge(*id),
-                Edit::Count(table, column, given) => {
-                    _ = state.rows_mut(*table).map(|rows| rows.head.counters.insert(*column, *given))
-                }
-                Edit::Expire(..) => {}
-                Edit::Change(change) => {
-                    let Ok(rows) = state.rows_mut(change.table) else {
-                        let rows = change.version.as_ref().map_or(0, |version| version.counts.inserted);
-                        let cause = format!("commit {sequence} wrote them to a table whose creation is lost");
-                        self.done.losses.extend((rows > 0).then(|| Loss::Rows {
-                            table: None,
-                            rows,
-                            row_ids: Vec::new(),
-                            cause,
-                        }));
-                        continue;
-                    };
-                    for partition in
-                        change.added.iter().filter(|partition| rows.add(Arc::clone(partition)).is_ok())
-                    {
-                        self.added.insert(partition.id, sequence);
-                    }
-                    for removal in &change.removed {
-                        let there = rows.get(removal.key).map(live_positions).unwrap_or_default()
-                            & &removal.positions;
-                        let _ = rows.remove(removal.key, &there);
-                    }
-                }
-            }
-        }
-    }
-
     fn copy(
         &mut self,
         state: &State,
@@ -250,52 +214,6 @@ impl Rescue {
             });
         }
         Ok(copied)
-    }
-}
-
-/// Reads around damage.
-struct Reader<'a> {
-    store: &'a Store,
-    table: &'a Table,
-    seen: Option<RoaringTreemap>,
-    lost: BTreeMap<PartitionId, (Arc<firndb_format::log::Partition>, RoaringBitmap, String)>,
-}
-
-impl Reader<'_> {
-    /// The rows of `part` that can be read. One that fails is tried again block by block, and then row by row.
-    fn readable(&mut self, part: &Part) -> Vec<RecordBatch> {
-        let error = match self.read(part) {
-            Ok(batch) => return vec![batch],
-            Err(error) => error,
-        };
-        let does_open = part.partition.is_inline() || self.store.open(&part.partition).is_ok();
-        if part.rows() == 1 || !does_open {
-            let lost = self.lost.entry(part.partition.id);
-            lost.or_insert_with(|| (Arc::clone(&part.partition), RoaringBitmap::new(), error.to_string()))
-                .1 |= part.to_bitmap();
-            return Vec::new();
-        }
-        let (positions, step): (Vec<u32>, _) = (
-            part.positions().collect(),
-            if part.rows() > BLOCK_ROWS as usize { BLOCK_ROWS as usize } else { 1 },
-        );
-        positions
-            .chunks(step)
-            .flat_map(|piece| self.readable(&Part::at(Arc::clone(&part.partition), piece.iter().copied())))
-            .collect()
-    }
-
-    fn read(&mut self, part: &Part) -> Result<RecordBatch> {
-        let fetch = Fetch::new(self.store, std::slice::from_ref(part))?;
-        let batch = assemble(
-            &self.table.schema_of(self.table.columns(), None),
-            fetch.columns(self.table.columns())?,
-            fetch.rows,
-        )?;
-        let Some(seen) = &mut self.seen else { return Ok(batch) };
-        let is_first: arrow_array::BooleanArray =
-            fetch.row_ids()?.into_iter().map(|id| Some(seen.insert(id))).collect();
-        Ok(arrow_select::filter::filter_record_batch(&batch, &is_first)?)
     }
 }
 

@@ -5,18 +5,17 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firndb_format::log::{Body, Commit, Link, Partition, RowIds};
-use firndb_format::partition::find_in_summary;
+use firndb_format::log::{Commit, Link, Partition};
 use firndb_format::{ObjectId, PartitionId};
-use roaring::RoaringTreemap;
 
-use crate::catalog::{Table, stream_of};
-use crate::changes::Versions;
+use super::rebuild::Rebuild;
+use super::rules::{check_catalog, check_file, check_table};
 use crate::engine::Pin;
-use crate::partitions::{Fetch, Part};
+use crate::log::Remains;
 use crate::retention::Holdings;
 use crate::state::State;
-use crate::{Database, Error, ErrorKind, Name, ObjectKind, Options, Result, layout, parallel};
+use crate::storage::{Folder, LocalStorage};
+use crate::{Database, Error, ErrorKind, Name, Options, Result, layout, parallel};
 
 /// What [`verify`] found.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +74,7 @@ pub fn verify(folder: impl AsRef<Path>) -> Result<Verification> {
     );
     match checked {
         Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
-            found.damage.push(Damage::of(&error, folder))
+            found.damage.push(Damage { affected: everything(folder), ..Damage::of(&error, folder) })
         }
         other => other?,
     }
@@ -108,9 +107,13 @@ impl Check<'_> {
         let (engine, state) = (&self.pin.engine, &self.pin.state);
         let holdings = Holdings::of(&engine.log, state, self.pin.now);
         let oldest = holdings.as_ref().map_or(firndb_format::Sequence(0), |holdings| holdings.oldest_state);
-        let start = engine.log.checkpoints.last_by(oldest)?;
-        self.note_live(&start);
-        if let Err(error) = self.replay(start) {
+        let replayed = engine.log.with_start(oldest, |start| {
+            *self.found = Verification::default();
+            self.uses.clear();
+            self.note_live(&start);
+            self.replay(start)
+        });
+        if let Err(error) = replayed {
             // The latest checkpoint stands in for the log before it, so only the past is lost.
             let past = state
                 .tables()
@@ -124,7 +127,7 @@ impl Check<'_> {
         });
         self.partitions()?;
         for (id, _) in state.tables() {
-            let checked = self.table(id);
+            let checked = check_table(self.pin, id);
             // A partition's damage has been told already.
             if !checked.as_ref().is_err_and(|error| {
                 self.found.damage.iter().any(|known| Some(&*known.file) == error.place().map(|place| place.0))
@@ -132,7 +135,7 @@ impl Check<'_> {
                 self.passed(checked);
             }
         }
-        let checked = self.catalog();
+        let checked = check_catalog(self.pin);
         self.passed(checked);
         Ok(())
     }
@@ -252,70 +255,6 @@ impl Check<'_> {
         }
         Ok(())
     }
-
-    fn table(&self, id: ObjectId) -> Result<()> {
-        let (engine, state) = (&self.pin.engine, &self.pin.state);
-        let Some(object) = state.catalog.get(id) else {
-            return Err(self.broken_rule(format!("there are rows of a table {id}, and no such table")));
-        };
-        let (table, mut seen) = (Table::of(object, state)?, RoaringTreemap::new());
-        for live in table.rows.partitions() {
-            let part = [Part::live(live)];
-            let fetch = Fetch::new(&engine.store, &part)?;
-            if live.partition.is_inline() {
-                fetch.columns(table.columns())?;
-            }
-            if let Some(twice) = fetch.row_ids()?.into_iter().find(|id| !seen.insert(*id)) {
-                return Err(self.broken_rule(format!(
-                    "table {} has the row ID {twice} twice",
-                    state.catalog.full_name(object)
-                )));
-            }
-        }
-        let (versions, kept) =
-            (Versions::new(&engine.log, id, &table.rows.head), table.rows.head.horizon.kept);
-        let after = kept.map(|kept| kept.sequence).unwrap_or_default();
-        versions.back_from(versions.since(after)?, after).try_for_each(|entry| entry.map(drop))
-    }
-
-    fn catalog(&self) -> Result<()> {
-        let (state, catalog) = (&self.pin.state, &self.pin.state.catalog);
-        for object in catalog.objects() {
-            let is_rival = |other: &&Arc<_>| {
-                other != &object
-                    && other.name == object.name
-                    && ObjectKind::of(object).shares_names_with(other)
-            };
-            let fault = match () {
-                () if catalog.get(object.parent).is_none() => "is in nothing",
-                () if object.dropped.is_none()
-                    && catalog
-                        .named_like(object.parent, &object.name)
-                        .iter()
-                        .any(|other| is_rival(&other)) =>
-                {
-                    "shares its name"
-                }
-                () if stream_of(object).is_some_and(|stream| stream.offset > state.sequence) => {
-                    "has an offset in the future"
-                }
-                () => continue,
-            };
-            return Err(self.broken_rule(format!(
-                "{} {} {fault}",
-                ObjectKind::of(object),
-                catalog.full_name(object)
-            )));
-        }
-        Ok(())
-    }
-
-    fn broken_rule(&self, fault: String) -> Error {
-        Error::new(
-            ErrorKind::Corrupt,
-            format!("The log of {} can't be right: {fault}", self.pin.engine.folder.root().display()),
-        )
-    }
 }
 
 impl Use {
@@ -324,27 +263,16 @@ impl Use {
     }
 }
 
-/// The file against itself, and against what the log says of it.
-fn check_file(pin: &Pin, partition: &Arc<Partition>) -> Result<()> {
-    let file = pin.engine.store.open(partition)?;
-    file.named(file.reader.verify())?;
-    let refuse = |reason: &str| file.named(Err(firndb_format::Error::corrupt(0, reason)));
-    if let Body::File { summary, .. } = &partition.body {
-        for column in file.reader.columns().filter(|_| !summary.is_empty()) {
-            if find_in_summary(summary, column.id)?.is_some_and(|logged| {
-                logged.stats.rows != column.stats.rows
-                    || logged.stats.nulls != column.stats.nulls
-                    || logged.data_type != column.data_type
-            }) {
-                return refuse("its statistics are not those in the log");
-            }
-        }
-    }
-    if let RowIds::Stored { first, last, .. } = partition.row_ids {
-        let ids = Fetch::new(&pin.engine.store, &[Part::whole(Arc::clone(partition))])?.row_ids()?;
-        if !ids.is_sorted_by(|a, b| a < b) || (ids.first(), ids.last()) != (Some(&first.0), Some(&last.0)) {
-            return refuse("its row IDs don't rise as the log says");
-        }
-    }
-    Ok(())
+/// Every version of every table, as far as a log that doesn't open still tells of them.
+fn everything(folder: &Path) -> Vec<Affected> {
+    let Ok(remains) = Remains::of(&Folder::new(Arc::new(LocalStorage::new(folder)))) else {
+        return Vec::new();
+    };
+    let state = Rebuild::default().replay(remains);
+    let tables = state.tables().filter_map(|(id, rows)| {
+        let oldest = rows.head.horizon.kept.map_or(0, |kept| kept.version.0);
+        let table = state.catalog.full_name(state.catalog.get(id)?);
+        Some(Affected { table, versions: oldest..=rows.head.latest.version.0 })
+    });
+    tables.collect()
 }

@@ -10,6 +10,7 @@ mod create;
 mod head;
 mod history;
 mod recovery;
+mod remains;
 mod scanner;
 mod segment;
 mod whole;
@@ -21,7 +22,7 @@ use parking_lot::{Condvar, Mutex};
 
 pub(crate) use append::{Proposed, Slot};
 pub(crate) use checkpoints::Checkpoints;
-pub(crate) use whole::Remains;
+pub(crate) use remains::Remains;
 
 use crate::state::State;
 use crate::storage::{Access, Folder, OpenFile};
@@ -64,7 +65,7 @@ impl Tail {
 
 impl Log {
     pub fn open(folder: &Folder, options: &Options) -> Result<Self> {
-        let identity = create::identify(folder, options)?;
+        let identity = options.identity.map_or_else(|| create::identify(folder, options), Ok)?;
         let writable = !options.read_only;
         let segments = Segments::new(folder.clone(), identity.database, writable);
         let head = Arc::new(HeadFile::open(folder, identity.database, writable)?);

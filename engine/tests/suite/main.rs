@@ -7,6 +7,7 @@
     reason = "a helper fails as its test would"
 )]
 
+mod audit;
 mod collector;
 mod columns;
 mod consumers;

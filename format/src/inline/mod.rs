@@ -125,6 +125,16 @@ impl<'a> Rows<'a> {
         self.layout == other.layout
     }
 
+    /// The IDs of the columns.
+    pub fn columns(&self) -> Result<Vec<ColumnId>> {
+        let (mut layout, mut ids) = (Cursor::new(self.layout, self.layout_offset), Vec::new());
+        while layout.remaining() > 0 {
+            ids.push(layout.get()?);
+            layout.blob()?;
+        }
+        Ok(ids)
+    }
+
     /// A column's place and type.
     fn find(&self, column: ColumnId) -> Result<Option<(usize, DataType)>> {
         let mut layout = Cursor::new(self.layout, self.layout_offset);

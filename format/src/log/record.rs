@@ -114,6 +114,11 @@ impl Header {
         record_bytes(self.length as usize)
     }
 
+    /// The length of its payload, without the padding.
+    pub fn payload_bytes(&self) -> u32 {
+        self.length
+    }
+
     /// Whether `record`, which starts with this header, is all there and undamaged.
     pub fn is_whole(&self, record: &[u8]) -> bool {
         record

@@ -45,28 +45,36 @@ impl Node {
         let count = count as u32;
         let position = input.position();
         let has_nulls = !matches!(shape, Shape::Null) && input.get()?;
-        let validity = has_nulls.then(|| Integers::parse(count, input)).transpose()?;
+        let validity =
+            has_nulls.then(|| input.part("validity", |input| Integers::parse(count, input))).transpose()?;
         let values = match shape {
             Shape::Null => Values::Null,
             Shape::Boolean => Values::Boolean(Integers::parse(count, input)?),
             Shape::Fixed(width) => Values::Fixed {
                 width,
                 lowest: Integers::parse(count, input)?,
-                upper: (1..width / 8).map(|_| Integers::parse(count, input)).collect::<Result<_>>()?,
+                upper: (1..width / 8)
+                    .map(|_| input.part("upper limb", |input| Integers::parse(count, input)))
+                    .collect::<Result<_>>()?,
             },
             Shape::Strings => Values::Strings(Strings::parse(count, input)?),
             Shape::List(item) => {
                 let offsets = Offsets::parse(count, input)?;
-                let items = Box::new(Self::parse(item.data_type(), offsets.end().into(), input)?);
+                let items = Box::new(
+                    input.part("item", |input| Self::parse(item.data_type(), offsets.end().into(), input))?,
+                );
                 Values::List { item: item.clone(), offsets, items }
             }
             Shape::FixedList(item, size) => {
-                let items =
-                    Box::new(Self::parse(item.data_type(), u64::from(count) * u64::from(size), input)?);
+                let items = Box::new(input.part("item", |input| {
+                    Self::parse(item.data_type(), u64::from(count) * u64::from(size), input)
+                })?);
                 Values::FixedList { item: item.clone(), size, items }
             }
             Shape::Struct(fields) => {
-                let children = fields.iter().map(|field| Self::parse(field.data_type(), count.into(), input));
+                let children = fields.iter().map(|field| {
+                    input.part("field", |input| Self::parse(field.data_type(), count.into(), input))
+                });
                 Values::Struct { fields: fields.clone(), children: children.collect::<Result<_>>()? }
             }
         };

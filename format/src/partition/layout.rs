@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::MAX_COLUMN_BYTES;
+use crate::anatomy::LayoutPart;
 use crate::sectors::{Fetched, SealedFile};
 use crate::wire::{Cursor, Wire};
 use crate::{Error, Result};
@@ -50,11 +51,25 @@ pub(super) struct LayoutReader<'a> {
     /// The column's bytes that no extent has claimed yet.
     unclaimed: Range<u64>,
     decoded_bytes: u64,
+    /// If wanted, the parts found so far within the one that is being read.
+    pub parts: Option<Vec<LayoutPart>>,
 }
 
 impl<'a> LayoutReader<'a> {
     pub fn new(input: Cursor<'a>, body: Range<u64>) -> Self {
-        Self { input, unclaimed: body, decoded_bytes: 0 }
+        Self { input, unclaimed: body, decoded_bytes: 0, parts: None }
+    }
+
+    /// Runs `parse`, and notes the extents that it claims under their name in `SPEC.md`.
+    pub fn part<T>(&mut self, name: &'static str, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (start, earlier) = (self.position(), self.parts.as_mut().map(std::mem::take));
+        let parsed = parse(self);
+        if let Some(mut earlier) = earlier {
+            let parts = self.parts.take().unwrap_or_default();
+            earlier.push(LayoutPart { name, bytes: start..self.position(), parts });
+            self.parts = Some(earlier);
+        }
+        parsed
     }
 
     pub fn get<T: Wire>(&mut self) -> Result<T> {

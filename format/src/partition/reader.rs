@@ -11,6 +11,7 @@ use super::encodings::{Selection, cached};
 use super::layout::{Extent, LayoutReader};
 use super::statistics::{Statistics, holds};
 use super::{BLOCK_ROWS, ColumnSummary, MAX_ROWS, search};
+use crate::anatomy::LayoutPart;
 use crate::sectors::SealedFile;
 use crate::values::Stats;
 use crate::wire::Cursor;
@@ -194,6 +195,23 @@ impl Reader {
         Ok(())
     }
 
+    /// The tree of a column's encodings and extents, and the bytes of the footer that hold its layout.
+    pub fn layout(&self, id: ColumnId) -> Result<(Vec<LayoutPart>, Range<u64>)> {
+        let (column, _) = self.parsed(id)?;
+        let mut input = self.layout_of(column)?;
+        input.parts = Some(Vec::new());
+        input.part("block statistics", LayoutReader::extent)?;
+        Node::parse(&column.summary.data_type, self.rows.into(), &mut input)?;
+        Ok((input.parts.unwrap_or_default(), column.layout.clone()))
+    }
+
+    fn layout_of(&self, column: &Column) -> Result<LayoutReader<'_>> {
+        let mut footer = self.file.footer();
+        footer.take((column.layout.start - footer.offset()) as usize)?;
+        let layout = footer.take((column.layout.end - column.layout.start) as usize)?;
+        Ok(LayoutReader::new(Cursor::new(layout, column.layout.start), column.body.clone()))
+    }
+
     fn find(&self, id: ColumnId) -> Option<&Column> {
         self.columns
             .binary_search_by_key(&id, |column| column.summary.id)
@@ -205,10 +223,7 @@ impl Reader {
         let column =
             self.find(id).ok_or_else(|| Error::Invalid(format!("the partition has no column {id}")))?;
         let parsed = cached(&column.parsed, || {
-            let mut footer = self.file.footer();
-            footer.take((column.layout.start - footer.offset()) as usize)?;
-            let layout = footer.take((column.layout.end - column.layout.start) as usize)?;
-            let mut input = LayoutReader::new(Cursor::new(layout, column.layout.start), column.body.clone());
+            let mut input = self.layout_of(column)?;
             let statistics = input.extent()?;
             let root = Node::parse(&column.summary.data_type, self.rows.into(), &mut input)?;
             Ok(Box::new(Parsed { statistics, root, decoded_bytes: input.finish()?, fences: OnceLock::new() }))

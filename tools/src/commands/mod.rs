@@ -1,15 +1,22 @@
 //! One module a subcommand, and what they share.
 
+pub mod backup;
 pub mod changes;
 pub mod demo;
 pub mod export;
 pub mod import;
+pub mod inspect;
+pub mod log;
 mod read_options;
+mod report;
 pub mod run;
+pub mod salvage;
 pub mod sql;
 pub mod stream;
 mod stream_by_sql;
+mod stream_explain;
 mod stream_health;
+pub mod verify;
 
 use std::io;
 use std::path::{Path, PathBuf};

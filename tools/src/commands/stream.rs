@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use firndb::{Changes, Database, StreamOptions};
 
 use super::stream_by_sql::{self, Reader};
+use super::stream_explain::Explain;
 use super::stream_health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
 use crate::terminal;
@@ -19,6 +20,8 @@ pub enum Stream {
     List(List),
     /// Fail if any stream is stale or broken, or is about to go stale
     Check(Check),
+    /// Draw where a stream stands in its table's history, and show what a read would open
+    Explain(Explain),
     /// Write out the changes that wait in a stream
     Read(Read),
     /// Remove a stream
@@ -31,6 +34,7 @@ impl Stream {
             Self::Create(create) => create.run(),
             Self::List(list) => list.run(),
             Self::Check(check) => check.run(),
+            Self::Explain(explain) => explain.run(),
             Self::Read(read) if read.consume => read.consume(),
             Self::Read(read) => quiet_if_reader_left(read.peek()),
             Self::Drop(drop) => drop.run(),

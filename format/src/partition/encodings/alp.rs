@@ -120,8 +120,8 @@ impl Alp {
         let exponent = input.bounded("a decimal exponent", 0..=MAX_EXPONENT.into())?;
         Ok(Self {
             scale: Scale::new(float, exponent as u8),
-            digits: Integers::parse_within(depth, count, input)?,
-            corrections: Integers::parse_within(depth, count, input)?,
+            digits: input.part("digits", |input| Integers::parse_within(depth, count, input))?,
+            corrections: input.part("corrections", |input| Integers::parse_within(depth, count, input))?,
         })
     }
 

@@ -62,9 +62,9 @@ pub struct Dictionary {
 impl Dictionary {
     pub fn parse(depth: u32, count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
         let size = input.bounded("a dictionary's size", 1..=MAX_ENTRIES.min(count))?;
-        let entries = Integers::parse_within(depth, size, input)?;
+        let entries = input.part("entries", |input| Integers::parse_within(depth, size, input))?;
         let position = input.position();
-        let codes = Integers::parse_within(depth, count, input)?;
+        let codes = input.part("codes", |input| Integers::parse_within(depth, count, input))?;
         Ok(Self { position, size, entries, codes, decoded: OnceLock::new() })
     }
 

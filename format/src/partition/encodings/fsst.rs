@@ -40,7 +40,7 @@ struct Window {
 
 impl SymbolTable {
     pub fn parse(input: &mut LayoutReader<'_>) -> Result<Self> {
-        let extent = input.extent()?;
+        let extent = input.part("symbols", |input| input.extent())?;
         if extent.length % ENTRY_BYTES as u64 != 0 || extent.length > 255 * ENTRY_BYTES as u64 {
             return Err(input.corrupt("a symbol table has an impossible length"));
         }

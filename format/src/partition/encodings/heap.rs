@@ -81,10 +81,16 @@ pub struct Frames {
 impl Heap {
     pub fn parse(length: u64, input: &mut LayoutReader<'_>) -> Result<Self> {
         Ok(match input.bounded("the size of a zstd frame", 0..=MAX_FRAME_BYTES)?.into() {
-            0 => Self::Raw(input.extent_of(length)?),
+            0 => Self::Raw(input.part("heap", |input| input.extent_of(length))?),
             frame_bytes => {
-                let starts = input.extent_of((length.div_ceil(frame_bytes) + 1) * 8)?;
-                Self::Zstd(Frames { length, frame_bytes, starts, frames: input.extent()? })
+                let starts = input
+                    .part("frame starts", |input| input.extent_of((length.div_ceil(frame_bytes) + 1) * 8))?;
+                Self::Zstd(Frames {
+                    length,
+                    frame_bytes,
+                    starts,
+                    frames: input.part("zstd frames", |input| input.extent())?,
+                })
             }
         })
     }

@@ -194,13 +194,17 @@ impl Integers {
             return Err(input.corrupt("encodings are nested too deeply"));
         }
         Ok(match input.get::<u8>()? {
-            Tag::CONSTANT => Self::Constant(input.get()?),
-            Tag::PACKED => Self::Packed(Packed::parse_whole(count, input)?),
-            Tag::BLOCKS => Self::Packed(Packed::parse_blocks(count, input)?),
-            Tag::DICTIONARY => Self::Dictionary(Dictionary::parse(depth + 1, count, input)?.into()),
-            Tag::RUNS => Self::Runs(Runs::parse(depth + 1, count, input)?.into()),
-            Tag::SCALED => Self::Scaled(Scaled::parse(depth + 1, count, input)?.into()),
-            Tag::ALP => Self::Alp(Alp::parse(depth + 1, count, input)?.into()),
+            Tag::CONSTANT => Self::Constant(input.part("constant", LayoutReader::get)?),
+            Tag::PACKED => Self::Packed(input.part("packed", |input| Packed::parse_whole(count, input))?),
+            Tag::BLOCKS => Self::Packed(input.part("blocks", |input| Packed::parse_blocks(count, input))?),
+            Tag::DICTIONARY => Self::Dictionary(
+                input.part("dictionary", |input| Dictionary::parse(depth + 1, count, input))?.into(),
+            ),
+            Tag::RUNS => Self::Runs(input.part("runs", |input| Runs::parse(depth + 1, count, input))?.into()),
+            Tag::SCALED => {
+                Self::Scaled(input.part("scaled", |input| Scaled::parse(depth + 1, count, input))?.into())
+            }
+            Tag::ALP => Self::Alp(input.part("ALP", |input| Alp::parse(depth + 1, count, input))?.into()),
             other => return Err(input.corrupt(format!("there is no integer encoding {other}"))),
         })
     }

@@ -23,7 +23,11 @@ pub struct Offsets {
 impl Offsets {
     pub fn parse(count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
         let end = input.bounded("the last offset", 0..=i32::MAX as u32)?;
-        Ok(Self { position: input.position(), end, offsets: Integers::parse(count + 1, input)? })
+        Ok(Self {
+            position: input.position(),
+            end,
+            offsets: input.part("offsets", |input| Integers::parse(count + 1, input))?,
+        })
     }
 
     /// The number of bytes or items that the offsets point into.

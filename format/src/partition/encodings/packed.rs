@@ -112,7 +112,9 @@ impl Packed {
     }
 
     pub fn parse_blocks(count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
-        let directory = input.extent_of(u64::from(count.div_ceil(BLOCK_ROWS)) * ENTRY_BYTES as u64)?;
+        let directory = input.part("directory", |input| {
+            input.extent_of(u64::from(count.div_ceil(BLOCK_ROWS)) * ENTRY_BYTES as u64)
+        })?;
         let length = input.get::<u64>()?;
         if length > u64::from(count) * 8 {
             return Err(input.corrupt("packed values declare more than 64 bits each"));

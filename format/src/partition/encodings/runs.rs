@@ -48,9 +48,11 @@ impl Runs {
         Ok(Self {
             position: input.position(),
             runs,
-            firsts: Integers::parse_within(depth, count.div_ceil(BLOCK_ROWS) + 1, input)?,
-            ends: Integers::parse_within(depth, runs, input)?,
-            values: Integers::parse_within(depth, runs, input)?,
+            firsts: input.part("firsts", |input| {
+                Integers::parse_within(depth, count.div_ceil(BLOCK_ROWS) + 1, input)
+            })?,
+            ends: input.part("ends", |input| Integers::parse_within(depth, runs, input))?,
+            values: input.part("values", |input| Integers::parse_within(depth, runs, input))?,
         })
     }
 

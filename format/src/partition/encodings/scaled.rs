@@ -39,7 +39,10 @@ pub struct Scaled {
 
 impl Scaled {
     pub fn parse(depth: u32, count: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
-        Ok(Self { factor: input.get()?, quotients: Integers::parse_within(depth, count, input)? })
+        Ok(Self {
+            factor: input.get()?,
+            quotients: input.part("quotients", |input| Integers::parse_within(depth, count, input))?,
+        })
     }
 
     pub fn decode(&self, file: &SealedFile, rows: &Selection, sink: Sink<'_>) -> Result<()> {

@@ -44,13 +44,13 @@ impl StringDictionary {
     pub fn parse(count: u32, bytes: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
         let size = input.bounded("a dictionary's size", 1..=MAX_ENTRIES.min(count))?;
         let entry_bytes = input.bounded("a dictionary's length", 0..=MAX_BYTES.min(bytes))?;
-        let entries = Flat::parse(input.get()?, size, entry_bytes, input)?;
+        let entries = input.part("entries", |input| Flat::parse(input.get()?, size, entry_bytes, input))?;
         Ok(Self {
             count,
             bytes,
             size,
             entries,
-            codes: Integers::parse(count, input)?,
+            codes: input.part("codes", |input| Integers::parse(count, input))?,
             decoded: OnceLock::new(),
         })
     }

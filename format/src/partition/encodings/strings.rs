@@ -134,7 +134,9 @@ impl Strings {
         let bytes = input.get::<u32>()?;
         input.charge(bytes.into())?;
         Ok(match input.get()? {
-            DICTIONARY => Self::Dictionary(StringDictionary::parse(count, bytes, input)?.into()),
+            DICTIONARY => Self::Dictionary(
+                input.part("dictionary", |input| StringDictionary::parse(count, bytes, input))?.into(),
+            ),
             tag => Self::Flat(Flat::parse(tag, count, bytes, input)?),
         })
     }
@@ -165,6 +167,12 @@ pub struct Flat {
 
 impl Flat {
     pub(super) fn parse(tag: u8, count: u32, bytes: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
+        input.part(if tag == FSST { "FSST" } else { "plain" }, |input| {
+            Self::parse_parts(tag, count, bytes, input)
+        })
+    }
+
+    fn parse_parts(tag: u8, count: u32, bytes: u32, input: &mut LayoutReader<'_>) -> Result<Self> {
         let symbols = match tag {
             PLAIN => None,
             FSST => Some(SymbolTable::parse(input)?),

@@ -1,0 +1,75 @@
+//! The nearest state that a log with holes in it leads to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use firndb_format::log::{Commit, Edit};
+use firndb_format::{PartitionId, Sequence};
+
+use super::Loss;
+use crate::log::Remains;
+use crate::state::{State, live_positions};
+
+#[derive(Default)]
+pub(super) struct Rebuild {
+    /// The commit that added each partition.
+    pub added: BTreeMap<PartitionId, Sequence>,
+    pub losses: Vec<Loss>,
+}
+
+impl Rebuild {
+    pub fn replay(&mut self, Remains { start: mut state, commits, durable }: Remains) -> State {
+        let mut last = state.sequence;
+        for (sequence, commit) in &commits {
+            // Past what is known to have been durable, a gap is a torn write, and no one was told of what follows it.
+            if sequence.0 > last.0 + 1 && last >= durable {
+                break;
+            }
+            self.losses.extend((sequence.0 > last.0 + 1).then(|| Loss::Commits(last.0 + 1..=sequence.0 - 1)));
+            self.apply(&mut state, *sequence, commit);
+            last = *sequence;
+        }
+        self.losses.extend((last < durable).then(|| Loss::Commits(last.0 + 1..=durable.0)));
+        state
+    }
+
+    /// Applies as much of a commit as fits a state that may have missed some.
+    fn apply(&mut self, state: &mut State, sequence: Sequence, commit: &Commit) {
+        for edit in &commit.edits {
+            match edit {
+                Edit::Put(object) => state.catalog.put(Arc::clone(object)),
+                Edit::Purge(id) => state.catalog.purge(*id),
+                Edit::Count(table, column, given) => {
+                    _ = state.rows_mut(*table).map(|rows| rows.head.counters.insert(*column, *given))
+                }
+                Edit::Expire(..) => {}
+                Edit::Change(change) => {
+                    let Ok(rows) = state.rows_mut(change.table) else {
+                        let rows = change.version.as_ref().map_or(0, |version| version.counts.inserted);
+                        let cause = format!("commit {sequence} wrote them to a table whose creation is lost");
+                        self.losses.extend((rows > 0).then(|| Loss::Rows {
+                            table: None,
+                            rows,
+                            row_ids: Vec::new(),
+                            cause,
+                        }));
+                        continue;
+                    };
+                    if let Some(version) = &change.version {
+                        rows.head.latest.version = version.number;
+                    }
+                    for partition in
+                        change.added.iter().filter(|partition| rows.add(Arc::clone(partition)).is_ok())
+                    {
+                        self.added.insert(partition.id, sequence);
+                    }
+                    for removal in &change.removed {
+                        let there = rows.get(removal.key).map(live_positions).unwrap_or_default()
+                            & &removal.positions;
+                        let _ = rows.remove(removal.key, &there);
+                    }
+                }
+            }
+        }
+    }
+}

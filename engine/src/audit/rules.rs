@@ -1,0 +1,96 @@
+//! The rules that no checksum vouches for: of row IDs, versions, names, offsets and statistics.
+
+use std::sync::Arc;
+
+use firndb_format::ObjectId;
+use firndb_format::log::{Body, Partition, RowIds};
+use firndb_format::partition::find_in_summary;
+use roaring::RoaringTreemap;
+
+use crate::catalog::{Table, stream_of};
+use crate::changes::Versions;
+use crate::engine::Pin;
+use crate::partitions::{Fetch, Part};
+use crate::{Error, ErrorKind, ObjectKind, Result};
+
+pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
+    let (engine, state) = (&pin.engine, &pin.state);
+    let Some(object) = state.catalog.get(id) else {
+        return Err(broken_rule(pin, format!("there are rows of a table {id}, and no such table")));
+    };
+    let (table, mut seen) = (Table::of(object, state)?, RoaringTreemap::new());
+    for live in table.rows.partitions() {
+        let part = [Part::live(live)];
+        let fetch = Fetch::new(&engine.store, &part)?;
+        if live.partition.is_inline() {
+            fetch.columns(table.columns())?;
+        }
+        if let Some(twice) = fetch.row_ids()?.into_iter().find(|id| !seen.insert(*id)) {
+            return Err(broken_rule(
+                pin,
+                format!("table {} has the row ID {twice} twice", state.catalog.full_name(object)),
+            ));
+        }
+    }
+    let (versions, kept) = (Versions::new(&engine.log, id, &table.rows.head), table.rows.head.horizon.kept);
+    let after = kept.map(|kept| kept.sequence).unwrap_or_default();
+    versions.back_from(versions.since(after)?, after).try_for_each(|entry| entry.map(drop))
+}
+
+pub(super) fn check_catalog(pin: &Pin) -> Result<()> {
+    let (state, catalog) = (&pin.state, &pin.state.catalog);
+    for object in catalog.objects() {
+        let is_rival = |other: &&Arc<_>| {
+            other != &object && other.name == object.name && ObjectKind::of(object).shares_names_with(other)
+        };
+        let fault = match () {
+            () if catalog.get(object.parent).is_none() => "is in nothing",
+            () if object.dropped.is_none()
+                && catalog.named_like(object.parent, &object.name).iter().any(|other| is_rival(&other)) =>
+            {
+                "shares its name"
+            }
+            () if stream_of(object).is_some_and(|stream| stream.offset > state.sequence) => {
+                "has an offset in the future"
+            }
+            () => continue,
+        };
+        return Err(broken_rule(
+            pin,
+            format!("{} {} {fault}", ObjectKind::of(object), catalog.full_name(object)),
+        ));
+    }
+    Ok(())
+}
+
+fn broken_rule(pin: &Pin, fault: String) -> Error {
+    Error::new(
+        ErrorKind::Corrupt,
+        format!("The log of {} can't be right: {fault}", pin.engine.folder.root().display()),
+    )
+}
+
+/// The file against itself, and against what the log says of it.
+pub(super) fn check_file(pin: &Pin, partition: &Arc<Partition>) -> Result<()> {
+    let file = pin.engine.store.open(partition)?;
+    file.named(file.reader.verify())?;
+    let refuse = |reason: &str| file.named(Err(firndb_format::Error::corrupt(0, reason)));
+    if let Body::File { summary, .. } = &partition.body {
+        for column in file.reader.columns().filter(|_| !summary.is_empty()) {
+            if find_in_summary(summary, column.id)?.is_some_and(|logged| {
+                logged.stats.rows != column.stats.rows
+                    || logged.stats.nulls != column.stats.nulls
+                    || logged.data_type != column.data_type
+            }) {
+                return refuse("its statistics are not those in the log");
+            }
+        }
+    }
+    if let RowIds::Stored { first, last, .. } = partition.row_ids {
+        let ids = Fetch::new(&pin.engine.store, &[Part::whole(Arc::clone(partition))])?.row_ids()?;
+        if !ids.is_sorted_by(|a, b| a < b) || (ids.first(), ids.last()) != (Some(&first.0), Some(&last.0)) {
+            return refuse("its row IDs don't rise as the log says");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! A whole database: its tables and streams, and where its bytes are.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use firndb::{Holder, Holding};
+use serde_json::{Value, json};
+
+use crate::commands::open_to_read;
+use crate::commands::report::{Report, maybe_time, outline, time};
+
+pub fn inspect(folder: &Path, report: &Report) -> Result<()> {
+    let mut value = json!({"folder": folder.to_string_lossy()});
+    // Before the database is opened, so that this process's lease doesn't count.
+    let sizes = ["partitions", "indexes", "log", "checkpoints", "stages"].map(|name| {
+        let path = folder.join(name);
+        let (files, bytes) = size(&path).with_context(|| path.display().to_string())?;
+        Ok(json!({"folder": name, "files": files, "bytes": bytes}))
+    });
+    let sizes = sizes.into_iter().collect::<Result<Vec<_>>>()?;
+    let outcome = describe(folder, &mut value);
+    if sizes.iter().all(|size| size["files"] == 0) && outcome.is_err() {
+        return outcome;
+    }
+    value["disk"] = sizes.into();
+    if report.is_json() {
+        value["damage"] = outcome.as_ref().err().map(ToString::to_string).into();
+    }
+    report.print(&value, outline);
+    outcome
+}
+
+/// Adds to `value` until something can't be read.
+fn describe(folder: &Path, value: &mut Value) -> Result<()> {
+    let database = open_to_read(folder)?;
+    let snapshot = database.snapshot()?;
+    value["commits"] = snapshot.commits().into();
+    let tables = snapshot.tables().into_iter().map(|table| {
+        json!({
+            "name": table.name().to_string(),
+            "id": format!("{:016x}", table.id()),
+            "version": table.version(),
+            "rows": table.rows(),
+            "files": table.files(),
+            "bytes": table.bytes(),
+            "changed": time(table.changed()),
+        })
+    });
+    value["tables"] = tables.collect();
+    let streams = snapshot.streams().into_iter().map(|stream| {
+        let status = stream.status()?;
+        Ok(json!({
+            "name": stream.name().to_string(),
+            "source": stream.table().map(|name| name.to_string()),
+            "pending_rows": status.pending_rows,
+            "stale_after": maybe_time(status.stale_after),
+            "readable": status.problem.is_none(),
+        }))
+    });
+    value["streams"] = streams.collect::<Result<_>>()?;
+    let collection = database.vacuum_dry_run()?;
+    value["collectable_bytes"] = collection.bytes_freed.into();
+    value["partition_files"] = collection.kept.iter().map(holding).collect();
+    Ok(())
+}
+
+fn holding(holding: &Holding) -> Value {
+    let holder = match &holding.holder {
+        Holder::Table => "the current version".to_owned(),
+        Holder::Clone(clone) => format!("the clone {clone}"),
+        Holder::Undrop => "undrop".to_owned(),
+        Holder::TimeTravel => "time travel".to_owned(),
+        Holder::Streams(names) => {
+            names.iter().map(|name| format!("stream {name}")).collect::<Vec<_>>().join(", ")
+        }
+        _ => "a reader".to_owned(),
+    };
+    let table = holding.table.as_ref().map(ToString::to_string);
+    json!({"table": table, "kept_for": holder, "files": holding.files, "bytes": holding.bytes})
+}
+
+/// The files and bytes under a path. What a collector takes meanwhile counts for nothing.
+fn size(path: &Path) -> io::Result<(u64, u64)> {
+    let measured = fs::symlink_metadata(path).and_then(|about| match about.is_dir() {
+        false => Ok((1, about.len())),
+        true => fs::read_dir(path)?.try_fold((0, 0), |(files, bytes), entry| {
+            size(&entry?.path()).map(|(more_files, more_bytes)| (files + more_files, bytes + more_bytes))
+        }),
+    });
+    measured.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok((0, 0)) } else { Err(error) })
+}

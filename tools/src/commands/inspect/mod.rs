@@ -1,0 +1,142 @@
+//! `firn inspect`
+
+mod folder;
+mod hex;
+mod logged;
+mod partition;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use arrow::array::{ArrayRef, RecordBatch};
+use chrono::DateTime;
+use firndb_files::output::{Format, Output, Span};
+use firndb_format::anatomy::{Anatomy, Content, Fact};
+use firndb_format::{ColumnId, FileKind};
+use serde_json::{Value, json};
+
+use super::quiet_if_reader_left;
+use super::report::{Report, outline, time};
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// A database's folder, or any one file of it
+    path: PathBuf,
+    /// Also show the rows of a partition, or those that lie in a log segment or a checkpoint
+    #[arg(long)]
+    rows: bool,
+    /// Also show the file's bytes, each range under its name in SPEC.md
+    #[arg(long)]
+    hex: bool,
+    /// With --hex, cut no long range short
+    #[arg(long, requires = "hex")]
+    full: bool,
+    #[command(flatten)]
+    report: Report,
+}
+
+impl Inspect {
+    pub fn run(self) -> Result<()> {
+        if self.path.is_dir() {
+            ensure!(
+                !self.rows && !self.hex,
+                "--rows and --hex need one file, and {} is a folder",
+                self.path.display()
+            );
+            return folder::inspect(&self.path, &self.report);
+        }
+        quiet_if_reader_left(self.file()).with_context(|| self.path.display().to_string())
+    }
+
+    fn file(&self) -> Result<()> {
+        let bytes = std::fs::read(&self.path)?;
+        let kind = FileKind::of(&bytes).or_else(|| kind_by_name(&self.path));
+        let kind = kind.context("neither its first bytes nor its name are those of a file of Firn's")?;
+        let has_rows = matches!(kind, FileKind::Partition | FileKind::Segment | FileKind::Checkpoint);
+        ensure!(has_rows || !self.rows, "a {} holds no rows", kind.name());
+        let anatomy = Anatomy::of(kind, bytes.clone());
+        let mut value =
+            json!({"file": self.path.to_string_lossy(), "kind": kind.name(), "bytes": bytes.len()});
+        for (name, fact) in &anatomy.facts {
+            value[name.to_lowercase().replace(' ', "_")] = fact_value(*fact);
+        }
+        match &anatomy.content {
+            Content::Nothing => {}
+            Content::Records(records) => value["records"] = records.iter().map(logged::record).collect(),
+            Content::Checkpoint(saved) => logged::checkpoint(saved, &mut value),
+            Content::Partition(reader) => value["columns"] = partition::columns(reader),
+        }
+        if self.report.is_json() {
+            value["damage"] = anatomy.damage.as_ref().map(ToString::to_string).into();
+            if self.hex {
+                value["ranges"] = hex::ranges(&anatomy.spans, &bytes, self.full);
+            }
+        }
+        self.report.print(&value, |value| {
+            outline(value);
+            partition::draw_layouts(&value["columns"]);
+            if self.hex {
+                hex::dump(&anatomy.spans, &bytes, self.full);
+            }
+        });
+        let rows = match &anatomy.content {
+            Content::Partition(reader) if self.rows => self.write_rows("rows", partition::blocks(reader)),
+            content if self.rows => logged::inline_partitions(content)
+                .iter()
+                .try_for_each(|(title, rows)| self.write_rows(title, [logged::decode(rows)])),
+            _ => Ok(()),
+        };
+        anatomy.damage.map_or(rows, |damage| Err(damage.into()))
+    }
+
+    /// Writes the batches that can be read, and then fails if any couldn't.
+    fn write_rows(&self, title: &str, batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Result<()> {
+        let mut failure = None;
+        let mut batches =
+            batches.into_iter().filter_map(|batch| batch.map_err(|error| failure = Some(error)).ok());
+        if let Some(first) = batches.next() {
+            let format = if self.report.is_json() { Format::Json } else { Format::Table };
+            if format == Format::Table {
+                crate::terminal::say(format_args!("\n{title}:"));
+            }
+            let mut output = Output::open(None, format, first.schema(), Span::Once)?;
+            std::iter::once(first).chain(batches).try_for_each(|batch| output.write(&batch))?;
+            output.finish()?;
+        }
+        failure.map_or(Ok(()), Err)
+    }
+}
+
+/// For a file whose magic number is damaged.
+fn kind_by_name(path: &Path) -> Option<FileKind> {
+    Some(match path.extension().or(path.file_name())?.to_str()? {
+        "database" => FileKind::Identity,
+        "head" => FileKind::Head,
+        "log" => FileKind::Segment,
+        "checkpoint" => FileKind::Checkpoint,
+        "partition" => FileKind::Partition,
+        "keys" => FileKind::KeyIndex,
+        "lease" => FileKind::Lease,
+        _ => return None,
+    })
+}
+
+fn fact_value(fact: Fact) -> Value {
+    match fact {
+        Fact::Id(id) => format!("{id:016x}").into(),
+        Fact::Number(number) => number.into(),
+        Fact::Time(micros) => {
+            DateTime::from_timestamp_micros(micros).map_or(micros.into(), |at| time(at).into())
+        }
+    }
+}
+
+/// A file knows its columns by their IDs only.
+fn column_name(id: ColumnId) -> String {
+    if id == ColumnId::ROW_ID { "row ID".to_owned() } else { format!("column {id}") }
+}
+
+fn batch(columns: impl Iterator<Item = Result<(ColumnId, ArrayRef)>>) -> Result<RecordBatch> {
+    let columns = columns.map(|column| column.map(|(id, values)| (column_name(id), values, true)));
+    Ok(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?)
+}

@@ -1,0 +1,98 @@
+//! What the commands that look into a database print: one JSON value, or the same laid out for people.
+
+use std::time::SystemTime;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use indicatif::{DecimalBytes, HumanCount};
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use crate::terminal::say;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    /// For people
+    Text,
+    /// One JSON object a line
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Report {
+    /// How to write the report
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: Form,
+}
+
+impl Report {
+    pub fn is_json(&self) -> bool {
+        self.format == Form::Json
+    }
+
+    /// Prints `value`, or has `for_people` print the same.
+    pub fn print(&self, value: &Value, for_people: impl FnOnce(&Value)) {
+        if self.is_json() { say(value) } else { for_people(value) }
+    }
+}
+
+pub fn time(time: impl Into<DateTime<Utc>>) -> String {
+    time.into().to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+pub fn maybe_time(value: Option<SystemTime>) -> Option<String> {
+    value.map(time)
+}
+
+/// `1 file`, `1,500 files`.
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// An object's single values, one a line, and then each of its lists as a table.
+pub fn outline(object: &Value) {
+    let members = || object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let singles = members().filter(|(_, value)| !value.is_array());
+    align("", singles.map(|(key, value)| vec![key.replace('_', " "), cell(key, value)]).collect(), &[]);
+    members().for_each(|(key, value)| table(&key.replace('_', " "), value));
+}
+
+/// A list of like objects, unless it is empty. Lists within them are left out.
+pub fn table(title: &str, list: &Value) {
+    let Some(rows) = list.as_array() else { return };
+    let Some(first) = rows.first().and_then(Value::as_object) else { return };
+    let keys: Vec<_> = first.keys().filter(|key| !first[*key].is_array()).collect();
+    let is_number: Vec<_> = keys.iter().map(|key| rows.iter().any(|row| row[key].is_number())).collect();
+    let heading = keys.iter().map(|key| key.replace('_', " ")).collect();
+    let cells = rows.iter().map(|row| keys.iter().map(|key| cell(key, &row[key])).collect());
+    say(format_args!("\n{title}:"));
+    align("  ", std::iter::once(heading).chain(cells).collect(), &is_number);
+}
+
+pub fn cell(key: &str, value: &Value) -> String {
+    match (value, value.as_u64()) {
+        (_, Some(bytes)) if key.ends_with("bytes") => DecimalBytes(bytes).to_string(),
+        (_, Some(number)) => HumanCount(number).to_string(),
+        (Value::Null, _) => "-".to_owned(),
+        (Value::Bool(flag), _) => if *flag { "yes" } else { "no" }.to_owned(),
+        (Value::String(text), _) => printable(text),
+        (other, _) => other.to_string(),
+    }
+}
+
+/// What comes from a file mustn't steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+pub fn align(indent: &str, rows: Vec<Vec<String>>, is_right: &[bool]) {
+    let width =
+        |column| rows.iter().filter_map(|row| Some(row.get::<usize>(column)?.width())).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for row in &rows {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let gap = " ".repeat(width - cell.width());
+            if is_right.get(column) == Some(&true) { gap + cell } else { format!("{cell}{gap}") }
+        });
+        say(format_args!("{indent}{}", cells.collect::<Vec<_>>().join("  ").trim_end()));
+    }
+}
