@@ -67,7 +67,9 @@ def test_the_feeds_agree_row_for_row(db: Database, tmp_path: Path, seed: int, ha
             case "append":
                 pair.append(made_up(dice, range(next_id, next_id + dice.randint(1, 5))))
             case "update":
-                pair.update(dice.choice(["n + 1", "n", "0"]), f"id >= {low} AND id < {low + 8}")
+                # Each of these changes every row that it matches. The test below has the others.
+                value = dice.choice(["COALESCE(n, 0) + 1", str(-1000 * (step + 1))])
+                pair.update(value, f"id >= {low} AND id < {low + 8}")
             case "delete":
                 pair.delete(low, low + dice.randint(1, 6))
             case _:
@@ -81,3 +83,16 @@ def test_the_feeds_agree_row_for_row(db: Database, tmp_path: Path, seed: int, ha
     assert {row[3] for row in ours} == {"insert", "delete", "update_preimage", "update_postimage"}
     ours, theirs = pair.feeds(*sorted(dice.sample(range(pair.firn.version + 1), 2)))
     assert ours == theirs
+
+
+def test_they_differ_where_an_update_leaves_a_row_equal(db: Database, tmp_path: Path) -> None:
+    pair = Pair(db, tmp_path / "delta", pa.table({"id": [1, 2], "n": [0, 1], "name": ["a", "b"]}))
+    pair.update("0", "id < 9")
+    pair.update("0", "id = 1")
+
+    def kinds(version: int) -> list[list[tuple[int, str]]]:
+        return [sorted((row[0], row[3]) for row in feed.elements()) for feed in pair.feeds(version, version)]
+
+    first, second = ([(key, "update_postimage"), (key, "update_preimage")] for key in (1, 2))
+    assert kinds(1) == [first + second, second]
+    assert kinds(2) == [first, [(1, "delete"), (1, "insert"), (2, "delete"), (2, "insert")]]

@@ -66,7 +66,7 @@ def test_columns_are_described(cursor: Cursor) -> None:
     cursor.execute("SELECT price, name, %s::DATE AS day FROM t", (date(2030, 1, 2),))
     price, name, day = cursor.description or []
     assert (price.name, price.type_code, price.precision, price.scale) == ("PRICE", 0, 9, 2)
-    assert (price[1], name[1], day[1]) == (dbapi.NUMBER, dbapi.STRING, dbapi.DATETIME)
+    assert price[1] == dbapi.NUMBER and name[1] == dbapi.STRING and day[1] == dbapi.DATETIME
     assert name[1] != dbapi.NUMBER
 
 

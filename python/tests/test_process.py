@@ -94,7 +94,7 @@ def test_a_forked_child_is_refused_old_handles_and_can_open_its_own(run: Run) ->
 
 def test_the_command_gives_its_output_and_status(tmp_path: Path) -> None:
     def firn(text: str) -> subprocess.CompletedProcess[str]:
-        command = [sys.executable, "-m", "firndb", "sql", str(tmp_path), "--format", "csv", text]
+        command = [sys.executable, "-m", "firndb", "sql", str(tmp_path), "--format", "csv", "-c", text]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     good, bad = firn("SELECT 6 * 7 AS n"), firn("SELECT * FROM absent")

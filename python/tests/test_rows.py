@@ -30,7 +30,7 @@ def test_a_query_too_large_to_finish_gives_its_first_rows(db: Database) -> None:
     db.create_table("t", pa.table({"id": range(10_000)}))
     rows = db.sql("SELECT a.id FROM t a, t b, t c")
     assert repr(rows).endswith("(the first 20 rows)")
-    assert 0 <= next(iter(rows))["ID"] < 10_000
+    assert 0 <= next(iter(rows))["id"] < 10_000
 
 
 def test_a_large_result_of_sql_is_read_once(db: Database) -> None:
