@@ -143,7 +143,7 @@ fn the_log_lists_and_follows_a_tables_commits() {
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(inserted.ends_with(".t: insert (version 2, 1 inserted)"), "{inserted}");
     assert!(updated.ends_with(".t: update (version 3, 1 updated)"), "{updated}");
-    folder.refuses("log db --table none", "", "NONE");
+    folder.refuses("log db --table none", "", "'MAIN.PUBLIC.none' does not exist");
 }
 
 #[test]
