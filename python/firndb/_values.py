@@ -1,5 +1,6 @@
-"""Dates, times and decimals to and from numbers, for the native module."""
+"""Conversions that the native module leaves to Python."""
 
+import sys
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -47,6 +48,14 @@ def take_apart(value: Any) -> tuple[str, object, int]:
 def _nanoseconds(value: object) -> int:
     """What pandas keeps beyond microseconds, which for NaT is NaN."""
     return getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
+
+
+def polars_without_null_type(data: object) -> object:
+    """A Polars frame with booleans for its columns of the type Null, or None for anything else."""
+    polars = sys.modules.get("polars")
+    if polars is None or not isinstance(data, polars.DataFrame):
+        return None
+    return data.cast({polars.Null: polars.Boolean})
 
 
 def _each(counts: Numbers, per_second: int, make: Callable[[timedelta], T]) -> list[T | None]:

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::array::{NullArray, RecordBatch, RecordBatchReader};
 use arrow::datatypes::{Schema, SchemaRef};
 use firndb::ErrorKind;
 use pyo3::intern;
@@ -13,6 +13,7 @@ use crate::capsules::{self, Capsule};
 use crate::cells::{Record, batch_of, record_of};
 use crate::error::{Failure, Result};
 use crate::interrupt;
+use crate::objects::helpers;
 use crate::rows::{Batches, Rows, Tape};
 
 /// A batch goes to the engine in slices, so that Ctrl-C is seen between them.
@@ -51,6 +52,11 @@ impl Input {
         }
         if let Some(export) = data.getattr_opt(intern!(py, "__arrow_c_stream__"))? {
             let reader = capsules::import_stream(export.call0()?.cast().map_err(PyErr::from)?)?;
+            if reader.schema().fields().iter().any(|field| field.data_type().is_null())
+                && let Some(input) = Self::of_polars_with_nulls(data, reader.schema())?
+            {
+                return Ok(input);
+            }
             return Self::without_index(reader.schema(), Box::new(reader.map(|it| capsules::validated(it?))));
         }
         if let Some(export) = data.getattr_opt(intern!(py, "__arrow_c_array__"))? {
@@ -64,6 +70,26 @@ impl Input {
         }
         let given = data.get_type().name()?;
         Err(Failure::input(format!("Rows must be a list of dicts or offer Arrow's interface; got {given}")))
+    }
+
+    /// Polars exports its type of only NULL with a buffer, which Arrow refuses. Such a column crosses as booleans.
+    fn of_polars_with_nulls(data: &Bound<'_, PyAny>, schema: SchemaRef) -> Result<Option<Self>> {
+        let frame = helpers(data.py())?.call_method1("polars_without_null_type", (data,))?;
+        if frame.is_none() {
+            return Ok(None);
+        }
+        let capsule = frame.call_method0("__arrow_c_stream__")?;
+        let wanted = Arc::clone(&schema);
+        let batches = capsules::import_stream(capsule.cast().map_err(PyErr::from)?)?.map(move |batch| {
+            let (_, mut columns, rows) = capsules::validated(batch?)?.into_parts();
+            for (column, field) in columns.iter_mut().zip(wanted.fields()) {
+                if field.data_type().is_null() {
+                    *column = Arc::new(NullArray::new(rows));
+                }
+            }
+            Ok(RecordBatch::try_new(Arc::clone(&wanted), columns)?)
+        });
+        Ok(Some(Self { schema, tape: Tape::new(Box::new(batches)) }))
     }
 
     /// pandas exports an unnamed index as a column once a frame has been filtered or sorted.
