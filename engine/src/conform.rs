@@ -14,6 +14,9 @@ use crate::error::code;
 use crate::partitions::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, joined};
 use crate::{Error, Result, parallel};
 
+/// Half of what a column of a partition can hold, which leaves room for the rows beside it.
+const LARGEST_VALUE_BYTES: usize = 1 << 30;
+
 /// One item of the rows that a write takes: a batch, a reference to one, or a `Result` of one.
 pub trait IntoBatch {
     /// The batch, or why there is none.
@@ -137,6 +140,11 @@ impl Given {
 }
 
 pub(crate) fn cast_to_column(values: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+    let is_too_large = |values: &dyn Array| plain_bytes(values) > LARGEST_VALUE_BYTES;
+    if is_too_large(values) && (0..values.len()).any(|row| is_too_large(&values.slice(row, 1))) {
+        let (name, most) = (column.field.name(), LARGEST_VALUE_BYTES >> 30);
+        return Err(Error::invalid(format!("Column {name}: a value may take at most {most} GiB")));
+    }
     cast_exactly(values, column.field.data_type()).map_err(|cause| {
         Error::invalid(format!("Column {} can't take these values: {cause}", column.field.name()))
     })

@@ -46,10 +46,9 @@ impl Connection {
     #[doc(hidden)]
     pub fn consume_streams_of(&mut self, query: &str) -> Result<()> {
         let source = Source::stored(query)?;
-        let query = source.parser().parse_query()?;
         self.session.write(|session, transaction| {
             let mut binder = Binder::new(session, transaction, Input { source: &source, parameters: &[] });
-            binder.query(&query)?;
+            source.stack.run(|| binder.query(&*source.parser().parse_query()?))?;
             writing::consume(transaction, &binder.streams)
         })?;
         self.session.take_statement_id().map(drop)
@@ -100,7 +99,7 @@ impl Connection {
         let session = &mut self.session;
         session.executor.start_statement();
         let outcome = source.and_then(|source| {
-            let mut rows = dispatch(session, Input { source: &source, parameters })?;
+            let mut rows = source.stack.run(|| dispatch(session, Input { source: &source, parameters }))?;
             Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
         });
         let (id, notices) = (session.take_statement_id(), session.take_notices());

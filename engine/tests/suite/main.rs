@@ -16,6 +16,7 @@ mod durability;
 mod filters;
 mod fixture;
 mod hard_cases;
+mod limits;
 mod model;
 mod past;
 mod smoke;

@@ -8,6 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::tokenizer::Location;
 
 use super::grouping::refuse_calls_over_rows;
+use super::limits::check_expression;
 use super::{Binder, parts_of_text, refuse_clauses, spelled, unknown_column};
 use crate::error::code;
 use crate::values::{Conversion, Type, Value, binary, common_type, negative, temporal};
@@ -15,7 +16,8 @@ use crate::{Error, Result};
 
 impl Binder<'_> {
     pub fn value(&mut self, expr: &ast::Expr) -> Result<Value> {
-        self.nested(|binder| binder.expression(expr))
+        let value = self.nested(|binder| binder.expression(expr))?;
+        check_expression(&value.expr).map(|()| value)
     }
 
     /// An expression of one row, in a `place` that allows no aggregate and no window.

@@ -89,6 +89,7 @@ impl Binder<'_> {
         right: &TableFactor,
         constraint: &JoinConstraint,
     ) -> Result<Relation> {
+        self.spend_join()?;
         if let Some(call) = Expansion::of(right) {
             return self.expand(left, kind, &call, constraint);
         }

@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast::{
     WildcardAdditionalOptions,
 };
 
+use super::limits::check_width;
 use super::{Binder, Found, Visibility, best_match, spelled, unknown_column};
 use crate::error::code;
 use crate::values::Value;
@@ -36,7 +37,9 @@ impl Binder<'_> {
                 ) => items.extend(self.star(Some(table), options)?),
                 other => return Err(Error::unsupported(other)),
             }
+            check_width(items.len())?;
         }
+        self.spend(items.len())?;
         if items.is_empty() {
             return Err(Error::compilation("SELECT with no columns").at(select.select_token.0.span.start));
         }

@@ -10,6 +10,7 @@ mod flatten;
 mod from;
 mod grouping;
 mod items;
+mod limits;
 mod past;
 mod paths;
 mod predicates;
@@ -41,11 +42,6 @@ use crate::syntax::Source;
 use crate::values::{Context, Conversion, Type, Value, fold};
 use crate::{Error, Result, Rows};
 
-/// How deeply expressions, queries and views may nest, all together.
-const DEEPEST: usize = 500;
-/// How many expressions and tables a statement may come to, with each alias, CTE and view written out.
-const MOST_NODES: usize = 2_000_000;
-
 /// A statement as the caller gave it.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
@@ -69,15 +65,7 @@ pub(crate) struct Binder<'a> {
     /// The SELECTs that enclose the place being bound, outermost first.
     frames: Vec<scope::Frame>,
     ctes: Vec<Arc<query::Cte>>,
-    usage: Usage,
-}
-
-/// What a statement has used up, its views included.
-#[derive(Clone, Copy, Default)]
-struct Usage {
-    names: usize,
-    nodes: usize,
-    depth: usize,
+    usage: limits::Usage,
 }
 
 /// An identifier's name: in upper case, unless it is in double quotes. Back quotes, which are Databricks', protect
@@ -114,7 +102,7 @@ impl<'a> Binder<'a> {
             input,
             frames: Vec::new(),
             ctes: Vec::new(),
-            usage: Usage::default(),
+            usage: limits::Usage::default(),
         }
     }
 
@@ -227,32 +215,6 @@ impl<'a> Binder<'a> {
         self.usage.names += 1;
         let hint: String = hint.chars().take(32).collect();
         Column::new_unqualified(format!("{hint}#{}", self.usage.names))
-    }
-
-    /// Goes one level down, on a stack that grows as needed.
-    #[recursive::recursive]
-    fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.spend(1)?;
-        if self.usage.depth == DEEPEST {
-            let message = format!(
-                "Expressions, queries and views nest more than {DEEPEST} deep, or a view reads itself."
-            );
-            return Err(Error::compilation(message));
-        }
-        self.usage.depth += 1;
-        let bound = bind(self);
-        self.usage.depth -= 1;
-        bound
-    }
-
-    fn spend(&mut self, nodes: usize) -> Result<()> {
-        self.usage.nodes += nodes;
-        if self.usage.nodes > MOST_NODES {
-            let message =
-                "The statement is too large, with each alias, CTE and view that it uses written out.";
-            return Err(Error::compilation(message));
-        }
-        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::ast::{
     self, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, TopQuantity,
 };
 
+use super::limits::check_ctes;
 use super::select::sorted;
 use super::{Binder, Found, Relation, best_match, refuse_clauses, spelled};
 use crate::error::code;
@@ -49,6 +50,7 @@ impl Binder<'_> {
         ])?;
         let known = self.ctes.len();
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
+            check_ctes(self.ctes.len() + 1)?;
             let meaning = Meaning::Query {
                 cte: Box::new(cte.clone()),
                 earlier: self.ctes.clone(),
@@ -81,6 +83,7 @@ impl Binder<'_> {
     fn ordered(&mut self, body: &SetExpr, order: Option<&ast::OrderBy>) -> Result<Relation> {
         let relation = match body {
             SetExpr::Select(select) => {
+                self.spend_select()?;
                 let top = match &select.top {
                     Some(top) if top.percent || top.with_ties => {
                         return Err(Error::unsupported("TOP with PERCENT or TIES"));
@@ -94,7 +97,7 @@ impl Binder<'_> {
                 return limited(self.select(select, order)?, None, top);
             }
             SetExpr::Query(query) => self.query(query)?,
-            SetExpr::Values(values) => self.values_list(values)?,
+            SetExpr::Values(values) => self.spend_select().and_then(|()| self.values_list(values))?,
             SetExpr::SetOperation { .. } => self.set_operation(body)?,
             _ => return Err(Error::unsupported("a statement inside a query")),
         };

@@ -8,6 +8,7 @@ mod copy;
 mod create;
 mod files;
 mod kinds;
+mod limits;
 mod maintenance;
 mod options;
 mod paths;

@@ -5,6 +5,7 @@
 use datafusion::sql::sqlparser::tokenizer::Location;
 
 use super::blocks::Blocks;
+use super::limits::MOST_BYTES;
 use super::paths::ends_stage_path;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -30,6 +31,8 @@ pub struct Script {
     start: Option<usize>,
     end: usize,
     blocks: Blocks,
+    /// Whether that statement is too long, and enough of it to be refused has been given out.
+    is_skipping: bool,
     /// How much of the text is done with, and the lines and columns that it took.
     passed: usize,
     lines: u64,
@@ -206,7 +209,16 @@ impl Script {
         let start = self.start.take()?;
         (self.blocks, self.inside) = (Blocks::default(), Inside::Nothing);
         let text = self.text[start..self.end].to_owned();
-        Some(ScriptStatement { text, start: self.pass(start), end: self.pass(self.end) })
+        let statement = ScriptStatement { text, start: self.pass(start), end: self.pass(self.end) };
+        (!std::mem::take(&mut self.is_skipping)).then_some(statement)
+    }
+
+    /// The start of a statement that has grown too long, so that an open quote doesn't draw in a whole file.
+    fn take_overlong(&mut self) -> Option<ScriptStatement> {
+        let start = self.start.filter(|start| !self.is_skipping && self.end - start > MOST_BYTES)?;
+        self.is_skipping = true;
+        let place = self.pass(start);
+        Some(ScriptStatement { text: self.text[start..self.end].to_owned(), start: place, end: place })
     }
 }
 
@@ -215,11 +227,16 @@ impl Iterator for Script {
 
     fn next(&mut self) -> Option<ScriptStatement> {
         while let Some(has_ended) = self.step() {
-            if has_ended {
-                return self.take_statement();
+            let statement = if has_ended { self.take_statement() } else { self.take_overlong() };
+            if statement.is_some() {
+                return statement;
             }
         }
         if !self.is_finished {
+            if self.is_skipping && !matches!(self.inside, Inside::Word(_) | Inside::BlockComment(_)) {
+                self.pass(self.scanned);
+                (self.start, self.end) = (Some(self.scanned), self.scanned);
+            }
             return None;
         }
         // A comment that never ends may have swallowed statements, so it must fail as one.

@@ -1,16 +1,20 @@
 //! The text of one statement, and its tokens.
 
+use std::sync::OnceLock;
+
 use datafusion::sql::sqlparser::ast::Select;
 use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
+use super::limits::{Stack, check_size, starts_branch};
 use crate::error::code;
 use crate::{Error, Result};
 
 /// How deeply brackets, subqueries and prefix operators may nest.
 const DEEPEST: usize = 200;
+const LETTERS_BETWEEN_MARKS: usize = 64;
 
 /// A statement's text. Its tokens know their places in the script that it came from.
 #[derive(Clone, Debug)]
@@ -18,11 +22,15 @@ pub(crate) struct Source {
     text: String,
     start: Location,
     tokens: Vec<TokenWithSpan>,
+    /// The places and offsets of some letters, from which to find any other.
+    marks: OnceLock<Vec<(Location, usize)>>,
+    pub stack: Stack,
 }
 
 impl Source {
     /// `start` is the place of the text's first character.
     pub fn new(text: &str, start: Location) -> Result<Self> {
+        check_size(text).map_err(|error| error.at(start))?;
         let in_script = |place: Location| match place.line {
             1 => Location::new(start.line, start.column + place.column - 1),
             line => Location::new(start.line + line.saturating_sub(1), place.column),
@@ -40,8 +48,9 @@ impl Source {
                 *token = Token::Placeholder(format!("?{parameters}"));
             }
         }
-        super::travel::normalize(&mut tokens);
-        Ok(Self { text: text.to_owned(), start, tokens })
+        let stack = Stack::for_tokens(&tokens)?;
+        stack.run(|| super::travel::normalize(&mut tokens));
+        Ok(Self { text: text.to_owned(), start, tokens, marks: OnceLock::new(), stack })
     }
 
     /// Text that is part of no script, such as a view's query.
@@ -50,11 +59,7 @@ impl Source {
     }
 
     pub fn parser(&self) -> Parser<'static> {
-        self.parser_from(0)
-    }
-
-    fn parser_from(&self, token: usize) -> Parser<'static> {
-        parser_of(&self.tokens[token..])
+        parser_of(&self.tokens)
     }
 
     /// The text of the tokens between two values of [`Parser::index`], less the blanks and comments around it.
@@ -75,24 +80,33 @@ impl Source {
     }
 
     fn offset(&self, wanted: Location) -> usize {
-        let mut place = self.start;
-        let mut letters = self.text.char_indices();
-        let found = letters.find(|(_, letter)| {
-            let is_reached = place >= wanted;
-            place = match letter {
+        let first = (self.start, 0);
+        let marks = self.marks.get_or_init(|| self.letters(first).step_by(LETTERS_BETWEEN_MARKS).collect());
+        let nearest = marks[..marks.partition_point(|(place, _)| *place <= wanted)].last();
+        let found = self.letters(*nearest.unwrap_or(&first)).find(|(place, _)| *place >= wanted);
+        found.map_or(self.text.len(), |(_, offset)| offset)
+    }
+
+    /// The place and offset of each letter, from this one on.
+    fn letters(&self, (mut next, start): (Location, usize)) -> impl Iterator<Item = (Location, usize)> {
+        self.text[start..].char_indices().map(move |(offset, letter)| {
+            let place = next;
+            next = match letter {
                 '\n' => Location::new(place.line + 1, 1),
                 _ => Location::new(place.line, place.column + 1),
             };
-            is_reached
-        });
-        found.map_or(self.text.len(), |(offset, _)| offset)
+            (place, start + offset)
+        })
     }
 
     /// The items of a SELECT as they were typed, which is how Snowflake names those with no alias.
     pub fn select_items(&self, select: &Select) -> Result<Vec<&str>> {
-        let keyword = self.tokens.iter().position(|token| token.span == select.select_token.0.span);
+        let span = select.select_token.0.span;
+        // Only clauses of time travel put tokens out of order.
+        let sorted = self.tokens.binary_search_by_key(&span.start, |token| token.span.start).ok();
+        let keyword = sorted.or_else(|| self.tokens.iter().position(|token| token.span == span));
         let after = keyword.map_or(0, |keyword| keyword + 1);
-        let mut parser = self.parser_from(after);
+        let mut parser = parser_of(rest_of_select(&self.tokens[after..]));
         let _ = parser.parse_all_or_distinct()?;
         if select.top.is_some() && parser.parse_keyword(Keyword::TOP) {
             parser.parse_top()?;
@@ -106,6 +120,22 @@ impl Source {
         };
         select.projection.iter().map(item).collect()
     }
+}
+
+/// Leaves out what surely follows a SELECT, so that a statement with thousands isn't copied for each.
+fn rest_of_select(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {
+    let (mut depth, mut previous) = (0, &Token::EOF);
+    let end = tokens.iter().position(|TokenWithSpan { token, .. }| {
+        match token {
+            Token::Whitespace(_) => return false,
+            Token::LParen => depth += 1,
+            Token::RParen => depth -= 1,
+            _ => {}
+        }
+        let previous = std::mem::replace(&mut previous, token);
+        depth < 0 || (depth == 0 && starts_branch(previous, token))
+    });
+    &tokens[..end.unwrap_or(tokens.len())]
 }
 
 pub(super) fn parser_of(tokens: &[TokenWithSpan]) -> Parser<'static> {

@@ -1,7 +1,7 @@
 //! Functions of our own, as DataFusion calls them.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -9,6 +9,7 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::expr::schema_name_from_exprs;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
@@ -16,6 +17,9 @@ use datafusion::physical_expr::create_physical_expr;
 
 use super::{Type, Value};
 use crate::Result;
+
+/// Arguments with more nodes than this are named by a hash.
+const MOST_SPELLED_NODES: usize = 64;
 
 type Body = dyn Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync;
 
@@ -26,6 +30,7 @@ pub(crate) struct Kernel {
     result: DataType,
     signature: Signature,
     body: Box<Body>,
+    digest: Option<u64>,
 }
 
 impl Kernel {
@@ -67,14 +72,36 @@ impl Kernel {
             0 => Signature::nullary(volatility),
             count => Signature::any(count, volatility),
         };
-        let kernel = Self { name, result: result.arrow.clone(), signature, body };
+        let kernel = Self { name, result: result.arrow.clone(), signature, body, digest: digest(&arguments) };
         Value::new(ScalarUDF::from(kernel).call(arguments), result)
     }
+}
+
+/// DataFusion spells out a call's arguments at every level each time that it asks for a type, which for a long sum
+/// takes cubic time.
+fn digest(arguments: &[Expr]) -> Option<u64> {
+    let mut nodes = 0;
+    let mut is_past_limit = |_: &Expr| {
+        nodes += 1;
+        Ok(nodes > MOST_SPELLED_NODES)
+    };
+    arguments.iter().any(|argument| argument.exists(&mut is_past_limit).unwrap_or(false)).then(|| {
+        let mut hasher = DefaultHasher::new();
+        arguments.hash(&mut hasher);
+        hasher.finish()
+    })
 }
 
 impl ScalarUDFImpl for Kernel {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn schema_name(&self, arguments: &[Expr]) -> datafusion::common::Result<String> {
+        Ok(match self.digest {
+            Some(digest) => format!("{}(#{digest:x})", self.name),
+            None => format!("{}({})", self.name, schema_name_from_exprs(arguments)?),
+        })
     }
 
     fn signature(&self) -> &Signature {

@@ -11,6 +11,7 @@ mod import;
 mod json_input;
 mod lake_writer;
 mod lakes;
+mod limits;
 mod past;
 mod run;
 mod sql;

@@ -16,6 +16,9 @@ use super::chunks::Chunk;
 use super::error::{InputError, Result, quoted};
 use super::{Matching, Notes, Options, Rules, Syntax};
 
+/// As many as a table can have.
+const MOST_COLUMNS: usize = 10_000;
+
 /// How one file is laid out.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -65,6 +68,10 @@ impl Layout {
                 ));
             }
             required -= names.iter().rev().take_while(|name| name.is_empty()).count();
+        }
+        if names.len() > MOST_COLUMNS {
+            let cause = format!("a file may have at most {MOST_COLUMNS} columns, not {}", names.len());
+            return Err(InputError::new(cause).at_line(first.line));
         }
         let mut seen = HashSet::new();
         if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
