@@ -32,6 +32,8 @@ const BATCHES_AHEAD: usize = 2;
 const LOOKUP_BYTES: usize = 256 << 20;
 /// Under a memory limit, each thread needs about this much to sort and to merge what it has spilled.
 const THREAD_BYTES: usize = 100 << 20;
+/// A task may pass 128 points of yielding before it must yield. With more above one another, it would never reach a row.
+const MOST_YIELDING_JOINS: usize = 64;
 const STACK_BYTES: usize = 16 << 20;
 
 /// Cancels a connection's running statement, from any thread.
@@ -121,7 +123,7 @@ impl Executor {
         let task = runtime()?.spawn(async move {
             let produce = async {
                 let physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
-                let mut stream = execute_stream(interruptible(physical)?, state.task_ctx())?;
+                let mut stream = execute_stream(interruptible(physical, 0)?, state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     permits.acquire().await.into_iter().for_each(|permit| permit.forget());
                     let _ = sender.send(Ok(Some(batch)));
@@ -153,14 +155,18 @@ impl Executor {
 }
 
 /// A join can give many batches for one that it reads, and must let go of its thread between them to be cancelled.
-fn interruptible(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    let wrapped = plan.transform_up(|step| {
-        Ok(match step.name().contains("Join") {
-            true => Transformed::yes(Arc::new(CooperativeExec::new(step)) as _),
-            false => Transformed::no(step),
-        })
-    });
-    Ok(wrapped?.data)
+#[recursive::recursive]
+fn interruptible(
+    plan: Arc<dyn ExecutionPlan>,
+    above: usize,
+) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+    if above == MOST_YIELDING_JOINS {
+        return Ok(plan);
+    }
+    let is_join = plan.name().contains("Join");
+    let below = |input| interruptible(input, above + usize::from(is_join)).map(Transformed::yes);
+    let plan = plan.map_children(below)?.data;
+    Ok(if is_join { Arc::new(CooperativeExec::new(plan)) } else { plan })
 }
 
 fn crashed() -> Error {

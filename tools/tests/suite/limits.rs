@@ -181,7 +181,7 @@ fn a_long_union_runs() {
 
 #[test]
 fn many_joins_and_ctes_run() {
-    gives(&joins(64), "1");
+    gives(&joins(250), "1");
     gives(&ctes(200, "SELECT a + 1 AS a FROM @"), "201");
 }
 
