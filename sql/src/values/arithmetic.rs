@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{binary, try_binary};
 use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type, i256};
 
@@ -199,14 +200,44 @@ impl Decimals<'_> {
         wide: impl Fn(i256, i256) -> Option<i128>,
     ) -> Result<ArrayRef> {
         let precision = self.ty.digits().map_or(MAX_PRECISION, |(precision, _)| precision);
-        let results: Decimal128Array = try_binary(self.a, self.b, |a, b| {
+        let results = match self.all_narrow(&narrow, precision) {
+            Some(results) => results,
+            None => self.one_by_one(narrow, wide, precision)?,
+        };
+        Ok(Arc::new(results.with_data_type(self.ty.arrow.clone())))
+    }
+
+    /// A loop with no early exit, which only notes whether every result was right.
+    fn all_narrow(
+        &self,
+        narrow: impl Fn(i64, i64) -> Option<i128>,
+        precision: u8,
+    ) -> Option<Decimal128Array> {
+        let (a, b, bound) = (self.a.values(), self.b.values(), power_of_ten(precision)?.unsigned_abs());
+        let (mut results, mut are_right) = (vec![0; a.len()], true);
+        for ((result, &a), &b) in results.iter_mut().zip(a).zip(b) {
+            let (low_a, low_b) = (a as i64, b as i64);
+            *result = narrow(low_a, low_b).unwrap_or(i128::MAX);
+            are_right &=
+                (a == i128::from(low_a)) & (b == i128::from(low_b)) & (result.unsigned_abs() < bound);
+        }
+        are_right
+            .then(|| Decimal128Array::new(results.into(), NullBuffer::union(self.a.nulls(), self.b.nulls())))
+    }
+
+    fn one_by_one(
+        &self,
+        narrow: impl Fn(i64, i64) -> Option<i128>,
+        wide: impl Fn(i256, i256) -> Option<i128>,
+        precision: u8,
+    ) -> Result<Decimal128Array> {
+        Ok(try_binary(self.a, self.b, |a, b| {
             (i64::try_from(a).ok().zip(i64::try_from(b).ok()))
                 .and_then(|(a, b)| narrow(a, b))
                 .or_else(|| wide(i256::from_i128(a), i256::from_i128(b)))
                 .filter(|result| fits(*result, precision))
                 .ok_or_else(|| self.failure(a, b).into())
-        })?;
-        Ok(Arc::new(results.with_data_type(self.ty.arrow.clone())))
+        })?)
     }
 
     #[cold]
