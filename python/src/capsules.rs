@@ -4,7 +4,9 @@
 //! inside, but offsets, text and dictionary keys are checked before anything reads by them.
 #![allow(unsafe_code)]
 
-use arrow::array::{Array, RecordBatch, RecordBatchReader, StructArray};
+use arrow::array::{
+    Array, AsArray, GenericStringArray, OffsetSizeTrait, RecordBatch, RecordBatchReader, StructArray,
+};
 use arrow::datatypes::{DataType, Schema};
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
@@ -62,9 +64,23 @@ fn take_schema(capsule: &Capsule<'_>) -> Result<FFI_ArrowSchema> {
 pub(crate) fn validated(batch: RecordBatch) -> Result<RecordBatch> {
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         let invalid = |error| Failure::input(format!("Column {} is not valid Arrow: {error}", field.name()));
-        column.to_data().validate_full().map_err(invalid)?;
+        let data = column.to_data();
+        data.validate().and_then(|()| data.validate_nulls()).map_err(invalid)?;
+        if !(column.as_string_opt::<i32>().is_some_and(is_ascii)
+            || column.as_string_opt::<i64>().is_some_and(is_ascii))
+        {
+            data.validate_full().map_err(invalid)?;
+        }
     }
     Ok(batch)
+}
+
+/// ASCII under rising offsets is valid text. Arrow's own check goes value by value, and reads all that a slice is cut from.
+fn is_ascii<O: OffsetSizeTrait>(texts: &GenericStringArray<O>) -> bool {
+    let offsets = texts.value_offsets();
+    let (Some(first), Some(last)) = (offsets.first(), offsets.last()) else { return false };
+    offsets.iter().zip(&offsets[1..]).fold(true, |rises, (start, end)| rises & (start <= end))
+        && texts.value_data().get(first.as_usize()..last.as_usize()).is_some_and(<[u8]>::is_ascii)
 }
 
 /// A capsule drops its struct, which releases it unless a consumer has moved it out.
