@@ -80,6 +80,10 @@ def test_invalid_arrow_is_refused(orders: Table) -> None:
     for data in (pa.table({"status": text}), OnlyAnArray({"status": text})):
         with pytest.raises(firndb.InputError, match="UTF"):
             orders.append(data)
+    offsets = pa.array([0, 2, 1, 3], pa.int32()).buffers()[1]
+    falling = pa.Array.from_buffers(pa.string(), 3, [None, offsets, pa.py_buffer(b"abc")])
+    with pytest.raises(firndb.InputError, match="not valid Arrow"):
+        orders.append(pa.table({"status": falling}))
     with pytest.raises(firndb.InputError):
         orders.append(pa.array([1]))
     assert orders.version == 0
