@@ -211,4 +211,4 @@ PEERS: dict[str, type[System]] = {
     "Lance, indexed": IndexedLance,
     "DuckLake": DuckLake,
 }
-SYSTEMS = {**PEERS, "Firn": Firn, "Firn, write-time feed": WriteTimeFirn}
+SYSTEMS: dict[str, type[System]] = {**PEERS, "Firn": Firn, "Firn, write-time feed": WriteTimeFirn}
