@@ -1,4 +1,4 @@
-//! The rules that no checksum vouches for: of row IDs, versions, names, offsets and statistics.
+//! The rules that no checksum vouches for: of row IDs, versions, names, offsets, types and statistics.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::catalog::{Table, stream_of};
 use crate::changes::Versions;
 use crate::engine::Pin;
 use crate::partitions::{Fetch, Part};
+use crate::read::assemble;
 use crate::{Error, ErrorKind, ObjectKind, Result};
 
 pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
@@ -22,9 +23,7 @@ pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
     for live in table.rows.partitions() {
         let part = [Part::live(live)];
         let fetch = Fetch::new(&engine.store, &part)?;
-        if live.partition.is_inline() {
-            fetch.columns(table.columns())?;
-        }
+        check_fit(pin, &table, &live.partition, &fetch)?;
         if let Some(twice) = fetch.row_ids()?.into_iter().find(|id| !seen.insert(*id)) {
             return Err(broken_rule(
                 pin,
@@ -35,6 +34,25 @@ pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
     let (versions, kept) = (Versions::new(&engine.log, id, &table.rows.head), table.rows.head.horizon.kept);
     let after = kept.map(|kept| kept.sequence).unwrap_or_default();
     versions.back_from(versions.since(after)?, after).try_for_each(|entry| entry.map(drop))
+}
+
+/// The rows against their table's types and NOT NULL. A column is read unless its file's statistics vouch for it.
+fn check_fit(pin: &Pin, table: &Table, partition: &Partition, fetch: &Fetch<'_>) -> Result<()> {
+    let mut columns = table.columns().to_vec();
+    if !partition.is_inline() {
+        let file = pin.engine.store.open(partition)?;
+        columns.retain(|column| {
+            file.summary(column).is_none_or(|found| found.stats.nulls > 0 && !column.field.is_nullable())
+        });
+    }
+    let schema = table.schema_of(&columns, None);
+    match fetch.columns(&columns).and_then(|values| assemble(&schema, values, fetch.rows)) {
+        Err(error) if !matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
+            let name = pin.state.catalog.full_name(&table.object);
+            Err(broken_rule(pin, format!("partition {} doesn't fit table {name}: {error}", partition.id)))
+        }
+        other => other.map(drop),
+    }
 }
 
 pub(super) fn check_catalog(pin: &Pin) -> Result<()> {
