@@ -1,16 +1,5 @@
+//! libFuzzer's way into `src/targets/inline_rows.rs`.
+
 #![no_main]
 
-use firndb_format::ColumnId;
-use firndb_format::inline::{self, Rows};
-use firndb_fuzz::{assert_valid, selections};
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Ok(rows) = Rows::parse(input) else { return };
-    for ranges in selections(rows.rows()) {
-        for column in (0..4).map(ColumnId) {
-            if let Ok(Some(array)) = inline::read(&[(rows.clone(), &ranges)], column) {
-                assert_valid(&array, &ranges);
-            }
-        }
-    }
-});
+libfuzzer_sys::fuzz_target!(|input: &[u8]| firndb_fuzz::targets::inline_rows::run(input));

@@ -62,6 +62,12 @@ impl ScriptStatement {
     pub fn column(&self) -> u64 {
         self.start.column
     }
+
+    /// Parses it, and runs nothing.
+    #[doc(hidden)]
+    pub fn check_syntax(&self) -> crate::Result<()> {
+        super::Statement::parse(&super::Source::new(&self.text, self.start)?).map(drop)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,12 +6,12 @@
 //! A failure prints its seed and its steps. `FIRN_SEED=n` runs that seed alone.
 
 mod check;
-mod generate;
+pub mod generate;
 mod oracle;
-mod past;
+pub mod past;
 mod rows;
 mod statement;
-mod world;
+pub mod world;
 
 use generate::Size;
 use world::World;

@@ -44,7 +44,7 @@ pub struct World {
     background: bool,
     oracle: Oracle,
     checker: Checker,
-    generator: Generator,
+    pub generator: Generator,
     /// Reads that have yet to be acknowledged: the stream, the end and the token.
     tokens: Vec<(usize, Moment, Token)>,
     serials: u64,

@@ -5,7 +5,7 @@
 
 mod check;
 mod oracle;
-mod world;
+pub mod world;
 
 use crate::support::scaled;
 

@@ -29,7 +29,7 @@ pub struct World {
     other: Database,
     fixture: Fixture,
     clock: Arc<ManualClock>,
-    random: StdRng,
+    pub random: StdRng,
     oracle: Oracle,
     /// The source of IDs, values and names.
     counter: i64,

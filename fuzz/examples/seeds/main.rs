@@ -1,5 +1,7 @@
 //! Writes `seeds/` with the real encoders, so that each fuzzer starts from inputs that decode.
 
+mod database;
+
 use std::error::Error;
 use std::fs;
 use std::path::Path;
@@ -11,7 +13,11 @@ use arrow_array::*;
 use firndb_format::log::*;
 use firndb_format::partition::{self, ColumnData, WriteOptions};
 use firndb_format::*;
-use firndb_fuzz::unseal;
+use firndb_fuzz::sealed::unseal;
+
+// Instrumented code links only with libFuzzer.
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|_input| {});
 
 type Outcome<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -30,8 +36,8 @@ fn arrays() -> Outcome<Vec<(&'static str, ArrayRef)>> {
     let sentence =
         |row: u64| (0..12).map(|word| words[(mix(row) >> (word * 5)) as usize % 6]).collect::<String>();
     let mut map = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
-    for row in 0..6 {
-        map.keys().append_value(words[row]);
+    for (row, word) in words.iter().enumerate() {
+        map.keys().append_value(word);
         map.values().append_option((row != 2).then_some(row as i32));
         map.append(row != 4)?;
     }
@@ -72,7 +78,14 @@ fn main() -> Outcome {
                 Body::File { length: 99, checksum: 1, summary }
             };
             let row_ids = RowIds::Fresh { first: RowId(6 * partitions.len() as u64) };
-            partitions.push(Arc::new(Partition { id, rows: 6, plain_bytes: 48, row_ids, body, origin: None }));
+            partitions.push(Arc::new(Partition {
+                id,
+                rows: 6,
+                plain_bytes: 48,
+                row_ids,
+                body,
+                origin: None,
+            }));
         }
     }
 
@@ -80,7 +93,8 @@ fn main() -> Outcome {
     save("key_index", "forty", &[&[40], &unseal(&key_index::build(id, 0, &hashes))])?;
     save("encodings", "floats", &[&[3, 203, 130], b"a few words to stretch into values"])?;
     save("encodings", "text", &[&[134, 31, 130], b"a few words to stretch into values"])?;
-    save_log(partitions)
+    save_log(partitions)?;
+    database::save_with_log()
 }
 
 fn save_log(partitions: Vec<Arc<Partition>>) -> Outcome {
