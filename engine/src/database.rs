@@ -96,6 +96,11 @@ impl Database {
         crate::clock::system_time(self.engine().now(&self.engine().log.known()))
     }
 
+    /// The URL at which it keeps its partitions, unless they are in its folder.
+    pub fn bucket(&self) -> Option<&str> {
+        self.engine().log.identity.bucket.as_deref()
+    }
+
     /// Running totals of this handle's file access.
     pub fn io_stats(&self) -> IoStats {
         self.engine().folder.stats()

@@ -6,7 +6,7 @@ use firndb_format::{PartitionId, Timestamp};
 use parking_lot::Mutex;
 
 use crate::log::Log;
-use crate::partitions::Store;
+use crate::partitions::{Drafts, Store};
 use crate::retention::{OwnLease, Ticket};
 use crate::state::State;
 use crate::storage::Folder;
@@ -16,7 +16,7 @@ pub(crate) struct Engine {
     pub folder: Folder,
     pub options: Options,
     pub log: Log,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub lease: OwnLease,
     process: u32,
 }
@@ -24,7 +24,12 @@ pub(crate) struct Engine {
 impl Engine {
     pub fn open(folder: Folder, options: Options) -> Result<Arc<Self>> {
         let log = Log::open(&folder, &options)?;
-        let store = Store::new(folder.clone(), &options);
+        let store = Arc::new(Store::new(
+            folder.clone(),
+            log.identity.database,
+            log.identity.bucket.as_deref(),
+            &options,
+        ));
         let lease = OwnLease::new(folder.clone())?;
         Ok(Arc::new(Self { folder, options, log, store, lease, process: std::process::id() }))
     }
@@ -82,15 +87,24 @@ pub(crate) struct Pin {
     drafts: Mutex<Vec<PartitionId>>,
 }
 
-impl Pin {
-    /// The ID for a partition file that is about to be written.
-    pub fn draft(&self) -> Result<PartitionId> {
+impl Drafts for Pin {
+    fn store(&self) -> &Store {
+        &self.engine.store
+    }
+
+    fn inline_id(&self) -> Result<PartitionId> {
+        Ok(self.engine.lease.next_partition())
+    }
+
+    fn file_id(&self) -> Result<PartitionId> {
         self.engine.lease.insist()?;
         let id = self.engine.lease.next_partition();
         self.drafts.lock().push(id);
         Ok(id)
     }
+}
 
+impl Pin {
     /// Fails unless the state's files have been safe from the collector all along, so that a commit may name them.
     pub fn insist_on_files(&self) -> Result<()> {
         self.ticket.published.clone()
@@ -116,10 +130,8 @@ impl Drop for Pin {
         if self.engine.is_forked() {
             return;
         }
-        for id in self.drafts.get_mut().drain(..) {
-            // What can't be removed now is an orphan, which the collector will take.
-            let _ = self.engine.store.discard(id);
-        }
+        // What can't be removed now is an orphan, which the collector will take.
+        let _ = self.engine.store.discard(self.drafts.get_mut());
         self.engine.lease.release(&self.ticket);
     }
 }

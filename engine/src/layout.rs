@@ -1,7 +1,7 @@
 //! What each file in a database's folder is called.
 
 use firndb_format::log::CheckpointName;
-use firndb_format::{LeaseId, PartitionId, SegmentNumber};
+use firndb_format::{LeaseId, PartitionId, SegmentNumber, Timestamp};
 
 pub const IDENTITY: &str = "database";
 pub const IDENTITY_DRAFT: &str = "database.new";
@@ -26,7 +26,11 @@ pub fn checkpoint(name: CheckpointName) -> String {
 }
 
 pub fn partition(id: PartitionId) -> String {
-    format!("{PARTITIONS}/{id}.partition")
+    format!("{PARTITIONS}/{}", partition_file(id))
+}
+
+pub fn partition_file(id: PartitionId) -> String {
+    format!("{id}.partition")
 }
 
 pub fn key_index(partition: PartitionId, key: u64) -> String {
@@ -39,6 +43,10 @@ pub fn object_lock(id: firndb_format::ObjectId) -> String {
 
 pub fn lease(id: LeaseId) -> String {
     format!("{LEASES}/{id}.lease")
+}
+
+pub fn timed_lease(id: LeaseId, until: Timestamp) -> String {
+    format!("{LEASES}/{id}-{:016x}.lease", until.0)
 }
 
 /// The partition that a file in `partitions/` or `indexes/` belongs to.
@@ -61,6 +69,11 @@ pub fn segment_of(name: &str) -> Option<SegmentNumber> {
 
 pub fn lease_of(name: &str) -> Option<LeaseId> {
     hex(name.strip_suffix(".lease")?).map(LeaseId)
+}
+
+pub fn timed_lease_of(name: &str) -> Option<(LeaseId, Timestamp)> {
+    let (id, until) = name.strip_suffix(".lease")?.split_once('-')?;
+    Some((LeaseId(hex(id)?), Timestamp(hex(until)? as i64)))
 }
 
 fn hex(digits: &str) -> Option<u64> {

@@ -32,6 +32,12 @@
 //! Start at [`Database`]. A [`Snapshot`] reads, and a [`Transaction`] also writes.
 
 mod audit;
+#[cfg(feature = "s3")]
+#[doc(hidden)]
+pub mod bucket;
+#[cfg(not(feature = "s3"))]
+#[path = "no_bucket.rs"]
+mod bucket;
 mod catalog;
 mod changes;
 mod clock;
@@ -49,6 +55,7 @@ mod options;
 mod parallel;
 mod partitions;
 mod past;
+pub mod pieces;
 pub mod property;
 mod read;
 mod retention;

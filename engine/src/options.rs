@@ -14,6 +14,8 @@ pub struct Options {
     pub(crate) read_only: bool,
     pub(crate) plain_reads: bool,
     pub(crate) background: bool,
+    pub(crate) bucket: Option<String>,
+    pub(crate) bucket_cache_bytes: u64,
     pub(crate) clock: Arc<dyn Clock>,
 }
 
@@ -25,6 +27,8 @@ impl Default for Options {
             read_only: false,
             plain_reads: false,
             background: true,
+            bucket: None,
+            bucket_cache_bytes: 256 << 20,
             clock: Arc::new(SystemClock),
         }
     }
@@ -58,6 +62,22 @@ impl Options {
     #[must_use]
     pub fn background_maintenance(mut self, background: bool) -> Self {
         self.background = background;
+        self
+    }
+
+    /// Makes a new database keep its partitions at an `s3://` URL, for good. This needs the cargo feature `s3`.
+    ///
+    /// The database remembers it, so later handles needn't say it. One that says another is refused.
+    #[must_use]
+    pub fn bucket(mut self, url: &str) -> Self {
+        self.bucket = Some(url.strip_suffix('/').unwrap_or(url).to_owned());
+        self
+    }
+
+    /// The most memory in which the handle keeps what it has read from a bucket. By default 256 MiB.
+    #[must_use]
+    pub fn bucket_cache_bytes(mut self, bytes: u64) -> Self {
+        self.bucket_cache_bytes = bytes;
         self
     }
 

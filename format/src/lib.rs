@@ -14,6 +14,7 @@ pub mod key_index;
 pub mod log;
 mod magic;
 pub mod partition;
+pub mod pieces;
 mod sectors;
 pub mod values;
 mod wire;

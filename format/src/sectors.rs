@@ -31,6 +31,11 @@ const CACHE_LINE: usize = 64;
 pub trait RangeReader: Send + Sync {
     /// Exactly the bytes in `range`.
     fn read(&self, range: Range<u64>) -> io::Result<Bytes>;
+
+    /// The same for several, which a reader that is far from its file fetches at once.
+    fn read_all(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        ranges.iter().map(|range| self.read(range.clone())).collect()
+    }
 }
 
 /// Where a sealed file's bytes come from.
@@ -61,10 +66,14 @@ impl Source {
             Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
             Self::Ranged { reader, .. } => match reader.read(range.clone())? {
                 bytes if bytes.len() as u64 == range.end - range.start => Ok(bytes),
-                _ => Err(Error::corrupt(range.start, "the file is shorter than its recorded length")),
+                _ => Err(cut_short(range.start)),
             },
         }
     }
+}
+
+fn cut_short(offset: u64) -> Error {
+    Error::corrupt(offset, "the file is shorter than its recorded length")
 }
 
 struct Trailer {
@@ -223,7 +232,7 @@ impl SealedFile {
                 self.check_once(file, &ranges)?;
                 Held::File(file)
             }
-            Source::Ranged { .. } => Held::Read(self.read_merged(&mut ranges)?),
+            Source::Ranged { reader, .. } => Held::Read(self.read_merged(reader.as_ref(), &mut ranges)?),
         };
         Ok(Fetched { bytes, ranges })
     }
@@ -231,9 +240,10 @@ impl SealedFile {
     /// Checks every sector afresh.
     pub fn verify(&self) -> Result<()> {
         const STEP: u64 = 1 << 20;
-        (0..self.body_end())
-            .step_by(STEP as usize)
-            .try_for_each(|start| self.read_sectors(start..self.body_end().min(start + STEP)).map(drop))
+        (0..self.body_end()).step_by(STEP as usize).try_for_each(|start| {
+            let range = start..self.body_end().min(start + STEP);
+            self.check_sectors(&range, &self.source.read(range.clone())?)
+        })
     }
 
     fn check(&self, sector: u64, bytes: &[u8]) -> Result<()> {
@@ -283,18 +293,18 @@ impl SealedFile {
         Ok(())
     }
 
-    /// Reads and checks whole sectors.
-    fn read_sectors(&self, range: Range<u64>) -> Result<Bytes> {
-        let bytes = self.source.read(range.clone())?;
-        self.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
-        for (sector, piece) in (range.start / SECTOR..).zip(bytes.chunks(SECTOR as usize)) {
-            self.check(sector, piece)?;
+    /// Checks what was read for a range of whole sectors.
+    fn check_sectors(&self, range: &Range<u64>, bytes: &[u8]) -> Result<()> {
+        if bytes.len() as u64 != range.end - range.start {
+            return Err(cut_short(range.start));
         }
-        Ok(bytes)
+        self.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
+        let mut sectors = (range.start / SECTOR..).zip(bytes.chunks(SECTOR as usize));
+        sectors.try_for_each(|(sector, piece)| self.check(sector, piece))
     }
 
     /// Reads the sectors under `ranges` into one buffer, and moves each range to its place in it.
-    fn read_merged(&self, ranges: &mut [Range<u64>]) -> Result<Bytes> {
+    fn read_merged(&self, reader: &dyn RangeReader, ranges: &mut [Range<u64>]) -> Result<Bytes> {
         ranges.iter_mut().filter(|range| range.is_empty()).for_each(|range| *range = 0..0);
         let mut sorted: Vec<_> = ranges.iter_mut().filter(|range| !range.is_empty()).collect();
         sorted.sort_unstable_by_key(|range| range.start);
@@ -312,7 +322,9 @@ impl SealedFile {
             }
             *range = range.start - skipped..range.end - skipped;
         }
-        let mut pieces = reads.into_iter().map(|read| self.read_sectors(read)).collect::<Result<Vec<_>>>()?;
+        let mut pieces = reader.read_all(&reads)?;
+        pieces.resize(reads.len(), Bytes::new());
+        reads.iter().zip(&pieces).try_for_each(|(read, bytes)| self.check_sectors(read, bytes))?;
         Ok(if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat().into() })
     }
 }

@@ -214,13 +214,17 @@ def open(
     plain_reads: bool = False,
     background_maintenance: bool = True,
     clock: Clock | None = None,
+    bucket: str | None = None,
+    bucket_cache_bytes: int | None = None,
 ) -> Database:
     """Opens the database in a folder, making one if the folder is missing or empty.
 
     With `plain_reads` files aren't mapped, so that a failing disk gives an error instead of SIGBUS.
+    With `bucket`, an `s3://` URL, a new database keeps its partitions there.
     """
     time = None if clock is None else clock._clock
-    return Database(path, _native.Handle(path, create, read_only, plain_reads, background_maintenance, time))
+    flags = create, read_only, plain_reads, background_maintenance
+    return Database(path, _native.Handle(path, *flags, time, bucket, bucket_cache_bytes))
 
 
 def verify(path: Path) -> Verification:

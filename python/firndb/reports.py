@@ -34,6 +34,8 @@ class IoStats(TypedDict):
     bytes_written: int
     syncs: int
     partitions_opened: int
+    bucket_requests: int
+    bucket_bytes_read: int
 
 
 class Compaction(TypedDict):

@@ -52,6 +52,7 @@ impl Handle {
 #[pymethods]
 impl Handle {
     #[new]
+    #[allow(clippy::too_many_arguments, reason = "one for each keyword of `firndb.open`")]
     fn new(
         py: Python<'_>,
         folder: PathBuf,
@@ -60,8 +61,12 @@ impl Handle {
         plain_reads: bool,
         background_maintenance: bool,
         clock: Option<PyRef<'_, Clock>>,
+        bucket: Option<&str>,
+        bucket_cache_bytes: Option<u64>,
     ) -> Result<Self> {
         let options = Options::default().create(create).read_only(read_only).plain_reads(plain_reads);
+        let options = bucket.into_iter().fold(options, Options::bucket);
+        let options = bucket_cache_bytes.into_iter().fold(options, Options::bucket_cache_bytes);
         let mut options = options.background_maintenance(background_maintenance);
         if let Some(clock) = clock {
             options = options.clock(Arc::clone(&clock.0) as _);
@@ -98,6 +103,6 @@ impl Handle {
 
     fn io_stats<'py>(&self, py: Python<'py>) -> Result<Report<'py>> {
         let totals = self.run(py, |database| Ok(database.io_stats()))?;
-        report!(py, totals: bytes_read, bytes_written, syncs, partitions_opened)
+        report!(py, totals: bytes_read, bytes_written, syncs, partitions_opened, bucket_requests, bucket_bytes_read)
     }
 }

@@ -2,6 +2,7 @@
 
 mod capsules;
 mod cells;
+mod cluster;
 mod database;
 mod error;
 mod guarded;
@@ -32,6 +33,7 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<cluster::Driver>()?;
     module.add_class::<database::Clock>()?;
     module.add_class::<database::Handle>()?;
     module.add_class::<rows::Batch>()?;
@@ -39,6 +41,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<rows::Rows>()?;
     module.add_class::<scope::Scope>()?;
     module.add_class::<session::Session>()?;
+    module.add_function(wrap_pyfunction!(cluster::read_piece, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster::write_rows, module)?)?;
     module.add_function(wrap_pyfunction!(reports::salvage, module)?)?;
     module.add_function(wrap_pyfunction!(reports::verify, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)

@@ -86,8 +86,12 @@ impl Rows {
     }
 
     pub fn of_statement(rows: firndb_sql::Rows) -> Self {
-        let schema = rows.schema();
-        let tape = Arc::new(parking_lot::Mutex::new(Tape::new(Box::new(rows.map(|batch| Ok(batch?))))));
+        Self::once(rows.schema(), Box::new(rows.map(|batch| Ok(batch?))))
+    }
+
+    /// Rows that are computed only once.
+    pub fn once(schema: SchemaRef, batches: Batches) -> Self {
+        let tape = Arc::new(parking_lot::Mutex::new(Tape::new(batches)));
         let gone = || Failure::input("A result this large can be read only once: run the statement again");
         let source = move || -> Result<Batches> {
             let (tape, mut position) = (Arc::clone(&tape), 0);

@@ -345,7 +345,10 @@ impl Scope {
     }
 
     fn has_data(&self, py: Python<'_>, stream: &str) -> Result<bool> {
-        self.read(py, |it| Ok(it.stream(stream)?.has_data()))
+        match self.open {
+            Some(_) => self.read(py, |it| Ok(it.stream(stream)?.has_data())),
+            None => released(py, || Ok(self.handle.get().database()?.has_data(stream)?)),
+        }
     }
 
     fn stream_status<'py>(&self, py: Python<'py>, stream: &str) -> Result<Report<'py>> {

@@ -20,6 +20,8 @@ struct Arguments {
 enum Command {
     /// Run SQL from an argument, a file or standard input, or in a shell
     Sql(commands::sql::Sql),
+    /// Make an empty database, as sql and import do by themselves, or one with a bucket
+    Create(commands::create::Create),
     /// Load CSV, JSON, Parquet or Arrow files into a table, in one transaction
     Import(commands::import::Import),
     /// Write out a table's rows
@@ -51,6 +53,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let succeeded = |()| ExitCode::SUCCESS;
     let outcome = match Arguments::parse_from(arguments).command {
         Command::Sql(sql) => sql.run(),
+        Command::Create(create) => create.run().map(succeeded),
         Command::Import(import) => import.run().map(succeeded),
         Command::Export(export) => export.run().map(succeeded),
         Command::Changes(changes) => changes.run().map(succeeded),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use firndb_format::log::{CheckpointName, Head, SEGMENT_HEADER_BYTES};
+use firndb_format::log::{CheckpointName, Head, Identity, SEGMENT_HEADER_BYTES};
 use firndb_format::partition::Reader;
 use firndb_format::{SegmentNumber, Source};
 
@@ -41,7 +41,7 @@ pub struct Backup {
 
 impl Database {
     /// Copies the database as it is now, with its retained history and its streams, to a new or empty folder, or brings
-    /// an earlier backup there up to date. Writers go on meanwhile.
+    /// an earlier backup there up to date. Writers go on meanwhile. Partitions in a bucket are copied into the folder too.
     ///
     /// What it copies is checked first. It refuses a backup that has been written to. If it is interrupted, run it again.
     pub fn backup(&self, folder: impl AsRef<Path>) -> Result<Backup> {
@@ -130,15 +130,10 @@ impl Copy<'_> {
         for (id, held) in &holdings.files {
             let name = layout::partition(*id);
             if !self.has(&name, held.length)? {
-                let bytes = bytes::Bytes::from(
-                    engine
-                        .folder
-                        .read_if_present(&name)?
-                        .ok_or_else(|| Error::missing_file(&engine.folder.path(&name)))?,
-                );
+                let bytes = engine.store.shelf.whole(*id)?;
                 let checked = Reader::open(Source::Memory(bytes.clone()), Arc::default())
                     .and_then(|reader| reader.verify_checksums());
-                checked.map_err(|error| Error::in_file(&engine.folder.path(&name), error))?;
+                checked.map_err(|error| Error::in_file(&engine.store.shelf.path(*id), error))?;
                 self.put(&name, &bytes)?;
             }
             wanted.insert(name);
@@ -147,7 +142,8 @@ impl Copy<'_> {
         let (head, log_files) = log.with_start(holdings.oldest_state, |start| self.log_from(&start))?;
         wanted.extend(log_files);
         self.out.publish("head.new", layout::HEAD, &[head], true)?;
-        self.out.publish(layout::IDENTITY_DRAFT, layout::IDENTITY, &[log.identity.encode()], true)?;
+        let identity = Identity { bucket: None, ..log.identity.clone() };
+        self.out.publish(layout::IDENTITY_DRAFT, layout::IDENTITY, &[identity.encode()], true)?;
 
         for folder in [layout::CHECKPOINTS, layout::LOG, layout::PARTITIONS] {
             for name in self

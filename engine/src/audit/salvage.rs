@@ -75,14 +75,13 @@ pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salva
     refuse_inside(damaged.as_ref(), out.as_ref())?;
     let folder = Folder::new(Arc::new(LocalStorage::new(damaged.as_ref())));
     let mut options = Options::default().read_only(true).plain_reads(true);
-    options.identity = Some(Remains::identity(&folder)?);
+    let identity = Remains::identity(&folder)?;
+    let store = Store::new(folder.clone(), identity.database, identity.bucket.as_deref(), &options);
+    store.shelf.insist_on_bucket()?;
+    options.identity = Some(identity);
     // If it opens, its lease keeps a live collector off the files.
     let opened = Database::open_with(&damaged, options.clone()).and_then(|database| database.snapshot());
-    let mut rescue = Rescue {
-        store: Store::new(folder.clone(), &options),
-        added: BTreeMap::new(),
-        done: Salvage::default(),
-    };
+    let mut rescue = Rescue { store, added: BTreeMap::new(), done: Salvage::default() };
     let state = match &opened {
         Ok(snapshot) => State::clone(&snapshot.state),
         Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {

@@ -58,20 +58,18 @@ pub struct Affected {
 /// Checks the database in `folder`, beside any writers: every checksum, every value against its statistics, the log
 /// against its checkpoints, and the rules of row IDs, versions, names and offsets.
 ///
-/// Damage is part of the answer. This fails only if there is no database, or a later Firn wrote it.
+/// Damage is part of the answer. This fails only if there is no database, a later Firn wrote it, or its bucket doesn't answer.
 pub fn verify(folder: impl AsRef<Path>) -> Result<Verification> {
     let folder = folder.as_ref();
     let mut found = Verification::default();
-    let checked = Database::open_with(folder, Options::default().read_only(true).plain_reads(true)).and_then(
-        |database| {
-            let checked = database
-                .engine()
-                .pin()
-                .and_then(|pin| Check { pin: &pin, found: &mut found, uses: BTreeMap::new() }.all());
-            found.bytes_read = database.io_stats().bytes_read;
-            checked
-        },
-    );
+    let opened = Database::open_with(folder, Options::default().read_only(true).plain_reads(true));
+    opened.iter().try_for_each(|database| database.engine().store.shelf.insist_on_bucket())?;
+    let checked = opened.and_then(|database| {
+        let pin = database.engine().pin();
+        let checked = pin.and_then(|pin| Check { pin: &pin, found: &mut found, uses: BTreeMap::new() }.all());
+        found.bytes_read = database.io_stats().bytes_read;
+        checked
+    });
     match checked {
         Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
             found.damage.push(Damage { affected: everything(folder), ..Damage::of(&error, folder) })

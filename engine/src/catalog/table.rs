@@ -20,10 +20,13 @@ pub(crate) struct Table {
 impl Table {
     /// The table that `object` is, with its rows in `state`.
     pub fn of(object: &Arc<Object>, state: &State) -> Result<Self> {
+        Self::with_rows(object, state.rows(object.id).cloned().unwrap_or_default())
+    }
+
+    pub fn with_rows(object: &Arc<Object>, rows: Arc<TableRows>) -> Result<Self> {
         let Definition::Table(definition) = &object.definition else {
             return Err(Error::invalid(format!("{} is not a table", object.name)));
         };
-        let rows = state.rows(object.id).cloned().unwrap_or_default();
         Ok(Self { object: Arc::clone(object), definition: Arc::clone(definition), rows })
     }
 

@@ -8,17 +8,20 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray, UInt64Array}
 use arrow_buffer::{BooleanBuffer, Buffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, SchemaRef};
 use firndb_format::log::Column;
+use firndb_format::pieces::Work;
 use firndb_format::{DatabaseId, Sequence};
 
 use super::matching::Matcher;
 use super::runs::{Run, Side, births, net_runs};
+use super::slices::slices;
 use super::versions::Entry;
 use super::window::{ChangedRows, Kind, Window};
 use super::{Token, Versions};
 use crate::Result;
 use crate::catalog::Table;
 use crate::engine::Pin;
-use crate::partitions::{Part, batched};
+use crate::partitions::{Part, Store, batched};
+use crate::pieces::Piece;
 use crate::read::{Batches, Job, assemble};
 
 /// The column that says `INSERT` or `DELETE`.
@@ -44,10 +47,8 @@ pub(super) enum Span {
 #[derive(Clone)]
 pub struct Changes<End = Token> {
     pin: Arc<Pin>,
-    table: Table,
     span: Span,
-    columns: Vec<Column>,
-    text_row_ids: bool,
+    form: Form,
     end: End,
 }
 
@@ -63,20 +64,20 @@ impl<End> Changes<End> {
     /// `table` has the present columns and the committed rows.
     pub(super) fn new(pin: Arc<Pin>, table: Table, span: Span, end: End) -> Self {
         let table = table.allowing_old_nulls();
-        Self { pin, columns: table.columns().to_vec(), table, span, text_row_ids: false, end }
+        Self { pin, span, form: Form { columns: table.columns().to_vec(), table, text_row_ids: false }, end }
     }
 
     /// Reads only these of the table's columns, in this order. The rows stay the same: an update is there
     /// if any column changed.
     pub fn columns(mut self, names: &[&str]) -> Result<Self> {
-        self.columns = self.table.select(names)?;
+        self.form.columns = self.form.table.select(names)?;
         Ok(self)
     }
 
     /// Gives row IDs as SQL shows them, in 40 hexadecimal digits, instead of as 64-bit numbers.
     #[must_use]
     pub fn with_text_row_ids(mut self) -> Self {
-        self.text_row_ids = true;
+        self.form.text_row_ids = true;
         self
     }
 
@@ -88,11 +89,41 @@ impl<End> Changes<End> {
 
     /// The rows that it reads, and whether they are as a change left them.
     pub(crate) fn parts(self) -> Result<impl Iterator<Item = (Part, bool)>> {
-        Ok(self.span.runs(&self.pin, &self.table)?.into_iter().map(|run| (run.part, run.side == Side::Added)))
+        Ok(self
+            .span
+            .runs(&self.pin, &self.form.table)?
+            .into_iter()
+            .map(|run| (run.part, run.side == Side::Added)))
     }
 
     /// The schema of its batches.
     pub fn schema(&self) -> SchemaRef {
+        self.form.schema()
+    }
+
+    /// The same read in [pieces](crate::pieces) of about `rows` rows.
+    pub fn pieces(self, rows: u64) -> Result<Vec<Piece>> {
+        let Form { table, columns, text_row_ids } = &self.form;
+        let slices = slices(self.span.runs(&self.pin, table)?, rows).into_iter();
+        Piece::all(
+            &self.pin,
+            table,
+            columns,
+            slices.map(|(slice, _)| Work::Delta { slice, text_row_ids: *text_row_ids }),
+        )
+    }
+}
+
+/// The columns in which changes are given.
+#[derive(Clone)]
+pub(crate) struct Form {
+    pub table: Table,
+    pub columns: Vec<Column>,
+    pub text_row_ids: bool,
+}
+
+impl Form {
+    fn schema(&self) -> SchemaRef {
         let metadata = [
             Field::new(ACTION_COLUMN, DataType::Utf8, false),
             Field::new(IS_UPDATE_COLUMN, DataType::Boolean, false),
@@ -103,6 +134,32 @@ impl<End> Changes<End> {
             ),
         ];
         self.table.schema_of(&self.columns, metadata)
+    }
+
+    pub fn batches(
+        self,
+        store: Arc<Store>,
+        database: DatabaseId,
+        windows: impl Iterator<Item = Result<Window>> + Send + 'static,
+    ) -> Batches {
+        let (schema, output) = (self.schema(), self.schema());
+        let read = Arc::new(move |window: Window| {
+            let ChangedRows { mut columns, ids, kinds } =
+                window.read(&store, &self.columns, self.table.columns())?;
+            columns.extend([actions(&kinds), are_updates(&kinds)]);
+            columns.push(match self.text_row_ids {
+                true => spelled_ids(database, &ids),
+                false => Arc::new(UInt64Array::from(ids)),
+            });
+            assemble(&output, columns, kinds.len())
+        });
+        Batches::new(
+            schema,
+            windows.map(move |window| {
+                let (read, window) = (Arc::clone(&read), window?);
+                Ok(Box::new(move || read(window)) as Job)
+            }),
+        )
     }
 }
 
@@ -116,7 +173,7 @@ impl Span {
     }
 
     /// The rows that it removes and adds, by the log alone.
-    fn runs(self, pin: &Pin, table: &Table) -> Result<Vec<Run>> {
+    pub(super) fn runs(self, pin: &Pin, table: &Table) -> Result<Vec<Run>> {
         let (log, id) = (&pin.engine.log, table.object.id);
         let versions = Versions::new(log, id, &table.rows.head);
         let inserted: Vec<Part> = match self {
@@ -137,7 +194,7 @@ impl Span {
         let is_net = matches!(self, Self::Versions { append_only: false, .. });
         let runs = self.runs(pin, table)?;
         if is_net {
-            return Ok(Box::new(Matcher::new(Arc::clone(pin), runs)));
+            return Ok(Box::new(Matcher::new(&pin.engine.store, runs)));
         }
         Ok(Box::new(
             batched(runs.into_iter().map(|run| Ok(run.part)))
@@ -151,27 +208,9 @@ impl<End> IntoIterator for Changes<End> {
     type IntoIter = Batches;
 
     fn into_iter(self) -> Batches {
-        let schema = self.schema();
-        let Self { pin, table, span, columns, text_row_ids, .. } = self;
-        let windows = span.windows(Arc::clone(&pin), table.clone());
-        let output = Arc::clone(&schema);
-        let read = Arc::new(move |window: Window| {
-            let ChangedRows { mut columns, ids, kinds } =
-                window.read(&pin.engine.store, &columns, table.columns())?;
-            columns.extend([actions(&kinds), are_updates(&kinds)]);
-            columns.push(match text_row_ids {
-                true => spelled_ids(pin.engine.log.identity.database, &ids),
-                false => Arc::new(UInt64Array::from(ids)),
-            });
-            assemble(&output, columns, kinds.len())
-        });
-        Batches::new(
-            schema,
-            windows.map(move |window| {
-                let (read, window) = (Arc::clone(&read), window?);
-                Ok(Box::new(move || read(window)) as Job)
-            }),
-        )
+        let Self { pin, span, form, .. } = self;
+        let windows = span.windows(Arc::clone(&pin), form.table.clone());
+        form.batches(Arc::clone(&pin.engine.store), pin.engine.log.identity.database, windows).under(pin)
     }
 }
 
@@ -208,6 +247,6 @@ fn spelled_ids(database: DatabaseId, ids: &[u64]) -> ArrayRef {
 
 impl<End> fmt::Debug for Changes<End> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Changes").field("table", &self.table.object.name).finish_non_exhaustive()
+        f.debug_struct("Changes").field("table", &self.form.table.object.name).finish_non_exhaustive()
     }
 }

@@ -12,12 +12,15 @@ use firndb_format::{Sequence, Version};
 
 use super::Versions;
 use super::matching::Matcher;
-use super::runs::net_runs;
+use super::runs::{Run, net_runs};
+use super::slices::feed_work;
 use super::versions::Entry;
 use super::window::{ChangedRows, Kind, Window};
 use crate::catalog::Table;
 use crate::engine::Pin;
+use crate::partitions::Store;
 use crate::past::{Past, Place};
+use crate::pieces::Piece;
 use crate::read::{Batches, Job, assemble};
 use crate::{Error, Name, Point, Result, Snapshot, property};
 
@@ -39,10 +42,10 @@ const SHARED_BATCH_ROWS: usize = 4096;
 /// [`COMMIT_TIMESTAMP_COLUMN`]. Versions come in order, and the two images of an update are neighbours.
 #[derive(Clone)]
 pub struct Feed {
-    pin: Arc<Pin>,
-    table: Table,
-    columns: Vec<Column>,
-    versions: RangeInclusive<u64>,
+    pub(super) pin: Arc<Pin>,
+    pub(super) table: Table,
+    pub(super) columns: Vec<Column>,
+    pub(super) versions: RangeInclusive<u64>,
 }
 
 impl Snapshot {
@@ -53,17 +56,7 @@ impl Snapshot {
     /// the latest.
     pub fn feed(&self, table: impl Into<Name>, start: Point, end: Option<Point>) -> Result<Feed> {
         let past = Past::of(self, &table.into())?;
-        let is_own = |name: &&String| {
-            [CHANGE_TYPE_COLUMN, COMMIT_VERSION_COLUMN, COMMIT_TIMESTAMP_COLUMN]
-                .iter()
-                .any(|own| own.eq_ignore_ascii_case(name))
-        };
-        if let Some(name) = past.table.columns().iter().map(|column| column.field.name()).find(is_own) {
-            let table = &past.table.object.name;
-            return Err(Error::invalid(format!(
-                "Table {table} can't serve the change feed, which has a column {name} of its own: rename the table's."
-            )));
-        }
+        check_feedable(&past.table)?;
         // The changes that made a version can be read while the version before it can.
         let (oldest, latest) =
             (past.horizon.map_or(0, |horizon| horizon.version.0 + 1), past.latest().version.0);
@@ -97,6 +90,20 @@ impl Snapshot {
     }
 }
 
+pub(super) fn check_feedable(table: &Table) -> Result<()> {
+    let is_own = |name: &&String| {
+        [CHANGE_TYPE_COLUMN, COMMIT_VERSION_COLUMN, COMMIT_TIMESTAMP_COLUMN]
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(name))
+    };
+    table.columns().iter().map(|column| column.field.name()).find(is_own).map_or(Ok(()), |name| {
+        let table = &table.object.name;
+        Err(Error::invalid(format!(
+            "Table {table} can't serve the change feed, which has a column {name} of its own: rename the table's."
+        )))
+    })
+}
+
 fn refuse_before_write_time(past: &Past, first: u64) -> Result<()> {
     let since = past
         .table
@@ -126,12 +133,13 @@ impl Feed {
 
     /// The schema of its batches.
     pub fn schema(&self) -> SchemaRef {
-        let own = [
-            (CHANGE_TYPE_COLUMN, DataType::Utf8),
-            (COMMIT_VERSION_COLUMN, DataType::Int64),
-            (COMMIT_TIMESTAMP_COLUMN, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
-        ];
-        self.table.schema_of(&self.columns, own.map(|(name, data_type)| Field::new(name, data_type, false)))
+        feed_schema(&self.table, &self.columns)
+    }
+
+    /// The same read in [pieces](crate::pieces) of about `rows` rows, in the order of versions.
+    pub fn pieces(self, rows: u64) -> Result<Vec<Piece>> {
+        let work = feed_work(self.clone().runs(), rows)?;
+        Piece::all(&self.pin, &self.table, &self.columns, work)
     }
 
     /// The versions from `first` on that are held at once, oldest first.
@@ -147,35 +155,22 @@ impl Feed {
         Ok(entries)
     }
 
-    fn windows(self: Arc<Self>) -> impl Iterator<Item = Result<(Stamp, Window)>> + Send {
-        let (pin, firsts) = (Arc::clone(&self.pin), self.versions().step_by(VERSIONS_AT_ONCE as usize));
+    /// What each version removed and added.
+    pub(super) fn runs(self) -> impl Iterator<Item = Result<(Stamp, Vec<Run>)>> + Send {
+        let firsts = self.versions().step_by(VERSIONS_AT_ONCE as usize);
         let entries = firsts
             .flat_map(move |first| flattened(self.entries(first).map(|entries| entries.into_iter().map(Ok))));
-        entries.flat_map(move |entry| {
-            flattened(entry.and_then(|entry| {
-                let stamp = entry.stamp;
-                Ok(Matcher::new(Arc::clone(&pin), net_runs(std::iter::once(Ok(entry)))?)
-                    .map(move |window| Ok((stamp, window?))))
-            }))
-        })
+        entries.map(|entry| entry.and_then(|entry| Ok((entry.stamp, net_runs(std::iter::once(Ok(entry)))?))))
     }
+}
 
-    fn read(&self, schema: &SchemaRef, stamp: Stamp, window: Window) -> Result<RecordBatch> {
-        let ChangedRows { mut columns, kinds, .. } =
-            window.read(&self.pin.engine.store, &self.columns, &[])?;
-        let word = |kind: &Kind| match kind {
-            Kind::Insert => "insert",
-            Kind::Delete => "delete",
-            Kind::BeforeUpdate => "update_preimage",
-            Kind::AfterUpdate => "update_postimage",
-        };
-        columns.push(Arc::new(StringArray::from_iter_values(kinds.iter().map(word))));
-        columns.push(Arc::new(Int64Array::from_value(stamp.version.0 as i64, kinds.len())));
-        columns.push(Arc::new(
-            TimestampMicrosecondArray::from_value(stamp.time.0, kinds.len()).with_timezone("UTC"),
-        ));
-        assemble(schema, columns, kinds.len())
-    }
+pub(super) fn feed_schema(table: &Table, columns: &[Column]) -> SchemaRef {
+    let own = [
+        (CHANGE_TYPE_COLUMN, DataType::Utf8),
+        (COMMIT_VERSION_COLUMN, DataType::Int64),
+        (COMMIT_TIMESTAMP_COLUMN, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+    ];
+    table.schema_of(columns, own.map(|(name, data_type)| Field::new(name, data_type, false)))
 }
 
 /// The items, or the failure to get them as the only item.
@@ -191,33 +186,59 @@ impl IntoIterator for Feed {
     type IntoIter = Batches;
 
     fn into_iter(self) -> Batches {
-        let (schema, feed) = (self.schema(), Arc::new(self));
-        let (output, mut windows) = (Arc::clone(&schema), Arc::clone(&feed).windows());
-        let mut next_job = move || {
-            let (mut group, mut rows) = (Vec::new(), 0);
-            while rows < SHARED_BATCH_ROWS
-                && let Some((stamp, window)) = windows.next().transpose()?
-            {
-                rows += window.weight();
-                group.push((stamp, window));
-            }
-            let (feed, schema) = (Arc::clone(&feed), Arc::clone(&output));
-            Ok((!group.is_empty()).then(|| {
-                Box::new(move || {
-                    let mut batches = group
-                        .into_iter()
-                        .map(|(stamp, window)| feed.read(&schema, stamp, window))
-                        .collect::<Result<Vec<_>>>()?;
-                    if batches.len() == 1 {
-                        Ok(batches.swap_remove(0))
-                    } else {
-                        Ok(concat_batches(&schema, &batches)?)
-                    }
-                }) as Job
-            }))
-        };
-        Batches::new(schema, std::iter::from_fn(move || next_job().transpose()))
+        let (pin, table, columns) = (Arc::clone(&self.pin), self.table.clone(), self.columns.clone());
+        feed_batches(Arc::clone(&pin.engine.store), &table, columns, self.runs()).under(pin)
     }
+}
+
+pub(crate) fn feed_batches(
+    store: Arc<Store>,
+    table: &Table,
+    columns: Vec<Column>,
+    versions: impl Iterator<Item = Result<(Stamp, Vec<Run>)>> + Send + 'static,
+) -> Batches {
+    let (schema, matching) = (feed_schema(table, &columns), Arc::clone(&store));
+    let mut windows = versions.flat_map(move |version| {
+        flattened(
+            version
+                .map(|(stamp, runs)| Matcher::new(&matching, runs).map(move |window| Ok((stamp, window?)))),
+        )
+    });
+    let output = Arc::clone(&schema);
+    let read = Arc::new(move |group: Vec<(Stamp, Window)>| {
+        let labelled =
+            |(stamp, window): (_, Window)| labelled(&output, stamp, window.read(&store, &columns, &[])?);
+        let mut batches = group.into_iter().map(labelled).collect::<Result<Vec<_>>>()?;
+        if batches.len() == 1 { Ok(batches.swap_remove(0)) } else { Ok(concat_batches(&output, &batches)?) }
+    });
+    let mut next_job = move || {
+        let (mut group, mut rows) = (Vec::new(), 0);
+        while rows < SHARED_BATCH_ROWS
+            && let Some((stamp, window)) = windows.next().transpose()?
+        {
+            rows += window.weight();
+            group.push((stamp, window));
+        }
+        let read = Arc::clone(&read);
+        Ok((!group.is_empty()).then(|| Box::new(move || read(group)) as Job))
+    };
+    Batches::new(schema, std::iter::from_fn(move || next_job().transpose()))
+}
+
+fn labelled(schema: &SchemaRef, stamp: Stamp, rows: ChangedRows) -> Result<RecordBatch> {
+    let ChangedRows { mut columns, kinds, .. } = rows;
+    let word = |kind: &Kind| match kind {
+        Kind::Insert => "insert",
+        Kind::Delete => "delete",
+        Kind::BeforeUpdate => "update_preimage",
+        Kind::AfterUpdate => "update_postimage",
+    };
+    columns.push(Arc::new(StringArray::from_iter_values(kinds.iter().map(word))));
+    columns.push(Arc::new(Int64Array::from_value(stamp.version.0 as i64, kinds.len())));
+    columns.push(Arc::new(
+        TimestampMicrosecondArray::from_value(stamp.time.0, kinds.len()).with_timezone("UTC"),
+    ));
+    assemble(schema, columns, kinds.len())
 }
 
 impl fmt::Debug for Feed {

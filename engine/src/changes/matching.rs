@@ -15,8 +15,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::runs::{Run, Side};
 use super::window::{Pair, Window};
 use crate::Result;
-use crate::engine::Pin;
-use crate::partitions::{Fetch, Part, batch_rows, batched, push_position};
+use crate::partitions::{Fetch, Part, Store, batch_rows, batched, push_position};
 
 /// A run with fewer rows shares a window with others, even if it needs no matching.
 const STANDALONE_ROWS: usize = 1024;
@@ -24,8 +23,8 @@ const STANDALONE_ROWS: usize = 1024;
 /// The most IDs that all runs together have read ahead, unless there are very many runs.
 const READ_AHEAD_IDS: usize = 1 << 20;
 
-pub(super) struct Matcher {
-    pin: Arc<Pin>,
+pub(crate) struct Matcher {
+    store: Arc<Store>,
     runs: Vec<Cursor>,
     /// The runs with rows left, by the lowest ID that each can still give.
     frontier: BinaryHeap<Reverse<(u64, u32)>>,
@@ -52,7 +51,7 @@ struct Image {
 }
 
 impl Matcher {
-    pub fn new(pin: Arc<Pin>, mut runs: Vec<Run>) -> Self {
+    pub fn new(store: &Arc<Store>, mut runs: Vec<Run>) -> Self {
         runs.sort_by_key(|run| (run.since, run.side, run.part.partition.key()));
         let window_rows = runs.iter().map(|run| batch_rows(&run.part.partition)).min().unwrap_or(1);
         let step = (READ_AHEAD_IDS / runs.len().max(1)).clamp(64, 16 << 10);
@@ -63,7 +62,7 @@ impl Matcher {
             Cursor { partition, unread: ranges, side }
         });
         Self {
-            pin,
+            store: Arc::clone(store),
             runs: runs.collect(),
             frontier,
             images: Vec::new(),
@@ -96,7 +95,7 @@ impl Matcher {
                 return Ok(());
             }
             let part = [run.take(self.step)];
-            let ids = Fetch::new(&self.pin.engine.store, &part)?.row_ids()?;
+            let ids = Fetch::new(&self.store, &part)?.row_ids()?;
             highest = highest.max(ids.last().copied());
             if let Some(last) = ids.last().filter(|_| !run.unread.is_empty()) {
                 self.frontier.push(Reverse((last.saturating_add(1), index)));
@@ -196,12 +195,9 @@ impl Iterator for Matcher {
 
 /// The rows of `parts`, which share none, in windows that ascend by row ID.
 pub(crate) fn in_row_id_order(
-    pin: &Arc<Pin>,
+    store: &Arc<Store>,
     parts: Vec<Part>,
 ) -> impl Iterator<Item = Result<Window>> + use<> {
     let parts = parts.into_iter().filter(|part| !part.ranges.is_empty());
-    Matcher::new(
-        Arc::clone(pin),
-        parts.map(|part| Run { part, side: Side::Added, since: Sequence(0) }).collect(),
-    )
+    Matcher::new(store, parts.map(|part| Run { part, side: Side::Added, since: Sequence(0) }).collect())
 }

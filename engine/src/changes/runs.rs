@@ -13,13 +13,13 @@ use crate::partitions::Part;
 
 /// Within a commit, a row's old image comes before its new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Side {
+pub(crate) enum Side {
     Removed,
     Added,
 }
 
 /// Rows of one partition that were all added or all removed. Their IDs ascend.
-pub(super) struct Run {
+pub(crate) struct Run {
     pub part: Part,
     pub side: Side,
     /// Orders the runs that share a row. For removals it is the partition's first in the stretch: that is after

@@ -1,14 +1,26 @@
 //! Finding a database in a folder, or making one there.
 
 use firndb_format::log::{Identity, SegmentId};
-use firndb_format::{DatabaseId, SegmentNumber};
+use firndb_format::{DatabaseId, LeaseId, PartitionId, SegmentNumber};
 
 use super::segment;
+use crate::partitions::Shelf;
 use crate::storage::{Access, Folder};
 use crate::{Error, ErrorKind, Options, Result, clock, layout};
 
 /// The identity of the folder's database, which is made now if there is none and the options allow it.
 pub(super) fn identify(folder: &Folder, options: &Options) -> Result<Identity> {
+    let identity = find_or_create(folder, options)?;
+    if options.bucket.is_some() && options.bucket != identity.bucket {
+        let (root, place) = (folder.root().display(), identity.bucket.as_deref().unwrap_or("its folder"));
+        return Err(Error::invalid(format!(
+            "{root} keeps its partitions in {place}, which can't be changed"
+        )));
+    }
+    Ok(identity)
+}
+
+fn find_or_create(folder: &Folder, options: &Options) -> Result<Identity> {
     if let Some(identity) = read_identity(folder)? {
         return Ok(identity);
     }
@@ -16,6 +28,10 @@ pub(super) fn identify(folder: &Folder, options: &Options) -> Result<Identity> {
     if !options.create || options.read_only {
         let message = format!("There is no Firn database at {}", folder.root().display());
         return read_identity(folder)?.ok_or_else(|| Error::new(ErrorKind::NotFound, message));
+    }
+    if let Some(url) = &options.bucket {
+        let (database, lease) = (DatabaseId(folder.random()?), LeaseId(folder.random()?));
+        Shelf::new(folder.clone(), database, Some(url), options).try_out(PartitionId { lease, number: 0 })?;
     }
     folder.create_root()?;
     let lock = folder.open(layout::WRITE_LOCK, Access::Create)?;
@@ -52,7 +68,12 @@ fn refuse_other_content(folder: &Folder) -> Result<()> {
 /// The draft of the identity comes first and is renamed last, so it marks all between as disposable.
 fn create(folder: &Folder, options: &Options) -> Result<Identity> {
     let database = DatabaseId(folder.random()?);
-    let identity = Identity { database, created: clock::timestamp(options.clock.now()) };
+    let identity =
+        Identity { database, created: clock::timestamp(options.clock.now()), bucket: options.bucket.clone() };
+    // An interrupted creation may have left a longer draft. Until there is a new one, its other files need that.
+    if folder.length(layout::IDENTITY_DRAFT)? > identity.encode().len() as u64 {
+        folder.publish(".draft", layout::IDENTITY_DRAFT, &[identity.encode()], true)?;
+    }
     let draft = folder.open(layout::IDENTITY_DRAFT, Access::Create)?;
     draft.write_at(&identity.encode(), 0)?;
     draft.sync()?;

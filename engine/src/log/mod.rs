@@ -65,11 +65,11 @@ impl Tail {
 
 impl Log {
     pub fn open(folder: &Folder, options: &Options) -> Result<Self> {
-        let identity = options.identity.map_or_else(|| create::identify(folder, options), Ok)?;
+        let identity = options.identity.clone().map_or_else(|| create::identify(folder, options), Ok)?;
         let writable = !options.read_only;
         let segments = Segments::new(folder.clone(), identity.database, writable);
         let head = Arc::new(HeadFile::open(folder, identity.database, writable)?);
-        let checkpoints = Checkpoints::new(folder.clone(), identity, Arc::clone(&head));
+        let checkpoints = Checkpoints::new(folder.clone(), identity.clone(), Arc::clone(&head));
         let tail = Tail::at_latest_checkpoint(&checkpoints, &segments)?;
         let lock: Option<OpenFile> =
             writable.then(|| folder.open(layout::WRITE_LOCK, Access::Create)).transpose()?;

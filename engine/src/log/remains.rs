@@ -32,7 +32,7 @@ impl Remains {
         let identity = identity_of(folder, &segments)?;
         let head = Arc::new(HeadFile::open(folder, identity.database, false)?);
         let mut durable = head.read()?.durable.unwrap_or_default();
-        let checkpoints = Checkpoints::new(folder.clone(), identity, head);
+        let checkpoints = Checkpoints::new(folder.clone(), identity.clone(), head);
         let names = checkpoints.list()?;
         let saved = names.iter().rev().find_map(|name| checkpoints.load(*name).ok().flatten());
         let (start, mut commits) =
@@ -75,7 +75,7 @@ fn identity_of(folder: &Folder, segments: &[SegmentNumber]) -> Result<Identity> 
         let bytes = readable_bytes(folder, &layout::segment(*number));
         let database = DatabaseId(u64::from_le_bytes(*bytes.get(PREFIX_BYTES..)?.first_chunk()?));
         SegmentId { database, number: *number }.check_header(&bytes).ok()?;
-        Some(Identity { database, created: Timestamp(0) })
+        Some(Identity { database, created: Timestamp(0), bucket: None })
     };
     Identity::decode(&own).or_else(|error| {
         segments.iter().find_map(from_segment).ok_or_else(|| match own.is_empty() && segments.is_empty() {

@@ -41,12 +41,12 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
         return Ok(None);
     }
     let mut sink = Sink::with_ids(&pin, &table, Placement::Files);
-    for window in in_row_id_order(&pin, inputs.iter().map(Part::live).collect()) {
+    for window in in_row_id_order(&engine.store, inputs.iter().map(Part::live).collect()) {
         let rows = window?.read(&engine.store, table.columns(), &[])?;
         sink.push(&rows.columns, &rows.ids)?;
     }
     let round = Arc::new(Round { table, inputs, outputs: sink.finish()? });
-    engine.store.sync_names()?;
+    engine.store.shelf.sync_names()?;
 
     let (settling, shared) = (Arc::clone(&round), Arc::clone(engine));
     let outcome = engine.log.commit(move |state, _| {

@@ -3,13 +3,15 @@
 mod fetch;
 mod key_index;
 mod part;
+mod shelf;
 mod sink;
 mod store;
 
 pub(crate) use fetch::{Fetch, repeated};
 pub(crate) use key_index::SCANNED_ROWS;
 pub(crate) use part::{Part, batch_rows, batched, batched_up_to, push_position};
-pub(crate) use sink::{Placement, Sink, joined};
+pub(crate) use shelf::Shelf;
+pub(crate) use sink::{Drafts, Placement, Sink, joined};
 pub(crate) use store::{OpenPartition, Store};
 
 /// A partition is full at this many rows or this much Arrow memory, which is about 16 MB on disk.

@@ -11,11 +11,10 @@ use arrow_select::{concat::concat, interleave::interleave};
 use firndb_format::log::{Body, Column, Partition, RowIds};
 use firndb_format::partition::{self, BLOCK_ROWS, ColumnData, WriteOptions};
 use firndb_format::values::{hash_keys, plain_bytes};
-use firndb_format::{ColumnId, RowId, inline};
+use firndb_format::{ColumnId, PartitionId, RowId, inline};
 
-use super::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, SCANNED_ROWS};
+use super::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, SCANNED_ROWS, Store};
 use crate::catalog::Table;
-use crate::engine::Pin;
 use crate::{Error, ErrorKind, Result, parallel, property};
 
 /// Partitions being written at once: enough that one's sync overlaps another's encoding.
@@ -32,8 +31,16 @@ pub(crate) enum Placement {
     InlineUpTo(usize),
 }
 
+/// Names new partitions, and answers for their files until a commit does.
+pub(crate) trait Drafts: Send + Sync + 'static {
+    fn store(&self) -> &Store;
+    fn inline_id(&self) -> Result<PartitionId>;
+    /// The ID for a file that is about to be written.
+    fn file_id(&self) -> Result<PartitionId>;
+}
+
 pub(crate) struct Sink {
-    pin: Arc<Pin>,
+    drafts: Arc<dyn Drafts>,
     table: Table,
     placement: Placement,
     /// The ID of the next new row; absent if rows bring their IDs.
@@ -56,21 +63,20 @@ struct Load {
 
 impl Sink {
     /// For new rows, whose IDs count up from `first`.
-    pub fn fresh(pin: &Arc<Pin>, table: &Table, placement: Placement, first: RowId) -> Self {
-        let mut sink = Self::with_ids(pin, table, placement);
+    pub fn fresh(drafts: &Arc<impl Drafts>, table: &Table, placement: Placement, first: RowId) -> Self {
+        let mut sink = Self::with_ids(drafts, table, placement);
         sink.next_fresh = Some(first);
         sink
     }
 
     /// For rows that have IDs already, in any order.
-    pub fn with_ids(pin: &Arc<Pin>, table: &Table, placement: Placement) -> Self {
-        let (pin, table, filling) = (Arc::clone(pin), table.clone(), Load::default());
+    pub fn with_ids(drafts: &Arc<impl Drafts>, table: &Table, placement: Placement) -> Self {
         Self {
-            pin,
-            table,
+            drafts: Arc::clone(drafts) as _,
+            table: table.clone(),
             placement,
             next_fresh: None,
-            filling,
+            filling: Load::default(),
             writing: VecDeque::new(),
             written: Vec::new(),
         }
@@ -97,7 +103,7 @@ impl Sink {
     pub fn finish(mut self) -> Result<Vec<Arc<Partition>>> {
         let load = self.take_load();
         let inline = matches!(self.placement, Placement::InlineUpTo(limit) if load.bytes <= limit);
-        let last = (load.rows > 0).then(|| load.write(&self.pin, &self.table, inline)).transpose()?;
+        let last = (load.rows > 0).then(|| load.write(&*self.drafts, &self.table, inline)).transpose()?;
         self.wait_until(0)?;
         self.written.extend(last.map(Arc::new));
         Ok(std::mem::take(&mut self.written))
@@ -110,10 +116,10 @@ impl Sink {
     }
 
     fn write_behind(&mut self) -> Result<()> {
-        let (load, pin, table) = (self.take_load(), Arc::clone(&self.pin), self.table.clone());
+        let (load, drafts, table) = (self.take_load(), Arc::clone(&self.drafts), self.table.clone());
         self.placement = Placement::Files;
         let thread = std::thread::Builder::new().name("firn-write".to_owned());
-        let writing = thread.spawn(move || load.write(&pin, &table, false));
+        let writing = thread.spawn(move || load.write(&*drafts, &table, false));
         self.writing
             .push_back(writing.map_err(|e| Error::new(ErrorKind::Io, format!("Can't start a thread: {e}")))?);
         self.wait_until(IN_FLIGHT - 1)
@@ -132,7 +138,7 @@ impl Sink {
 
 impl Drop for Sink {
     fn drop(&mut self) {
-        // The files must be there by the time that the pin removes them.
+        // The files must be there by the time that their drafts are removed.
         self.writing.drain(..).for_each(|writing| drop(writing.join()));
     }
 }
@@ -161,7 +167,7 @@ impl Load {
         }
     }
 
-    fn write(mut self, pin: &Pin, table: &Table, inline: bool) -> Result<Partition> {
+    fn write(mut self, drafts: &dyn Drafts, table: &Table, inline: bool) -> Result<Partition> {
         self.sort_by_id()?;
         let row_ids = match (self.first_fresh, self.ids.first().zip(self.ids.last())) {
             (None, Some((first, last))) => {
@@ -181,32 +187,26 @@ impl Load {
         if inline {
             let joined = columns.into_iter().map(|column| Ok((column.id, joined(column.chunks)?)));
             let body = Body::Inline(inline::encode(&joined.collect::<Result<Vec<_>>>()?)?);
-            return Ok(Partition {
-                id: pin.engine.lease.next_partition(),
-                rows,
-                plain_bytes,
-                row_ids,
-                body,
-                origin: None,
-            });
+            return Ok(Partition { id: drafts.inline_id()?, rows, plain_bytes, row_ids, body, origin: None });
         }
 
-        let id = pin.draft()?;
+        let id = drafts.file_id()?;
         let options = WriteOptions { favour_size: property::is_on(&table.object, property::FAVOUR_SIZE) };
         let written = parallel::install(|| partition::write(id, &columns, options))?;
-        pin.engine.store.put(id, &written.parts)?;
+        let length = written.parts.iter().map(|part| part.len() as u64).sum();
+        drafts.store().shelf.put(id, written.parts)?;
         let is_key = |id: ColumnId| table.definition.key.contains(&id);
         let is_ordered = written.columns.iter().any(|column| column.strictly_increasing && is_key(column.id));
         if !table.definition.key.is_empty() && !is_ordered && rows > SCANNED_ROWS {
             let (at, key): (Vec<usize>, Vec<Column>) =
                 table.declared_key().map(|(at, c)| (at, c.clone())).unzip();
-            pin.engine.store.save_key_index(id, &key, &self.key_hashes(&at)?);
+            drafts.store().save_key_index(id, &key, &self.key_hashes(&at)?);
         }
         let summarised = written.columns.into_iter().enumerate().filter(|(at, column)| {
             column.id != ColumnId::ROW_ID && (*at < SUMMARISED_COLUMNS || is_key(column.id))
         });
         let body = Body::File {
-            length: written.parts.iter().map(|part| part.len() as u64).sum(),
+            length,
             checksum: written.checksum,
             summary: partition::encode_summary(&summarised.map(|(_, column)| column).collect::<Vec<_>>()),
         };

@@ -1,4 +1,4 @@
-//! Partition files: put whole, opened by what the log says of them, and removed.
+//! Partition files, opened by what the log says of them and kept open for the next read.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,22 +8,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use firndb_format::key_index::KeyIndex;
 use firndb_format::log::{Body, Column, Partition};
 use firndb_format::partition::{ColumnSummary, Reader, find_in_summary};
-use firndb_format::{PartitionId, Source};
+use firndb_format::{DatabaseId, PartitionId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::Shelf;
 use crate::state::State;
-use crate::storage::{Access, Folder, OpenFile};
-use crate::{Error, Options, Result, layout};
+use crate::storage::Folder;
+use crate::{Error, Options, Result};
 
 /// A process has about 65,000 mappings, and often only 1,024 descriptors.
 const KEPT_MAPPED: usize = 2048;
 const KEPT_OPEN: usize = 64;
 
 pub(crate) struct Store {
-    pub(super) folder: Folder,
+    pub folder: Folder,
     pub(super) read_only: bool,
-    plain_reads: bool,
+    pub shelf: Shelf,
     cache: Mutex<Cache>,
     /// The last commit to expire anything that the cache has been cleared after.
     cleared_after: AtomicU64,
@@ -51,29 +52,20 @@ impl OpenPartition {
 }
 
 impl Store {
-    pub fn new(folder: Folder, options: &Options) -> Self {
+    pub fn new(folder: Folder, database: DatabaseId, bucket: Option<&str>, options: &Options) -> Self {
         Self {
+            shelf: Shelf::new(folder.clone(), database, bucket, options),
             folder,
             read_only: options.read_only,
-            plain_reads: options.plain_reads,
             cache: Mutex::default(),
             cleared_after: AtomicU64::new(0),
         }
     }
 
-    /// Writes and syncs a file. Its name is durable only after [`Self::sync_names`].
-    pub(super) fn put(&self, id: PartitionId, parts: &[Vec<u8>]) -> Result<()> {
-        self.folder.write_new(&layout::partition(id), parts, true)
-    }
-
-    pub fn sync_names(&self) -> Result<()> {
-        self.folder.sync_folder(layout::PARTITIONS)
-    }
-
-    /// Unlinks a file. Whoever has it open reads on.
-    pub fn discard(&self, id: PartitionId) -> Result<()> {
-        self.close(|open| open == id);
-        self.folder.remove(&layout::partition(id))
+    /// Removes files that no commit names.
+    pub fn discard(&self, ids: &[PartitionId]) -> Result<()> {
+        ids.iter().for_each(|id| self.close(|open| open == *id));
+        self.shelf.remove(ids)
     }
 
     /// Closes files, so that the space of those that were unlinked comes back.
@@ -101,21 +93,17 @@ impl Store {
             Some(open) => open,
             None => Arc::new(parking_lot::MutexGuard::unlocked(&mut cache, || self.open_file(partition))?),
         };
-        if cache.young.len() * 2 >= if self.plain_reads { KEPT_OPEN } else { KEPT_MAPPED } {
+        if cache.young.len() * 2 >= if self.shelf.holds_descriptors() { KEPT_OPEN } else { KEPT_MAPPED } {
             cache.old = std::mem::take(&mut cache.young);
         }
         Ok(Arc::clone(cache.young.entry(partition.id).or_insert(open)))
     }
 
     fn open_file(&self, partition: &Partition) -> Result<OpenPartition> {
-        let file = self.folder.open(&layout::partition(partition.id), Access::Read)?;
+        let (path, source) =
+            (self.shelf.path(partition.id), self.shelf.open(partition.id, partition.stored_bytes())?);
         self.folder.counters.partitions_opened.fetch_add(1, Relaxed);
-        let (path, found, logged) = (file.path.clone(), file.length()?, partition.stored_bytes());
-        if found != logged {
-            let reason = format!("the file has {found} bytes, and was committed with {logged}");
-            return Err(Error::corrupt(&path, found.min(logged), reason));
-        }
-        let reader = Reader::open(self.source(file, found)?, Arc::clone(&self.folder.counters.bytes_read));
+        let reader = Reader::open(source, Arc::clone(&self.folder.counters.bytes_read));
         let reader = reader.map_err(|error| Error::in_file(&path, error))?;
         let same_footer =
             matches!(partition.body, Body::File { checksum, .. } if checksum == reader.checksum());
@@ -127,14 +115,6 @@ impl Store {
             ));
         }
         Ok(OpenPartition { reader, path, key_indexes: Mutex::default() })
-    }
-
-    pub(super) fn source(&self, file: OpenFile, length: u64) -> Result<Source> {
-        Ok(if self.plain_reads {
-            Source::Ranged { reader: Arc::new(file), length }
-        } else {
-            Source::Memory(file.map()?)
-        })
     }
 
     /// What the log alone says of a column of a partition, if the partition has it in today's type.

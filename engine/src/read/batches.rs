@@ -11,6 +11,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use parking_lot::Mutex;
 
+use crate::engine::Pin;
 use crate::{Result, parallel};
 
 /// Beyond this, more jobs at once add memory and little speed.
@@ -29,12 +30,25 @@ pub struct Batches {
     wave: usize,
     /// Whether this is one of several that the caller drives from threads of its own.
     is_share: bool,
+    pin: Option<Arc<Pin>>,
 }
 
 impl Batches {
     pub(crate) fn new(schema: SchemaRef, plan: impl Iterator<Item = Result<Job>> + Send + 'static) -> Self {
         let plan: Plan = Box::new(plan.fuse());
-        Self { schema, plan: Arc::new(Mutex::new(plan)), ready: VecDeque::new(), wave: 2, is_share: false }
+        Self {
+            schema,
+            plan: Arc::new(Mutex::new(plan)),
+            ready: VecDeque::new(),
+            wave: 2,
+            is_share: false,
+            pin: None,
+        }
+    }
+
+    /// Keeps the collector off the files that it has yet to read.
+    pub(crate) fn under(self, pin: Arc<Pin>) -> Self {
+        Self { pin: Some(pin), ..self }
     }
 
     /// The schema of every batch.
@@ -48,7 +62,7 @@ impl Batches {
         let mut share = || {
             let (schema, plan, ready) =
                 (self.schema(), Arc::clone(&self.plan), std::mem::take(&mut self.ready));
-            Self { schema, plan, ready, wave: 1, is_share: true }
+            Self { schema, plan, ready, wave: 1, is_share: true, pin: self.pin.clone() }
         };
         (0..count.max(1)).map(|_| share()).collect()
     }
@@ -89,10 +103,14 @@ impl Iterator for Batches {
                 Some(Err(error)) => {
                     self.ready.clear();
                     *self.plan.lock() = Box::new(std::iter::empty());
+                    self.pin = None;
                     return Some(Err(error));
                 }
                 None if self.run_wave() => {}
-                None => return None,
+                None => {
+                    self.pin = None;
+                    return None;
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod batches;
 mod filter;
+mod filter_message;
 mod keys;
 mod locate;
 mod lookup;

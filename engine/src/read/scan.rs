@@ -7,14 +7,16 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, SchemaRef};
 use arrow_select::filter::filter_record_batch;
 use firndb_format::log::{Column, LivePartition};
+use firndb_format::pieces::Work;
 
 use super::{Batches, Filter, Job, KeySet, Predicate, assemble, lookup};
 use crate::catalog::Table;
 use crate::conform::Given;
 use crate::engine::Pin;
-use crate::partitions::{Fetch, Part, batched_up_to};
+use crate::partitions::{Fetch, Part, Store, batched_up_to};
+use crate::pieces::Piece;
 use crate::state::live_rows;
-use crate::{ROW_ID_COLUMN, Result};
+use crate::{Error, ROW_ID_COLUMN, Result};
 
 /// Below this share of matches, it is quicker to fetch the matching rows alone than to filter all.
 const SPARSE_ONE_IN: usize = 16;
@@ -24,7 +26,9 @@ const SPARSE_ONE_IN: usize = 16;
 /// Rows come in no promised order.
 #[derive(Clone)]
 pub struct Scan {
-    pin: Arc<Pin>,
+    /// A piece has none.
+    pin: Option<Arc<Pin>>,
+    store: Arc<Store>,
     table: Table,
     columns: Vec<Column>,
     filter: Option<(Filter, Arc<Predicate>)>,
@@ -47,9 +51,15 @@ pub struct ScanEstimate {
 
 impl Scan {
     pub(crate) fn new(pin: Arc<Pin>, table: Table) -> Self {
+        let (store, columns) = (Arc::clone(&pin.engine.store), table.columns().to_vec());
+        Self { pin: Some(pin), ..Self::unpinned(store, table, columns) }
+    }
+
+    pub(crate) fn unpinned(store: Arc<Store>, table: Table, columns: Vec<Column>) -> Self {
         Self {
-            pin,
-            columns: table.columns().to_vec(),
+            pin: None,
+            store,
+            columns,
             table,
             filter: None,
             keys: None,
@@ -117,6 +127,32 @@ impl Scan {
         Ok(estimate)
     }
 
+    /// The same read in [pieces](crate::pieces) of about `rows` rows, or one partition if that has more. Partitions
+    /// that the log's statistics rule out are in none.
+    pub fn pieces(self, rows: u64) -> Result<Vec<Piece>> {
+        let pin = self.pin.as_ref().filter(|_| self.keys.is_none());
+        let pin =
+            pin.ok_or_else(|| Error::invalid("A lookup by key can't be read in pieces: use a filter"))?;
+        let (mut shares, mut filled) = (Vec::<Vec<LivePartition>>::new(), 0);
+        for live in self.table.rows.partitions() {
+            if !self.predicate().map_or(Ok(true), |predicate| predicate.may_match(&live.partition))? {
+                continue;
+            }
+            filled += live_rows(live);
+            match shares.last_mut() {
+                Some(share) if filled <= rows => share.push(live.clone()),
+                _ => {
+                    shares.push(vec![live.clone()]);
+                    filled = live_rows(live);
+                }
+            }
+        }
+        let filter = self.filter.as_ref().map(|(filter, _)| filter.0.to_message()).transpose()?;
+        let work =
+            |partitions| Work::Rows { partitions, filter: filter.clone(), with_row_ids: self.with_row_ids };
+        Piece::all(pin, &self.table, &self.columns, shares.into_iter().map(work))
+    }
+
     fn predicate(&self) -> Option<&Predicate> {
         self.filter.as_ref().map(|(_, predicate)| predicate.as_ref())
     }
@@ -124,8 +160,7 @@ impl Scan {
     /// The rows that may be wanted, a partition at a time.
     fn candidates(self: Arc<Self>) -> Box<dyn Iterator<Item = Result<Part>> + Send> {
         if let Some(keys) = self.keys.clone() {
-            let found =
-                move || lookup(&self.pin.engine.store, self.table.rows.partitions(), &keys.0, &keys.1);
+            let found = move || lookup(&self.store, self.table.rows.partitions(), &keys.0, &keys.1);
             return Box::new(std::iter::once_with(found).flat_map(|found| match found {
                 Ok(found) => found.parts.into_iter().map(Ok).collect(),
                 Err(error) => vec![Err(error)],
@@ -133,14 +168,14 @@ impl Scan {
         }
         let partitions: Vec<LivePartition> = self.table.rows.partitions().cloned().collect();
         Box::new(partitions.into_iter().map(move |live| match self.predicate() {
-            Some(predicate) => predicate.candidates(&self.pin.engine.store, &live),
+            Some(predicate) => predicate.candidates(&self.store, &live),
             None => Ok(Part::live(&live)),
         }))
     }
 
     fn read(&self, schema: &SchemaRef, parts: &[Part]) -> Result<RecordBatch> {
         let Some(predicate) = self.predicate() else { return self.fetch(schema, parts, &[]) };
-        let fetch = Fetch::new(&self.pin.engine.store, parts)?;
+        let fetch = Fetch::new(&self.store, parts)?;
         let tested = fetch.columns(&predicate.columns)?;
         let matches = predicate.evaluate(&tested, fetch.rows)?;
         if matches.count_set_bits() * SPARSE_ONE_IN < fetch.rows {
@@ -159,7 +194,7 @@ impl Scan {
         if self.columns.is_empty() && !self.with_row_ids {
             return assemble(schema, Vec::new(), parts.iter().map(Part::rows).sum());
         }
-        let fetch = Fetch::new(&self.pin.engine.store, parts)?;
+        let fetch = Fetch::new(&self.store, parts)?;
         let mut columns =
             crate::parallel::map(&self.columns, fetch.is_large(self.columns.len()), |column| {
                 let known = known.iter().find(|(tested, _)| tested.id == column.id);

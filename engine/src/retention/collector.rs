@@ -3,21 +3,20 @@
 //! The order of its looks matters. Files are listed before the leases are read, and those before the log. So a file
 //! on the list was either in flight when its lease was read, or is in the log by now, or never will be.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firndb_format::log::{CheckpointName, Lease, Object};
-use firndb_format::{LeaseId, ObjectId, PartitionId, Sequence, Timestamp};
+use firndb_format::{ObjectId, PartitionId, Sequence, Timestamp};
 
 use super::expiry::Expiry;
 use super::holdings::Holdings;
 use super::lease::open_leases;
+use super::timed_lease::timed_leases;
 use super::{Collection, Retention};
 use crate::catalog::stream_of;
 use crate::engine::Engine;
 use crate::log::Proposed;
 use crate::state::State;
-use crate::storage::Access;
 use crate::{ErrorKind, Result, layout};
 
 /// Retention is counted in days, so a look each hour is soon enough for what only time sets free.
@@ -74,9 +73,11 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
         })?,
     };
 
-    let files = [layout::PARTITIONS, layout::INDEXES].map(|folder| Ok((folder, engine.folder.list(folder)?)));
-    let files = files.into_iter().collect::<Result<Vec<_>>>()?;
+    let shelf = &engine.store.shelf;
+    let (mut partitions, indexes) = (shelf.list()?, engine.folder.list(layout::INDEXES)?);
     let mut leases = open_leases(&engine.folder, !is_trial)?;
+    // A timed lease is taken under an open one, so it is seen if that is not.
+    leases.extend(timed_leases(&engine.folder, now, !is_trial)?);
     if let Some(pin) = &pin {
         leases.insert(engine.lease.id, pin.lease_of_others());
     }
@@ -100,41 +101,31 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
     }
 
     let mut report = Collection::of(&latest.catalog, &holdings);
-    let mut unneeded: Vec<_> =
-        files.iter().flat_map(|(folder, names)| unneeded_files(folder, names, &holdings, &leases)).collect();
-    let (old_log, kept_log) = split_log(engine, &latest, holdings.oldest_state, is_trial)?;
-    unneeded.extend(old_log);
-    let length = |name: &String| {
-        engine.folder.open_if_present(name, Access::Read)?.map_or(Ok(0), |file| file.length())
-    };
-    report.log_bytes = kept_log.iter().map(length).sum::<Result<_>>()?;
-    for name in &unneeded {
-        report.bytes_freed += length(name)?;
-        report.files_removed += 1;
-        if !is_trial {
-            engine.folder.remove(name)?;
-        }
-    }
-    engine.store.close(|id| !holdings.files.contains_key(&id));
-    Ok(report)
-}
-
-/// Files that Firn didn't name are left alone.
-fn unneeded_files(
-    folder: &str,
-    names: &[String],
-    holdings: &Holdings,
-    leases: &BTreeMap<LeaseId, Lease>,
-) -> Vec<String> {
     let is_in_flight =
         |id: PartitionId| leases.get(&id.lease).is_some_and(|lease| id.number >= lease.in_flight);
+    partitions.retain(|file| !is_in_flight(file.id) && !holdings.files.contains_key(&file.id));
+    // Losing the draft of an index costs its writer nothing but the index. Files that Firn didn't name are left alone.
     let is_unneeded = |name: &&String| {
-        // Losing the draft of an index costs its writer nothing but the index.
         layout::partition_of(name).is_some_and(|id| {
             !is_in_flight(id) && (name.ends_with(".new") || !holdings.files.contains_key(&id))
         })
     };
-    names.iter().filter(is_unneeded).map(|name| format!("{folder}/{name}")).collect()
+    let indexes = indexes.iter().filter(is_unneeded).map(|name| format!("{}/{name}", layout::INDEXES));
+    let (old_log, kept_log) = split_log(engine, &latest, holdings.oldest_state, is_trial)?;
+    let others: Vec<_> = indexes.chain(old_log).collect();
+
+    let bytes_of =
+        |names: &[String]| names.iter().map(|name| engine.folder.length(name)).sum::<Result<u64>>();
+    report.log_bytes = bytes_of(&kept_log)?;
+    report.bytes_freed =
+        bytes_of(&others)? + partitions.iter().map(|file| shelf.length(file)).sum::<Result<u64>>()?;
+    report.files_removed = (partitions.len() + others.len()) as u64;
+    if !is_trial {
+        shelf.remove(&partitions.iter().map(|file| file.id).collect::<Vec<_>>())?;
+        others.iter().try_for_each(|name| engine.folder.remove(name))?;
+    }
+    engine.store.close(|id| !holdings.files.contains_key(&id));
+    Ok(report)
 }
 
 /// The checkpoints and segments that no state from `oldest` on needs, in an order that is safe to stop in; and the rest.

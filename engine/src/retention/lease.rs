@@ -136,7 +136,7 @@ pub(super) fn open_leases(folder: &Folder, tidy: bool) -> Result<BTreeMap<LeaseI
     Ok(leases)
 }
 
-fn read_lease(file: &OpenFile) -> Result<Lease> {
+pub(super) fn read_lease(file: &OpenFile) -> Result<Lease> {
     // A read that overlaps a write can see half of each.
     for _ in 0..3 {
         match file.read_into(&mut [0; Lease::BYTES], 0)? {

@@ -10,6 +10,7 @@ mod holdings;
 mod lease;
 mod report;
 mod settings;
+mod timed_lease;
 
 pub(crate) use collector::{collect, is_collection_due, is_later_hour};
 pub(crate) use expiry::{expire_before_settings_change, has_expired, readable_horizon};
@@ -17,3 +18,4 @@ pub(crate) use holdings::Holdings;
 pub(crate) use lease::{OwnLease, Ticket};
 pub use report::{Collection, Holder, Holding};
 pub(crate) use settings::Retention;
+pub(crate) use timed_lease::TimedLease;

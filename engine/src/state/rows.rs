@@ -63,7 +63,12 @@ impl TableRows {
         if head.spine.len() != head.latest.version.0.count_ones() as usize + 1 {
             return Err("a table's links don't fit its version");
         }
-        let mut rows = Self { head, ..Self::default() };
+        Ok(Self { head, ..Self::of(partitions)? })
+    }
+
+    /// Rows with no history.
+    pub fn of(partitions: Vec<LivePartition>) -> Result<Self, Misfit> {
+        let mut rows = Self::default();
         for LivePartition { partition, deleted } in partitions {
             let key = partition.key();
             rows.add(partition)?;

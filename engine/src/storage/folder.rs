@@ -23,6 +23,10 @@ pub struct IoStats {
     pub syncs: u64,
     /// Partition files opened. One that is still open from an earlier read doesn't count again.
     pub partitions_opened: u64,
+    /// Requests to the bucket that holds its partitions. One that had to be repeated counts once.
+    pub bucket_requests: u64,
+    /// Bytes fetched from that bucket.
+    pub bucket_bytes_read: u64,
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +35,21 @@ pub(crate) struct Counters {
     bytes_written: AtomicU64,
     syncs: AtomicU64,
     pub partitions_opened: AtomicU64,
+    bucket_requests: AtomicU64,
+    bucket_bytes_read: AtomicU64,
+}
+
+#[cfg(feature = "s3")]
+impl Counters {
+    pub fn count_request(&self, bytes_read: u64) {
+        self.bucket_requests.fetch_add(1, Relaxed);
+        self.bucket_bytes_read.fetch_add(bytes_read, Relaxed);
+    }
+
+    pub fn count_upload(&self, bytes: u64) {
+        self.count_request(0);
+        self.bytes_written.fetch_add(bytes, Relaxed);
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +77,8 @@ impl Folder {
             bytes_written: self.counters.bytes_written.load(Relaxed),
             syncs: self.counters.syncs.load(Relaxed),
             partitions_opened: self.counters.partitions_opened.load(Relaxed),
+            bucket_requests: self.counters.bucket_requests.load(Relaxed),
+            bucket_bytes_read: self.counters.bucket_bytes_read.load(Relaxed),
         }
     }
 
@@ -87,6 +108,11 @@ impl Folder {
 
     pub fn exists(&self, name: &str) -> Result<bool> {
         Ok(self.open_if_present(name, Access::Read)?.is_some())
+    }
+
+    /// Zero if it is missing.
+    pub fn length(&self, name: &str) -> Result<u64> {
+        self.open_if_present(name, Access::Read)?.map_or(Ok(0), |file| file.length())
     }
 
     pub fn read_if_present(&self, name: &str) -> Result<Option<Vec<u8>>> {

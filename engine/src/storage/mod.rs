@@ -13,7 +13,7 @@ use std::{fmt, io};
 use bytes::Bytes;
 
 pub use folder::IoStats;
-pub(crate) use folder::{Folder, OpenFile};
+pub(crate) use folder::{Counters, Folder, OpenFile};
 pub use local::LocalStorage;
 
 /// How to open a file.

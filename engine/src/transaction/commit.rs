@@ -33,6 +33,7 @@ impl Transaction {
     pub fn commit(mut self) -> Result<()> {
         self.move_offsets();
         if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
+            self.end_permits();
             return Ok(());
         }
         let (pin, engine) = (Arc::clone(&self.pin), self.database.engine());
@@ -48,7 +49,7 @@ impl Transaction {
             false => HashSet::default(),
         };
         if !files.is_empty() {
-            engine.store.sync_names()?;
+            engine.store.shelf.sync_names()?;
         }
         if tables.iter().any(TableWrite::can_meet_others) {
             // What others have done so far is dealt with now, which leaves little to do under the lock.
@@ -64,11 +65,17 @@ impl Transaction {
         let outcome = engine.log.commit(move |state, slot| ready.settle(&settling, state, slot));
         if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             pin.keep_drafts(|id| files.contains(&id));
+            self.end_permits();
         }
         let changed: Vec<_> =
             self.pending.tables.keys().chain(self.pending.objects.iter()).copied().collect();
         self.database.maintainer().after_commit(&pin.state, &*outcome?, &changed);
         Ok(())
+    }
+
+    /// One that stays only holds its files until its time is up.
+    fn end_permits(&self) {
+        self.permits.iter().for_each(|(lease, _)| drop(lease.end(&self.pin.engine.folder)));
     }
 
     /// Moving an offset over nothing is no reason for a commit of its own.
@@ -140,7 +147,7 @@ impl Transaction {
         let mut table = table.clone();
         Arc::make_mut(&mut table.definition).key.clear();
         let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(INLINE_BYTES));
-        for window in in_row_id_order(&self.pin, parts) {
+        for window in in_row_id_order(&self.pin.engine.store, parts) {
             let rows = window?.read(&self.pin.engine.store, table.columns(), &[])?;
             images.push(&rows.columns, &rows.ids)?;
         }

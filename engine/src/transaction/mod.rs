@@ -11,6 +11,7 @@ mod merge;
 mod restore;
 mod statements;
 mod writer;
+mod written;
 
 use std::fmt;
 use std::ops::Deref;
@@ -23,8 +24,11 @@ use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync, VectorSync};
 
 pub(crate) use commit::retirement;
 pub use statements::RowEdit;
+pub(crate) use writer::complete;
 
+use crate::retention::TimedLease;
 use crate::state::State;
+use crate::storage::OpenFile;
 use crate::{Database, Error, Result, Snapshot, StatementId, property};
 
 /// Stands for the sequence number that the transaction's commit will get.
@@ -40,6 +44,8 @@ pub struct Transaction {
     /// How many IDs it has given to its statements.
     statements: u32,
     pending: Pending,
+    /// The leases of files that others wrote for it, locked.
+    permits: Vec<(TimedLease, OpenFile)>,
     /// Last, so that the handle closes after the snapshot is released.
     database: Database,
 }
@@ -74,7 +80,7 @@ struct Draft {
 impl Transaction {
     pub(crate) fn new(database: Database, view: Snapshot) -> Result<Self> {
         let id = TransactionId(database.engine().folder.random()?);
-        Ok(Self { view, id, statements: 0, pending: Pending::default(), database })
+        Ok(Self { view, id, statements: 0, pending: Pending::default(), permits: Vec::new(), database })
     }
 
     /// Runs several calls as one statement: if `work` fails, all of them are undone.

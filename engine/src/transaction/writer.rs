@@ -108,7 +108,8 @@ impl TableWriter {
     }
 }
 
-fn complete(
+/// Every column, checked: those that were given, and for the others what `otherwise` says.
+pub(crate) fn complete(
     table: &Table,
     given: &Given,
     mut otherwise: impl FnMut(&Column) -> Result<ArrayRef>,

@@ -29,6 +29,11 @@ fn database(file: &[u8], marker: u64) -> DatabaseId {
 impl Anatomy {
     /// Labels a marker and notes its numbers, unchecked. Gives its end.
     fn marker(&mut self, file: &[u8], start: u64, fields: &[Field]) -> u64 {
+        let end = self.numbers(file, start, fields);
+        self.fields(end, "marker", &[(4, "CRC")])
+    }
+
+    fn numbers(&mut self, file: &[u8], start: u64, fields: &[Field]) -> u64 {
         let mut offset = self.prefix(start);
         for (name, fact) in fields {
             if !self.facts.iter().any(|(known, _)| known == name) {
@@ -36,11 +41,15 @@ impl Anatomy {
             }
             offset = self.fields(offset, "marker", &[(8, name)]);
         }
-        self.fields(offset, "marker", &[(4, "CRC")])
+        offset
     }
 
     pub(super) fn identity(&mut self, file: &[u8]) -> Result<()> {
-        self.marker(file, 0, &[DATABASE, ("created", time)]);
+        let mut end = self.numbers(file, 0, &[DATABASE, ("created", time)]);
+        if let bucket @ 1.. = (file.len() as u64).saturating_sub(end + 4) {
+            end = self.fields(end, "marker", &[(bucket, "bucket URL")]);
+        }
+        self.fields(end, "marker", &[(4, "CRC")]);
         Identity::decode(file).map(drop)
     }
 

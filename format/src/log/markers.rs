@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::wire::Cursor;
 use crate::{DatabaseId, Error, FileKind, PREFIX_BYTES, Result, SegmentNumber, Sequence, Timestamp};
 
 /// The length of a segment's header, and so the offset of its first record.
@@ -12,13 +13,13 @@ const fn marker_bytes(numbers: usize) -> usize {
 }
 
 /// Appends the checksum of `bytes`.
-pub(super) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+pub(crate) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
 
 /// Checks and strips the checksum at the end of `bytes`, which start at byte `offset`.
-pub(super) fn unseal(bytes: &[u8], offset: u64) -> Result<&[u8]> {
+pub(crate) fn unseal(bytes: &[u8], offset: u64) -> Result<&[u8]> {
     match bytes.split_last_chunk() {
         Some((body, checksum)) if crc32fast::hash(body).to_le_bytes() == *checksum => Ok(body),
         _ => Err(Error::corrupt(offset, "the checksum doesn't match")),
@@ -42,24 +43,39 @@ fn decode<const N: usize>(kind: FileKind, bytes: &[u8]) -> Result<[u64; N]> {
 }
 
 /// The file that marks a folder as a database.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     /// The database's ID.
     pub database: DatabaseId,
     /// When the folder was made.
     pub created: Timestamp,
+    /// The URL under which its partitions are kept, unless they are in the folder.
+    pub bucket: Option<String>,
 }
 
 impl Identity {
     /// The file's bytes.
-    pub fn encode(self) -> Vec<u8> {
-        encode(FileKind::Identity, &[self.database.0, self.created.0 as u64])
+    pub fn encode(&self) -> Vec<u8> {
+        let numbers = [self.database.0, self.created.0 as u64].map(u64::to_le_bytes);
+        let bucket = self.bucket.as_deref().unwrap_or_default();
+        seal([&FileKind::Identity.prefix(), numbers.as_flattened(), bucket.as_bytes()].concat())
     }
 
     /// Reads the file.
     pub fn decode(file: &[u8]) -> Result<Self> {
-        let [database, created] = decode(FileKind::Identity, file)?;
-        Ok(Self { database: DatabaseId(database), created: Timestamp(created as i64) })
+        FileKind::Identity.check_prefix(file)?;
+        if file.len() < marker_bytes(2) {
+            return Err(Error::corrupt(file.len() as u64, "the file is cut short"));
+        }
+        let mut input = Cursor::new(&unseal(file, 0)?[PREFIX_BYTES..], PREFIX_BYTES as u64);
+        let (database, created) = (u64::from_le_bytes(input.get()?), i64::from_le_bytes(input.get()?));
+        let bucket = str::from_utf8(input.clone().take(input.remaining())?);
+        let bucket = bucket.map_err(|_| input.corrupt("the bucket's URL is not UTF-8"))?;
+        Ok(Self {
+            database: DatabaseId(database),
+            created: Timestamp(created),
+            bucket: (!bucket.is_empty()).then(|| bucket.to_owned()),
+        })
     }
 }
 

@@ -15,6 +15,7 @@ pub use commit::{
     Commit, Counts, Edit, NewVersion, Operations, Removal, RetiredFile, Retirement, TableChange,
 };
 pub use markers::{CheckpointName, Head, Identity, Lease, SEGMENT_HEADER_BYTES, SegmentId};
+pub(crate) use markers::{seal, unseal};
 pub use objects::{Column, Definition, Object, StreamDefinition, TableDefinition};
 pub use record::{Address, HEADER_BYTES, Header, Link, MAX_PAYLOAD_BYTES, Payload, RecordKind};
 pub use tables::{Body, Horizon, LivePartition, Partition, PartitionKey, RowIds, Stamp, TableHead, Totals};

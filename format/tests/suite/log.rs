@@ -265,7 +265,9 @@ fn every_byte_of_a_record_or_checkpoint_is_under_a_checksum() {
 #[test]
 fn markers_come_back_and_notice_damage() {
     for_seeds(10, |rng| {
-        let identity = Identity { database: DatabaseId(rng.random()), created: Timestamp(rng.random()) };
+        let bucket = rng.random::<bool>().then(|| "s3://shop/tables".to_owned());
+        let identity =
+            Identity { database: DatabaseId(rng.random()), created: Timestamp(rng.random()), bucket };
         assert_eq!(Identity::decode(&identity.encode()).unwrap(), identity);
         for_each_damage(&identity.encode(), |bytes| assert!(Identity::decode(bytes).is_err()));
 

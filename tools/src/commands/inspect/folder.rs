@@ -35,6 +35,9 @@ pub fn inspect(folder: &Path, report: &Report) -> Result<()> {
 fn describe(folder: &Path, value: &mut Value) -> Result<()> {
     let database = open_to_read(folder)?;
     let snapshot = database.snapshot()?;
+    if let Some(url) = database.bucket() {
+        value["bucket"] = url.into();
+    }
     value["commits"] = snapshot.commits().into();
     let tables = snapshot.tables().into_iter().map(|table| {
         json!({

@@ -1,0 +1,68 @@
+//! The change feed between two reads of a stream, which reaches as far back as the stream does.
+
+use std::sync::Arc;
+
+use firndb_format::Sequence;
+
+use super::delta::Span;
+use super::feed::{check_feedable, feed_schema};
+use super::slices::feed_work;
+use super::{Feed, Token, Versions};
+use crate::past::Past;
+use crate::pieces::Piece;
+use crate::{Error, Name, Result, Snapshot};
+
+/// What Spark's streaming source is made of.
+impl Snapshot {
+    /// The schema that the table's feed has.
+    #[doc(hidden)]
+    pub fn feed_schema(&self, table: impl Into<Name>) -> Result<arrow_schema::SchemaRef> {
+        let table = Past::of(self, &table.into())?.table;
+        check_feedable(&table).map(|()| feed_schema(&table, table.columns()))
+    }
+
+    /// Where a read of about `rows` rows after `token` ends, if there is anything to read.
+    #[doc(hidden)]
+    pub fn token_after(&self, token: &Token, rows: u64) -> Result<Option<Token>> {
+        let changes = self.stream_after(token)?.read(rows)?;
+        Ok((!changes.spans_no_version()).then(|| changes.token()))
+    }
+
+    /// The stream that a token came from.
+    #[doc(hidden)]
+    pub fn stream_name_of(&self, token: &Token) -> Result<Name> {
+        Ok(self.stream_of_token(token)?.name())
+    }
+
+    /// The feed from `after`, or else from the stream's offset, up to `end`. Initial rows are inserts of their version.
+    #[doc(hidden)]
+    pub fn feed_pieces_between(&self, after: Option<&Token>, end: &Token, rows: u64) -> Result<Vec<Piece>> {
+        let stream = after.map_or_else(|| self.stream_of_token(end), |after| self.stream_after(after))?;
+        if stream.is_append_only() {
+            return Err(Error::invalid(format!(
+                "Stream {} is append-only, so it can't hold a feed",
+                stream.name()
+            )));
+        }
+        let (table, backlog) = stream.readable()?;
+        let (pin, table) = (&self.pin, table.allowing_old_nulls());
+        check_feedable(&table)?;
+        let versions = Versions::new(&pin.engine.log, table.object.id, &table.rows.head);
+        let current_at = |commit: Sequence| versions.last(|stamp| stamp.sequence <= commit);
+        let work = if stream.definition.initial_rows {
+            let stamp =
+                current_at(stream.definition.offset)?.or(table.rows.head.horizon.kept).unwrap_or_default();
+            let runs = Span::RowsBefore(backlog.first.map(|first| first.link.sequence)).runs(pin, &table)?;
+            feed_work(std::iter::once(Ok((stamp, runs))), rows)?
+        } else if let Some(first) = backlog.first.filter(|first| first.link.sequence <= end.end) {
+            let versions = first.stamp.version.0..=current_at(end.end)?.unwrap_or(first.stamp).version.0;
+            feed_work(
+                Feed { pin: Arc::clone(pin), table: table.clone(), columns: Vec::new(), versions }.runs(),
+                rows,
+            )?
+        } else {
+            Vec::new()
+        };
+        Piece::all(pin, &table, table.columns(), work)
+    }
+}

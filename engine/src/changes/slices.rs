@@ -1,0 +1,110 @@
+//! Cutting changes into ranges of row IDs, which can be matched apart from each other.
+//!
+//! The cuts come from the log alone, as if each run's rows were spread evenly over its IDs. Whoever reads a slice
+//! finds where its runs really cross them.
+
+use std::sync::Arc;
+
+use firndb_format::RowId;
+use firndb_format::log::Stamp;
+use firndb_format::pieces::{self, Slice, VersionSlice, Work};
+
+use super::runs::{Run, Side};
+use crate::partitions::{Fetch, Part, Store};
+use crate::{Error, Result};
+
+/// The IDs at which about `rows` more rows have gone by.
+fn cuts(runs: &[Run], rows: f64) -> Vec<u64> {
+    let mut slopes: Vec<(u64, f64)> = Vec::with_capacity(2 * runs.len());
+    for Run { part, .. } in runs {
+        let (start, end) = (part.partition.key().first.0, part.partition.last().0 + 1);
+        let density = part.rows() as f64 / (end - start) as f64;
+        slopes.extend([(start, density), (end, -density)]);
+    }
+    slopes.sort_by_key(|(id, _)| *id);
+    let (mut cuts, mut at, mut density, mut gathered) = (Vec::new(), 0, 0.0, 0.0);
+    for (next, change) in slopes {
+        while density > 0.0 && gathered + density * (next - at) as f64 > rows {
+            at += (((rows - gathered) / density).ceil() as u64).clamp(1, next - at);
+            gathered = 0.0;
+            cuts.push(at);
+        }
+        gathered += density * (next - at) as f64;
+        (at, density) = (next, density + change);
+    }
+    cuts
+}
+
+/// Slices of about `rows` rows, each with a guess at its number.
+pub(super) fn slices(runs: Vec<Run>, rows: u64) -> Vec<(Slice, u64)> {
+    let (rows, total) = (rows.max(1), runs.iter().map(|run| run.part.rows() as u64).sum::<u64>());
+    let cuts = cuts(&runs, rows as f64);
+    let (starts, ends) =
+        ([0].into_iter().chain(cuts.iter().copied()), cuts.iter().copied().chain([u64::MAX]));
+    let mut slices: Vec<_> = starts
+        .zip(ends)
+        .map(|(start, end)| Slice { start: RowId(start), end: RowId(end), runs: Vec::new() })
+        .collect();
+    for Run { part, side, since } in runs {
+        let mut positions = part.to_bitmap();
+        positions.optimize();
+        let slice_of = |id: RowId| cuts.partition_point(|cut| *cut <= id.0);
+        let met = slice_of(part.partition.key().first)..=slice_of(part.partition.last());
+        let run = pieces::Run { partition: part.partition, positions, is_added: side == Side::Added, since };
+        slices[met].iter_mut().for_each(|slice| slice.runs.push(run.clone()));
+    }
+    slices.retain(|slice| !slice.runs.is_empty());
+    let share = total.div_ceil(slices.len().max(1) as u64);
+    slices.into_iter().map(|slice| (slice, share)).collect()
+}
+
+/// Large versions are cut up, and small ones share a piece.
+pub(super) fn feed_work(
+    versions: impl Iterator<Item = Result<(Stamp, Vec<Run>)>>,
+    rows: u64,
+) -> Result<Vec<Work>> {
+    let (mut work, mut filled) = (Vec::new(), 0);
+    for version in versions {
+        let (stamp, runs) = version?;
+        for (slice, share) in slices(runs, rows) {
+            match work.last_mut() {
+                Some(Work::Feed(last)) if filled + share <= rows => last.push(VersionSlice { stamp, slice }),
+                _ => {
+                    work.push(Work::Feed(vec![VersionSlice { stamp, slice }]));
+                    filled = 0;
+                }
+            }
+            filled += share;
+        }
+    }
+    Ok(work)
+}
+
+/// The runs of a slice, cut to its range.
+pub(crate) fn runs_of(store: &Store, slice: Slice) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for pieces::Run { partition, mut positions, is_added, since } in slice.runs {
+        if positions.max().is_some_and(|last| last >= partition.rows) {
+            return Err(Error::invalid("A piece names rows that its partition doesn't have"));
+        }
+        // The first position whose ID is at least this.
+        let position_of = |id: RowId| -> Result<u32> {
+            let (mut low, mut high) = (0, partition.rows);
+            while low < high && id > partition.key().first && id <= partition.last() {
+                let middle = low.midpoint(high);
+                let found = Fetch::new(store, &[Part::at(Arc::clone(&partition), [middle])])?.row_ids()?;
+                if found[0] < id.0 { low = middle + 1 } else { high = middle }
+            }
+            Ok(if id > partition.last() { high } else { low })
+        };
+        positions.remove_range(..position_of(slice.start)?);
+        positions.remove_range(position_of(slice.end)?..);
+        let side = if is_added { Side::Added } else { Side::Removed };
+        runs.extend((!positions.is_empty()).then(|| Run {
+            part: Part::of(partition, &positions),
+            side,
+            since,
+        }));
+    }
+    Ok(runs)
+}

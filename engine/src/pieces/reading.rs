@@ -1,0 +1,103 @@
+//! Shares of a read.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use firndb_format::RowId;
+use firndb_format::log::{Column, Lease};
+use firndb_format::pieces::{self as message, Work};
+
+use super::place::{empty_table, object_of, place_of, store_at};
+use crate::catalog::Table;
+use crate::changes::{Form, Matcher, feed_batches, runs_of};
+use crate::engine::Pin;
+use crate::retention::TimedLease;
+use crate::state::TableRows;
+use crate::{Batches, Error, Filter, Result, Scan, Snapshot};
+
+/// A share of a scan, a feed or a stream's changes, which any process can read.
+///
+/// It keeps nothing from being collected. Keep its snapshot open until it has been read, or [hold](Snapshot::hold) that.
+#[derive(Clone)]
+pub struct Piece(message::Piece);
+
+impl Piece {
+    pub(crate) fn all(
+        pin: &Pin,
+        table: &Table,
+        columns: &[Column],
+        work: impl IntoIterator<Item = Work>,
+    ) -> Result<Vec<Self>> {
+        if pin.has_drafts() || table.rows.partitions().any(|live| live.partition.last() >= RowId::PROVISIONAL)
+        {
+            return Err(Error::invalid(
+                "A transaction's own writes can't be read in pieces: commit them first",
+            ));
+        }
+        let (place, table) = (place_of(&pin.engine)?, object_of(table));
+        let columns: Vec<_> = columns.iter().map(|column| column.id).collect();
+        let piece = |work| message::Piece {
+            place: place.clone(),
+            table: Arc::clone(&table),
+            columns: columns.clone(),
+            work,
+        };
+        Ok(work.into_iter().map(piece).map(Self).collect())
+    }
+
+    /// Its bytes, for a process that runs the same release of Firn. They hold no credentials.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.encode()
+    }
+
+    /// The piece that gave these bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(message::Piece::decode(bytes)?))
+    }
+
+    /// Its rows.
+    pub fn read(self) -> Result<Batches> {
+        let message::Piece { place, table, columns, work } = self.0;
+        let (store, mut table) = (store_at(&place)?, empty_table(&table)?);
+        let columns =
+            columns.iter().map(|id| table.columns().iter().find(|column| column.id == *id).cloned());
+        let columns: Option<Vec<_>> = columns.collect();
+        let columns = columns.ok_or_else(|| Error::invalid("A piece names a column that its table lacks"))?;
+        Ok(match work {
+            Work::Rows { partitions, filter, with_row_ids } => {
+                table.rows = Arc::new(TableRows::of(partitions).map_err(Error::invalid)?);
+                let scan = Scan::unpinned(store, table, columns);
+                let scan = filter
+                    .into_iter()
+                    .try_fold(scan, |scan, filter| scan.filter(Filter::of_message(filter)?))?;
+                if with_row_ids { scan.with_row_ids() } else { scan }.into_iter()
+            }
+            Work::Delta { slice, text_row_ids } => {
+                let windows = Matcher::new(&store, runs_of(&store, slice)?);
+                Form { table, columns, text_row_ids }.batches(store, place.database, windows)
+            }
+            Work::Feed(versions) => {
+                let cutting = Arc::clone(&store);
+                let runs = versions
+                    .into_iter()
+                    .map(move |version| Ok((version.stamp, runs_of(&cutting, version.slice)?)));
+                feed_batches(store, &table, columns, runs)
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Piece {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Piece").field("table", &self.0.table.name).finish_non_exhaustive()
+    }
+}
+
+impl Snapshot {
+    /// Keeps all that this snapshot can read from being collected for `duration`, also if this process ends.
+    pub fn hold(&self, duration: Duration) -> Result<()> {
+        TimedLease::take(&self.pin, Lease { snapshot: self.pin.state.sequence, ..Lease::IDLE }, duration)
+            .map(drop)
+    }
+}

@@ -1,0 +1,183 @@
+//! Partitions that are written in one process and committed in another.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use firndb_format::log::{Definition, Lease, Partition};
+use firndb_format::pieces as message;
+use firndb_format::{LeaseId, PartitionId, RowId};
+use parking_lot::Mutex;
+
+use super::place::{empty_table, object_of, place_of, store_at};
+use crate::catalog::Table;
+use crate::column::Identity;
+use crate::conform::Given;
+use crate::engine::Pin;
+use crate::partitions::{Drafts, Placement, Sink, Store, repeated};
+use crate::retention::TimedLease;
+use crate::storage::OpenFile;
+use crate::transaction::complete;
+use crate::{Error, IntoBatch, Name, Result, Snapshot};
+
+/// Leave for any number of processes to write rows for one commit to one table.
+///
+/// What is written shows only once its [`Receipt`] is committed. The rest is collected, so a task can be repeated.
+#[derive(Clone)]
+pub struct Permit(message::Permit);
+
+/// What one [`Permit::write`] wrote, for [`Transaction::append_written`](crate::Transaction::append_written).
+#[derive(Clone)]
+pub struct Receipt(message::Receipt);
+
+impl Snapshot {
+    /// A permit to write to a table, which lasts until a commit uses it or `duration` has passed.
+    pub fn permit(&self, table: impl Into<Name>, duration: Duration) -> Result<Permit> {
+        self.pin.engine.log.refuse_read_only()?;
+        let (table, place) = (object_of(&self.resolve_table(&table.into())?), place_of(&self.pin.engine)?);
+        let TimedLease { id, until } =
+            TimedLease::take(&self.pin, Lease { in_flight: 0, ..Lease::IDLE }, duration)?;
+        Ok(Permit(message::Permit { place, table, lease: id, until }))
+    }
+
+    /// Ends a permit early, so that what was written under it can be collected.
+    pub fn revoke(&self, permit: &Permit) -> Result<()> {
+        lease_of(&permit.0).end(&self.pin.engine.folder)
+    }
+}
+
+fn lease_of(permit: &message::Permit) -> TimedLease {
+    TimedLease { id: permit.lease, until: permit.until }
+}
+
+/// The files of one write. Tasks can't agree on numbers, so each draws its own.
+struct Task {
+    store: Arc<Store>,
+    lease: LeaseId,
+    files: Mutex<Vec<PartitionId>>,
+}
+
+impl Drafts for Task {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn inline_id(&self) -> Result<PartitionId> {
+        Ok(PartitionId { lease: self.lease, number: self.store.folder.random()? >> 1 })
+    }
+
+    fn file_id(&self) -> Result<PartitionId> {
+        self.inline_id().inspect(|id| self.files.lock().push(*id))
+    }
+}
+
+impl Permit {
+    /// Its bytes, for a process that runs the same release of Firn. They hold no credentials.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.encode()
+    }
+
+    /// The permit that gave these bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(message::Permit::decode(bytes)?))
+    }
+
+    /// Writes rows as an append takes them, except that they must bring the values of any identity column.
+    pub fn write(&self, rows: impl IntoIterator<Item = impl IntoBatch>) -> Result<Receipt> {
+        let task =
+            Arc::new(Task { store: store_at(&self.0.place)?, lease: self.0.lease, files: Mutex::default() });
+        let mut table = empty_table(&self.0.table)?;
+        // Key indexes lie in the database's folder, and are built there when a merge first needs them.
+        Arc::make_mut(&mut table.definition).key.clear();
+        let written =
+            write(&task, &table, rows).inspect_err(|_| drop(task.store.discard(&task.files.lock())));
+        Ok(Receipt(message::Receipt { permit: self.0.clone(), partitions: written? }))
+    }
+}
+
+fn write(
+    task: &Arc<Task>,
+    table: &Table,
+    rows: impl IntoIterator<Item = impl IntoBatch>,
+) -> Result<Vec<Arc<Partition>>> {
+    let mut sink = Sink::fresh(task, table, Placement::Files, RowId(0));
+    for batch in rows {
+        let given = Given::of(&batch.into_batch()?, table)?;
+        let columns = complete(table, &given, |column| match Identity::of(&column.field)? {
+            Some(_) => Err(Error::invalid(format!(
+                "Column {} is numbered by the database, which this process can't ask: give its values",
+                column.field.name()
+            ))),
+            None => repeated(column.default.as_deref(), column, given.rows),
+        })?;
+        sink.push(&columns, &[])?;
+    }
+    let partitions = sink.finish()?;
+    if !partitions.is_empty() {
+        task.store.shelf.sync_names()?;
+    }
+    Ok(partitions)
+}
+
+impl Receipt {
+    /// Its bytes, for a process that runs the same release of Firn.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.encode()
+    }
+
+    /// The receipt that gave these bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(message::Receipt::decode(bytes)?))
+    }
+
+    /// The permit that it was written under.
+    pub fn permit(&self) -> Permit {
+        Permit(self.0.permit.clone())
+    }
+
+    pub(crate) fn partitions(&self) -> &[Arc<Partition>] {
+        &self.0.partitions
+    }
+
+    pub(crate) fn lease(&self) -> TimedLease {
+        lease_of(&self.0.permit)
+    }
+
+    /// Fails unless its files fit `table` as it is now.
+    pub(crate) fn check_fit(&self, pin: &Pin, table: &Table) -> Result<()> {
+        let (permit, name) = (&self.0.permit, &table.object.name);
+        if permit.place.database != pin.engine.log.identity.database || permit.table.id != table.object.id {
+            return Err(Error::invalid(format!(
+                "These rows were written for another table than today's {name}"
+            )));
+        }
+        match &permit.table.definition {
+            Definition::Table(then) if then.columns == table.definition.columns => Ok(()),
+            _ => Err(Error::invalid(format!(
+                "The columns of {name} changed while these rows were written: write them again"
+            ))),
+        }
+    }
+
+    /// Keeps its files for as long as what this gives is open.
+    pub(crate) fn secure(&self, pin: &Pin) -> Result<OpenFile> {
+        let now = pin.engine.now(&pin.engine.log.known());
+        self.lease().prolong(&pin.engine.folder, now)?.ok_or_else(|| {
+            Error::invalid(
+                "The permit for these rows has been used, or has run out of time: write them again",
+            )
+        })
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("table", &self.0.table.name).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").field("files", &self.0.partitions.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+//! Leases for work that no one process sees through, such as a job on a cluster.
+//!
+//! Such a lease lasts until the time in its file's name, or until it is ended, and beyond that while it is locked.
+
+use std::time::Duration;
+
+use firndb_format::log::Lease;
+use firndb_format::{LeaseId, Timestamp};
+
+use super::lease::read_lease;
+use crate::engine::Pin;
+use crate::storage::{Access, Folder, OpenFile};
+use crate::{Error, Result, layout};
+
+const LONGEST: Duration = Duration::from_secs(90 * 24 * 3600);
+
+#[derive(Clone, Copy)]
+pub(crate) struct TimedLease {
+    pub id: LeaseId,
+    pub until: Timestamp,
+}
+
+impl TimedLease {
+    /// Takes over from `pin`, which keeps the collector off meanwhile.
+    pub fn take(pin: &Pin, needed: Lease, duration: Duration) -> Result<Self> {
+        if duration > LONGEST {
+            return Err(Error::invalid("A lease lasts 90 days at most"));
+        }
+        pin.engine.refuse_fork()?;
+        pin.insist_on_files()?;
+        let (engine, micros) = (&pin.engine, duration.as_micros() as i64);
+        let until = Timestamp(engine.now(&engine.log.known()).0.saturating_add(micros));
+        let lease = Self { id: LeaseId(engine.folder.random()?), until };
+        engine.folder.write_new(&lease.name(), &[needed.encode()], false).map(|()| lease)
+    }
+
+    fn name(self) -> String {
+        layout::timed_lease(self.id, self.until)
+    }
+
+    /// Makes it last as long as the file that this gives, unless it has ended already.
+    pub fn prolong(self, folder: &Folder, now: Timestamp) -> Result<Option<OpenFile>> {
+        let Some(file) = folder.open_if_present(&self.name(), Access::Read)? else { return Ok(None) };
+        file.lock()?;
+        Ok((now <= self.until && folder.exists(&self.name())?).then_some(file))
+    }
+
+    pub fn end(self, folder: &Folder) -> Result<()> {
+        folder.remove(&self.name())
+    }
+}
+
+/// Those that last. With `tidy`, the files of the others are removed.
+pub(super) fn timed_leases(folder: &Folder, now: Timestamp, tidy: bool) -> Result<Vec<(LeaseId, Lease)>> {
+    let mut leases = Vec::new();
+    for (id, until) in folder.list(layout::LEASES)?.iter().filter_map(|name| layout::timed_lease_of(name)) {
+        let lease = TimedLease { id, until };
+        let Some(file) = folder.open_if_present(&lease.name(), Access::Read)? else { continue };
+        if now <= until || !file.try_lock()? {
+            leases.push((id, read_lease(&file)?));
+        } else if tidy {
+            lease.end(folder)?;
+        }
+    }
+    Ok(leases)
+}

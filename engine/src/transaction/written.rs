@@ -1,0 +1,87 @@
+//! Committing what other processes wrote, and each of a writer's batches only once.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
+use firndb_format::log::{Counts, Operations, Partition, RowIds};
+use foldhash::HashSet;
+
+use super::Transaction;
+use crate::pieces::Receipt;
+use crate::{Error, Filter, Name, Result, parallel};
+
+/// The table, attached to a written one, of each writer's last batch.
+const BATCHES: &str = "batches";
+
+/// Writing from [other processes](crate::pieces).
+impl Transaction {
+    /// Inserts the rows that these receipts stand for. Their permits end with the commit.
+    pub fn append_written(&mut self, table: impl Into<Name>, receipts: &[Receipt]) -> Result<Counts> {
+        let table = self.target(&table.into())?;
+        for receipt in receipts {
+            receipt.check_fit(&self.pin, &table)?;
+            if self.permits.iter().all(|(lease, _)| lease.id != receipt.lease().id) {
+                let secured = receipt.secure(&self.pin)?;
+                self.permits.push((receipt.lease(), secured));
+            }
+        }
+        // A commit that was cut off before it could end its permit must not be repeated.
+        let (engine, id) = (Arc::clone(&self.pin.engine), table.object.id);
+        let latest = engine.log.refresh()?;
+        let known =
+            table.rows.partitions().chain(latest.rows(id).into_iter().flat_map(|rows| rows.partitions()));
+        let mut known: HashSet<_> = known.map(|live| live.partition.id).collect();
+        let written: Vec<_> = receipts.iter().flat_map(Receipt::partitions).collect();
+        if !written.iter().all(|partition| known.insert(partition.id)) {
+            return Err(Error::invalid("The same written rows were given twice"));
+        }
+        // A writer with other settings may have reached another bucket or folder of the same name.
+        parallel::map(&written, true, |partition| engine.store.open(partition).map(drop))?;
+
+        self.atomically(|tx| {
+            let (mut added, mut counts) = (Vec::new(), Counts::default());
+            for partition in written {
+                added.push(Arc::new(Partition {
+                    row_ids: RowIds::Fresh { first: tx.next_row_id() },
+                    ..Partition::clone(partition)
+                }));
+                tx.pending.inserted_rows += u64::from(partition.rows);
+                counts.inserted += u64::from(partition.rows);
+            }
+            if !added.is_empty() {
+                tx.change_rows(id, added, Vec::new())?;
+                tx.edit_draft(id, |draft| {
+                    draft.operations |= Operations::INSERT;
+                    draft.counts += counts;
+                });
+            }
+            Ok(counts)
+        })
+    }
+
+    /// Notes that this transaction writes a writer's numbered batch to a table, and gives true. If that batch or a
+    /// later one is in the table already, it gives false, and the caller should write nothing.
+    pub fn claim_batch(&mut self, table: impl Into<Name>, writer: &str, batch: u64) -> Result<bool> {
+        let batches = self.describe(&self.target(&table.into())?.object).attachment(BATCHES);
+        let columns: [(_, ArrayRef); 2] = [
+            ("writer", Arc::new(StringArray::from(vec![writer]))),
+            ("batch", Arc::new(UInt64Array::from(vec![batch]))),
+        ];
+        let claim = RecordBatch::try_from_iter(columns)?;
+        self.atomically(|tx| {
+            if tx.find(&batches)?.is_none() {
+                tx.create_table(&batches, &claim.schema())?;
+            }
+            for last in tx.scan(&batches)?.filter(Filter::eq("writer", writer))?.columns(&["batch"])? {
+                let last = last?;
+                let last = last.column(0).as_primitive_opt::<UInt64Type>();
+                if last.is_some_and(|last| last.values().iter().any(|last| *last >= batch)) {
+                    return Ok(false);
+                }
+            }
+            tx.merge(&batches, &["writer"], [&claim]).map(|_| true)
+        })
+    }
+}

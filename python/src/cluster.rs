@@ -1,0 +1,210 @@
+//! What `firndb.spark` asks of the engine: planning and committing on the driver, reading and writing on executors.
+
+use std::time::Duration;
+
+use firndb::pieces::{Permit, Piece, Receipt};
+use firndb::{Database, ErrorKind, ObjectKind, Point, Scan, Snapshot, StreamOptions, Token};
+use pyo3::prelude::*;
+
+use crate::database::Handle;
+use crate::error::{Failure, Result};
+use crate::input::Input;
+use crate::interrupt::released;
+use crate::rows::Rows;
+use crate::selection::{filter_of, optional_point, point_of};
+
+type Any<'py> = Bound<'py, PyAny>;
+type Message = Vec<u8>;
+
+#[pyfunction]
+pub(crate) fn read_piece(py: Python<'_>, piece: &[u8]) -> Result<Rows> {
+    let batches = released(py, || Ok(Piece::from_bytes(piece)?.read()?))?;
+    Ok(Rows::once(batches.schema(), Box::new(batches.map(|batch| Ok(batch?)))))
+}
+
+#[pyfunction]
+pub(crate) fn write_rows(permit: &[u8], data: &Any<'_>) -> Result<Message> {
+    let mut input = Input::of(data)?;
+    released(data.py(), move || Ok(Permit::from_bytes(permit)?.write(input.batches())?.to_bytes()))
+}
+
+/// One table of an open database.
+#[pyclass(frozen, module = "firndb._native")]
+pub(crate) struct Driver {
+    handle: Py<Handle>,
+    table: String,
+    lease: Duration,
+    piece_rows: u64,
+}
+
+impl Driver {
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Database) -> firndb::Result<T> + Send,
+    ) -> Result<T> {
+        released(py, || Ok(work(&self.handle.get().database()?)?))
+    }
+
+    /// Pieces that stay readable for as long as the lease lasts.
+    fn plan(
+        &self,
+        py: Python<'_>,
+        plan: impl FnOnce(&Snapshot) -> firndb::Result<Vec<Piece>> + Send,
+    ) -> Result<Vec<Message>> {
+        self.run(py, |database| {
+            let snapshot = database.snapshot()?;
+            let pieces = plan(&snapshot)?;
+            snapshot.hold(self.lease).map(|()| pieces.iter().map(Piece::to_bytes).collect())
+        })
+    }
+
+    fn scan(&self, snapshot: &Snapshot, at: Option<Point>) -> firndb::Result<Scan> {
+        at.map_or_else(|| snapshot.scan(&self.table), |at| Ok(snapshot.table_at(&self.table, at)?.scan()))
+    }
+
+    /// Where a stream must start to give the feed from `start` on. Version 0 has none before it.
+    fn stream_options(&self, snapshot: &Snapshot, start: Point) -> firndb::Result<StreamOptions> {
+        let options = StreamOptions::default();
+        if start == Point::version(snapshot.table(&self.table)?.version() + 1) {
+            return Ok(options);
+        }
+        Ok(match snapshot.feed(&self.table, start, None)?.versions().start() {
+            0 => options.start(Point::version(0)).initial_rows(true),
+            first => options.start(Point::version(first - 1)),
+        })
+    }
+}
+
+#[pymethods]
+impl Driver {
+    #[new]
+    fn new(handle: Py<Handle>, table: String, lease: Duration, piece_rows: u64) -> Self {
+        Self { handle, table, lease, piece_rows }
+    }
+
+    /// No rows, in the schema of a scan or of the feed.
+    fn schema(&self, py: Python<'_>, of_feed: bool, at: Option<Any<'_>>) -> Result<Rows> {
+        let at = optional_point(at)?;
+        let schema = self.run(py, |database| match of_feed {
+            true => database.snapshot()?.feed_schema(&self.table),
+            false => Ok(self.scan(&database.snapshot()?, at)?.schema()),
+        })?;
+        Ok(Rows::once(schema, Box::new(std::iter::empty())))
+    }
+
+    /// Whether a scan can take these conditions.
+    fn can_filter(&self, conditions: &Any<'_>) -> Result<bool> {
+        let Ok(filter) = filter_of(conditions) else { return Ok(false) };
+        self.run(conditions.py(), |database| {
+            Ok(database.snapshot()?.scan(&self.table)?.filter(filter).is_ok())
+        })
+    }
+
+    fn scan_pieces(&self, conditions: &Any<'_>, at: Option<Any<'_>>) -> Result<Vec<Message>> {
+        let (filter, at) = (filter_of(conditions)?, optional_point(at)?);
+        self.plan(conditions.py(), |snapshot| {
+            self.scan(snapshot, at)?.filter(filter)?.pieces(self.piece_rows)
+        })
+    }
+
+    fn feed_pieces(&self, start: &Any<'_>, end: Option<Any<'_>>) -> Result<Vec<Message>> {
+        let (py, start, end) = (start.py(), point_of(start)?, optional_point(end)?);
+        self.plan(py, |snapshot| snapshot.feed(&self.table, start, end)?.pieces(self.piece_rows))
+    }
+
+    /// Makes the stream unless it exists, and gives the end of its first read.
+    fn follow(
+        &self,
+        py: Python<'_>,
+        stream: &str,
+        start: Option<Any<'_>>,
+        initial_rows: bool,
+        rows: u64,
+    ) -> Result<String> {
+        let start = optional_point(start)?;
+        let (token, source, table) = self.run(py, |database| {
+            database.write(|tx| match tx.object(ObjectKind::Stream, stream) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    let now = || Ok(StreamOptions::default().initial_rows(initial_rows));
+                    let options = start.map_or_else(now, |start| self.stream_options(tx, start))?;
+                    tx.create_stream_with(stream, &self.table, options)
+                }
+                found => found.map(drop),
+            })?;
+            let snapshot = database.snapshot()?;
+            let token = snapshot.read_stream_up_to(stream, rows)?.token();
+            Ok((token, snapshot.stream(stream)?.table(), snapshot.table(&self.table)?.name()))
+        })?;
+        match source.is_some_and(|source| source == table) {
+            true => Ok(token.to_string()),
+            false => Err(Failure::input(format!("Stream {stream} is not on table {table}"))),
+        }
+    }
+
+    /// Moves the stream to `done`, and gives the end of the next read if there is anything to read.
+    fn advance(&self, py: Python<'_>, done: &str, rows: u64) -> Result<Option<String>> {
+        self.run(py, |database| {
+            let done: Token = done.parse()?;
+            database.acknowledge(&done)?;
+            Ok(database.snapshot()?.token_after(&done, rows)?.map(|token| token.to_string()))
+        })
+    }
+
+    fn stream_pieces(&self, py: Python<'_>, after: Option<&str>, end: &str) -> Result<Vec<Message>> {
+        let (pieces, source, table) = self.run(py, |database| {
+            let (snapshot, after, end) =
+                (database.snapshot()?, after.map(str::parse).transpose()?, end.parse()?);
+            let pieces = snapshot.feed_pieces_between(after.as_ref(), &end, self.piece_rows)?;
+            let source = snapshot.stream(snapshot.stream_name_of(&end)?)?.table();
+            Ok((pieces, source, snapshot.table(&self.table)?.name()))
+        })?;
+        match source.is_some_and(|source| source == table) {
+            true => Ok(pieces.iter().map(Piece::to_bytes).collect()),
+            false => Err(Failure::input(format!("This checkpoint is of another table than {table}"))),
+        }
+    }
+
+    /// Makes the table if it is missing, with the columns of `like`.
+    fn permit(&self, like: &Any<'_>) -> Result<Message> {
+        let schema = Input::with_schema(like)?.schema;
+        self.run(like.py(), |database| {
+            database.write(|tx| match tx.table(&self.table) {
+                Err(error) if error.kind() == ErrorKind::NotFound => tx.create_table(&self.table, &schema),
+                found => found.map(drop),
+            })?;
+            Ok(database.snapshot()?.permit(&self.table, self.lease)?.to_bytes())
+        })
+    }
+
+    /// Gives false, having written nothing, if `batch` is in the table already.
+    fn commit(
+        &self,
+        py: Python<'_>,
+        receipts: Vec<Message>,
+        overwrite: bool,
+        batch: Option<(String, u64)>,
+    ) -> Result<bool> {
+        self.run(py, |database| {
+            let receipts = receipts
+                .iter()
+                .map(|bytes| Receipt::from_bytes(bytes))
+                .collect::<firndb::Result<Vec<_>>>()?;
+            database.write(|tx| {
+                if let Some((writer, number)) = &batch
+                    && !tx.claim_batch(&self.table, writer, *number)?
+                {
+                    return Ok(false);
+                }
+                if overwrite {
+                    tx.overwrite(&self.table, std::iter::empty::<arrow::array::RecordBatch>())?;
+                }
+                tx.append_written(&self.table, &receipts).map(|_| true)
+            })
+        })
+    }
+
+    fn revoke(&self, py: Python<'_>, permit: &[u8]) -> Result<()> {
+        self.run(py, |database| database.snapshot()?.revoke(&Permit::from_bytes(permit)?))
+    }
+}
