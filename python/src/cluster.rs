@@ -133,7 +133,10 @@ impl Driver {
                 found => found.map(drop),
             })?;
             let snapshot = database.snapshot()?;
-            let token = snapshot.read_stream_up_to(stream, rows)?.token();
+            let mut token = snapshot.read_stream_up_to(stream, rows)?.token();
+            if snapshot.stream(stream)?.has_initial_rows() {
+                token = snapshot.token_after(&token, rows, u64::MAX)?.unwrap_or(token);
+            }
             Ok((token, snapshot.stream(stream)?.table(), snapshot.table(&self.table)?.name()))
         })?;
         match source.is_some_and(|source| source == table) {
@@ -143,12 +146,16 @@ impl Driver {
     }
 
     /// Moves the stream to `done`, and gives the end of the next read if there is anything to read.
-    fn advance(&self, py: Python<'_>, done: &str, rows: u64) -> Result<Option<String>> {
+    fn advance(&self, py: Python<'_>, done: &str, rows: u64, last_commit: u64) -> Result<Option<String>> {
         self.run(py, |database| {
             let done: Token = done.parse()?;
             database.acknowledge(&done)?;
-            Ok(database.snapshot()?.token_after(&done, rows)?.map(|token| token.to_string()))
+            Ok(database.snapshot()?.token_after(&done, rows, last_commit)?.map(|token| token.to_string()))
         })
+    }
+
+    fn last_commit(&self, py: Python<'_>) -> Result<u64> {
+        self.run(py, |database| Ok(database.snapshot()?.commits()))
     }
 
     fn stream_pieces(&self, py: Python<'_>, after: Option<&str>, end: &str) -> Result<Vec<Message>> {

@@ -54,7 +54,13 @@ def server(folder: Path) -> Iterator[int]:
     port = free_port()
     quiet = {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "HOME": str(folder)}
     env = {**os.environ, **quiet, "MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}
-    command = [find_minio() or "minio", "server", "--quiet", f"--address=127.0.0.1:{port}", str(folder / "data")]
+    command = [
+        find_minio() or "minio",
+        "server",
+        "--quiet",
+        f"--address=127.0.0.1:{port}",
+        str(folder / "data"),
+    ]
 
     def is_ready() -> bool:
         assert process.poll() is None, (folder / "log").read_text()
@@ -65,7 +71,10 @@ def server(folder: Path) -> Iterator[int]:
         except OSError:
             return False
 
-    with (folder / "log").open("w") as log, subprocess.Popen(command, env=env, stdout=log, stderr=log) as process:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, env=env, stdout=log, stderr=log) as process,
+    ):
         try:
             wait_until(is_ready, "the S3 server")
             yield port
@@ -112,7 +121,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(self.command)
         fault = self.server.fault(self.command)
-        refusals = {"throttle": (503, "SlowDown"), "error": (500, "InternalError"), "deny": (403, "AccessDenied")}
+        refusals = {
+            "throttle": (503, "SlowDown"),
+            "error": (500, "InternalError"),
+            "deny": (403, "AccessDenied"),
+        }
         if fault in refusals:
             status, code = refusals[fault]
             # As S3 does for a bad signature, it quotes the request.

@@ -21,11 +21,12 @@ impl Snapshot {
         check_feedable(&table).map(|()| feed_schema(&table, table.columns()))
     }
 
-    /// Where a read of about `rows` rows after `token` ends, if there is anything to read.
+    /// Where a read of about `rows` rows after `token` ends, by commit `last` at the latest, if there is anything to read.
     #[doc(hidden)]
-    pub fn token_after(&self, token: &Token, rows: u64) -> Result<Option<Token>> {
+    pub fn token_after(&self, token: &Token, rows: u64, last: u64) -> Result<Option<Token>> {
         let changes = self.stream_after(token)?.read(rows)?;
-        Ok((!changes.spans_no_version()).then(|| changes.token()))
+        let end = changes.token().end.min(Sequence(last));
+        Ok((!changes.spans_no_version() && end > token.end).then_some(Token { end, ..*token }))
     }
 
     /// The stream that a token came from.
@@ -49,20 +50,19 @@ impl Snapshot {
         check_feedable(&table)?;
         let versions = Versions::new(&pin.engine.log, table.object.id, &table.rows.head);
         let current_at = |commit: Sequence| versions.last(|stamp| stamp.sequence <= commit);
-        let work = if stream.definition.initial_rows {
+        let mut initial = None;
+        if stream.definition.initial_rows {
             let stamp =
                 current_at(stream.definition.offset)?.or(table.rows.head.horizon.kept).unwrap_or_default();
-            let runs = Span::RowsBefore(backlog.first.map(|first| first.link.sequence)).runs(pin, &table)?;
-            feed_work(std::iter::once(Ok((stamp, runs))), rows)?
-        } else if let Some(first) = backlog.first.filter(|first| first.link.sequence <= end.end) {
+            let rows = Span::RowsBefore(backlog.first.as_ref().map(|first| first.link.sequence));
+            initial = Some(Ok((stamp, rows.runs(pin, &table)?)));
+        }
+        let mut feed = None;
+        if let Some(first) = backlog.first.filter(|first| first.link.sequence <= end.end) {
             let versions = first.stamp.version.0..=current_at(end.end)?.unwrap_or(first.stamp).version.0;
-            feed_work(
-                Feed { pin: Arc::clone(pin), table: table.clone(), columns: Vec::new(), versions }.runs(),
-                rows,
-            )?
-        } else {
-            Vec::new()
-        };
+            feed = Some(Feed { pin: Arc::clone(pin), table: table.clone(), columns: Vec::new(), versions });
+        }
+        let work = feed_work(initial.into_iter().chain(feed.into_iter().flat_map(Feed::runs)), rows)?;
         Piece::all(pin, &table, table.columns(), work)
     }
 }

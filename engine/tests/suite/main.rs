@@ -19,6 +19,7 @@ mod hard_cases;
 mod limits;
 mod model;
 mod past;
+mod pieces;
 mod smoke;
 mod streams;
 mod support;

@@ -1,0 +1,45 @@
+"""The data source, which picks a reader or a writer by the options."""
+
+import pyarrow as pa
+from pyspark.sql import datasource as spark
+from pyspark.sql.types import StructType
+
+from ._following import StreamReader
+from ._options import Options
+from ._reading import FeedReader, SnapshotReader
+from ._schemas import arrow_schema, spark_schema
+from ._writing import StreamWriter, Writer
+
+FEED_OPTIONS = "startingVersion", "startingTimestamp", "endingVersion", "endingTimestamp"
+SNAPSHOT_OPTIONS = "versionAsOf", "timestampAsOf"
+
+
+class FirnSource(spark.DataSource):
+    @classmethod
+    def name(cls) -> str:
+        return "firn"
+
+    def schema(self) -> StructType:
+        options = Options(self.options)
+        with options.driver() as driver:
+            rows = driver.schema(options.flag("readChangeFeed"), options.point(*SNAPSHOT_OPTIONS))
+        return spark_schema(pa.schema(rows))
+
+    def reader(self, schema: StructType) -> spark.DataSourceReader:
+        options = Options(self.options)
+        if options.flag("readChangeFeed"):
+            options.refuse(SNAPSHOT_OPTIONS, "is not for the change feed, which takes startingVersion")
+            return FeedReader(options, arrow_schema(schema))
+        options.refuse(FEED_OPTIONS, 'needs .option("readChangeFeed", "true")')
+        return SnapshotReader(options, options.point(*SNAPSHOT_OPTIONS), arrow_schema(schema))
+
+    def streamReader(self, schema: StructType) -> spark.DataSourceStreamReader:
+        options = Options(self.options)
+        options.refuse(SNAPSHOT_OPTIONS, "is not for a streaming read, which takes startingVersion")
+        return StreamReader(options, arrow_schema(schema))
+
+    def writer(self, schema: StructType, overwrite: bool) -> spark.DataSourceWriter:
+        return Writer(Options(self.options), arrow_schema(schema), overwrite)
+
+    def streamWriter(self, schema: StructType, overwrite: bool) -> spark.DataSourceStreamWriter:
+        return StreamWriter(Options(self.options), arrow_schema(schema), overwrite)

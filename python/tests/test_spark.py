@@ -1,0 +1,193 @@
+"""The data source, on a local session with default settings."""
+
+import os
+import shutil
+import sys
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from conftest import require
+from pyspark import TaskContext
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+import firndb
+import firndb.spark
+
+PUSHDOWN = "spark.sql.python.filterPushdown.enabled"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    require(shutil.which("java"), "Java")
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    builder = SparkSession.builder.master("local[2, 3]").config("spark.ui.enabled", "false")
+    session = builder.config(
+        "spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse"))
+    ).getOrCreate()
+    firndb.spark.register(session)
+    yield session
+    session.stop()
+
+
+def load(reader, db, table="orders", **options):
+    return reader.format("firn").options(table=table, **options).load(str(db.path))
+
+
+def ordered(rows):
+    return sorted((tuple(row.values()) for row in rows), key=repr)
+
+
+def collected(frame):
+    return ordered(frame.toArrow().to_pylist())
+
+
+def copy_feed(spark, db, checkpoint, **options):
+    """Runs a query from `orders` to `copy` until it has caught up."""
+    writer = load(spark.readStream, db, **options).writeStream.format("firn").trigger(availableNow=True)
+    query = writer.options(table="copy", checkpointLocation=str(checkpoint)).start(str(db.path))
+    query.awaitTermination()
+    return query
+
+
+def test_snapshots_now_and_in_the_past(spark, db, orders):
+    orders.merge([{"id": 1, "status": "paid"}, {"id": 3, "status": None}], on="id")
+    assert collected(load(spark.read, db)) == [(1, "paid"), (2, "open"), (3, None)]
+    assert collected(load(spark.read, db, versionAsOf=0)) == [(1, "open"), (2, "open")]
+    then = orders.history()[-1]["time"].isoformat()
+    assert collected(load(spark.read, db, timestampAsOf=then)) == [(1, "open"), (2, "open")]
+
+
+def test_filters_skip_partitions_and_change_no_answer(spark, db):
+    table = db.create_table("orders", pa.table({"id": range(20_000)}))
+    for start in (20_000, 40_000):
+        table.append(pa.table({"id": range(start, start + 20_000)}))
+    frame = load(spark.read, db, rowsPerTask=1000)
+    few = frame.filter("id >= 40000 and id not in (40001, 40002) and id % 2 = 0")
+    assert (few.rdd.getNumPartitions(), few.count()) == (1, 9999)
+    assert frame.count() == 60_000
+    assert frame.filter("id < 0").count() == 0
+    assert frame.filter("id < 5").union(frame.filter("id > 59997")).union(frame).count() == 60_007
+    spark.conf.set(PUSHDOWN, "false")
+    try:
+        few = load(spark.read, db, rowsPerTask=1000).filter("id >= 40000")
+        assert (few.rdd.getNumPartitions(), few.count()) == (3, 20_000)
+    finally:
+        spark.conf.set(PUSHDOWN, "true")
+
+
+def test_types_that_spark_has_and_lacks(spark, db):
+    moment = datetime(2026, 1, 31, 8, tzinfo=timezone.utc)
+    values = {
+        "price": pa.array([Decimal("1.50"), None]),
+        "day": pa.array([date(2026, 1, 31), None]),
+        "at": pa.array([moment, None], pa.timestamp("ms", "Europe/Oslo")),
+        "naive": pa.array([moment.replace(tzinfo=None), None]),
+        "text": pa.array(["é", None], pa.string_view()),
+        "big": pa.array([2**64 - 1, None], pa.uint64()),
+        "list": pa.array([[1, None], None], pa.large_list(pa.uint8())),
+        "struct": pa.array([{"a": b"x"}, None]),
+        "map": pa.array([[("k", 1.5)], None], pa.map_(pa.string(), pa.float64())),
+    }
+    table = db.create_table("orders", pa.table(values))
+    frame = load(spark.read, db)
+    assert frame.toArrow().to_pylist() == pa.table(values).to_pylist()
+    assert (
+        frame.filter(
+            "price = 1.5 and day = date '2026-01-31' and at = timestamp '2026-01-31 08:00:00Z'"
+        ).count()
+        == 1
+    )
+    frame.write.format("firn").option("table", "orders").mode("overwrite").save(str(db.path))
+    assert (table.version, pa.table(table.scan()).to_pylist()) == (1, pa.table(values).to_pylist())
+    db.create_table("times", [{"at": time(8, 30)}])
+    assert collected(load(spark.read, db, "times").filter("at > '08'")) == [("08:30:00.000000",)]
+
+
+def test_the_feed_is_the_engines(spark, db):
+    table = db.create_table("orders", pa.table({"id": range(30_000), "n": range(30_000)}))
+    table.merge(pa.table({"id": range(0, 40_000, 2), "n": range(20_000)}), on="id")
+    table.delete([("id", "<", 5)])
+    table.append([{"id": -1}])
+    feed = load(spark.read, db, readChangeFeed="true", startingVersion=1, endingVersion=2, rowsPerTask=15_000)
+    assert feed.rdd.getNumPartitions() > 1
+    assert collected(feed) == ordered(pa.table(table.changes(1, 2)).to_pylist())
+    times = [version["time"].isoformat() for version in table.history()]
+    feed = load(spark.read, db, readChangeFeed="true", startingTimestamp=times[1], endingTimestamp=times[0])
+    assert collected(feed) == ordered(pa.table(table.changes(2)).to_pylist())
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ({"table": "nothing"}, "does not exist"),
+        ({"readChangeFeed": "true"}, "needs startingVersion"),
+        ({"readChangeFeed": "true", "startingVersion": 5}, "past the latest version"),
+        ({"startingVersion": 0}, "needs .option"),
+        ({"versionAsOf": "-1"}, "whole number"),
+        ({"timestampAsOf": "yesterday"}, "is a time such as"),
+    ],
+)
+def test_refusals_name_their_cause(spark, db, orders, options, cause):
+    with pytest.raises(PySparkException, match=cause):
+        load(spark.read, db, **options).collect()
+
+
+def test_failed_tasks_and_jobs_leave_nothing(spark, db):
+    def failing(attempts):
+        def passed_on(batches):
+            yield from batches
+            if TaskContext.get().attemptNumber() < attempts:
+                raise RuntimeError("a task dies")
+
+        return spark.range(0, 2_400_000, numPartitions=2).mapInArrow(passed_on, "id long")
+
+    def save(frame, **options):
+        frame.write.format("firn").options(table="t", **options).mode("append").save(str(db.path))
+
+    save(failing(1), txnAppId="job", txnVersion=7)
+    save(spark.range(5), txnAppId="job", txnVersion=7)
+    with pytest.raises(Exception, match="a task dies"):
+        save(failing(99).limit(10).repartition(1))
+    assert db.sql("select count(*), count(distinct id) from t").to_tuples() == [(2_400_000, 2_400_000)]
+    assert db.table("t").version == 1
+    report = db.vacuum()
+    assert len(os.listdir(db.path / "partitions")) == sum(kept["files"] for kept in report["kept"]) == 4
+
+
+def test_a_stream_resumes_after_a_holiday_and_a_repeated_batch_counts_once(spark, tmp_path):
+    clock = firndb.Clock(datetime.now(timezone.utc))
+    with firndb.open(tmp_path / "db", clock=clock) as db:
+        orders = db.create_table("orders", [{"id": 1, "status": "open"}])
+        orders.append([{"id": 2, "status": "open"}])
+        options = {"readChangeFeed": "true", "startingVersion": 0, "maxRowsPerTrigger": 2}
+        copy_feed(spark, db, tmp_path / "checkpoint", **options)
+        [stream] = db.streams()
+        assert not db.stream(stream).has_data()
+        # As if the driver had died between Firn's commit and its own.
+        for file in (tmp_path / "checkpoint/commits").iterdir():
+            file.unlink()
+        orders.merge([{"id": 1, "status": "paid"}], on="id")
+        orders.delete([("id", "=", 2)])
+        expected = pa.table(orders.changes(0)).to_pylist()
+        clock.advance(timedelta(days=10))
+        db.maintain()
+        with pytest.raises(firndb.NotRetainedError):
+            orders.changes(2)
+        copy_feed(spark, db, tmp_path / "checkpoint", **options)
+        assert ordered(pa.table(db.table("copy").scan()).to_pylist()) == ordered(expected)
+        assert db.streams() == [stream]
+
+
+def test_a_stream_of_new_rows_starts_with_the_table_and_refuses_updates(spark, db, orders, tmp_path):
+    orders.delete([("id", "=", 2)])
+    copy_feed(spark, db, tmp_path / "checkpoint", stream="job")
+    orders.append([{"id": 3, "status": "new"}])
+    copy_feed(spark, db, tmp_path / "checkpoint", stream="job")
+    assert ordered(db.table("copy").scan().to_list()) == [(1, "open"), (3, "new")]
+    orders.update({"status": "paid"}, [])
+    with pytest.raises(PySparkException, match="were updated or deleted"):
+        copy_feed(spark, db, tmp_path / "checkpoint", stream="job")
+    assert db.stream("job").has_data()
