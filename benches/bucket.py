@@ -23,7 +23,7 @@ from measure import READS, seconds
 from workloads import replaced
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python/tests"))
-import s3  # noqa: E402
+import s3
 
 CHANGES = 6000
 MODES = {"automatic": False, "write-time": True}

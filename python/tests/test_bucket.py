@@ -66,7 +66,12 @@ def test_the_main_job_keeps_no_partition_in_the_folder(path, objects):
 
 def test_the_command_makes_one_and_names_its_bucket(tmp_path, url, objects):
     assert url in firn("create", tmp_path / "db", "--bucket", url).stdout
-    firn("sql", tmp_path / "db", "create table t as select seq4() n from table(generator(rowcount => 50000))")
+    firn(
+        "sql",
+        tmp_path / "db",
+        "-c",
+        "create table t as select seq4() n from table(generator(rowcount => 50000))",
+    )
     assert len(objects()) == 1
     assert url in firn("inspect", tmp_path / "db").stdout
     assert "can't be changed" in firn("create", tmp_path / "db", "--bucket", url + "/other").stderr
@@ -233,7 +238,7 @@ def test_credentials_come_from_a_profile_and_are_never_shown(path, tmp_path, pro
         ("s3://key:hidden@firn/x", "takes no credentials"),
         ("s3://firn/x?secret=hidden", "takes no credentials"),
         ("s3://firn/a/../b", "no empty part"),
-        ("s3://", "bucket's name"),
+        ("s3://a b/x", "bucket's name"),
     ],
 )
 def test_a_bucket_that_cannot_be_used_makes_no_database(tmp_path, proxy, bucket, cause):

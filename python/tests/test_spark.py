@@ -60,22 +60,42 @@ def test_snapshots_now_and_in_the_past(spark, db, orders):
     assert collected(load(spark.read, db, timestampAsOf=then)) == [(1, "open"), (2, "open")]
 
 
-def test_filters_skip_partitions_and_change_no_answer(spark, db):
+@pytest.fixture
+def three_files(db):
     table = db.create_table("orders", pa.table({"id": range(20_000)}))
     for start in (20_000, 40_000):
         table.append(pa.table({"id": range(start, start + 20_000)}))
+
+
+def tasks_and_rows(frame):
+    return frame.rdd.getNumPartitions(), frame.count()
+
+
+def test_on_a_default_session_a_frame_can_be_reused_and_where_skips_partitions(spark, db, three_files):
     frame = load(spark.read, db, rowsPerTask=1000)
-    few = frame.filter("id >= 40000 and id not in (40001, 40002) and id % 2 = 0")
-    assert (few.rdd.getNumPartitions(), few.count()) == (1, 9999)
+    assert tasks_and_rows(frame.filter("id >= 40000")) == (3, 20_000)
     assert frame.count() == 60_000
-    assert frame.filter("id < 0").count() == 0
-    assert frame.filter("id < 5").union(frame.filter("id > 59997")).union(frame).count() == 60_007
-    spark.conf.set(PUSHDOWN, "false")
+    where = "`id` >= 40000 AND id NOT IN (40001, 40002) and id is not null"
+    assert tasks_and_rows(load(spark.read, db, rowsPerTask=1000, where=where)) == (1, 19_998)
+    assert load(spark.read, db, where="id < -1").count() == 0
+
+
+def test_with_its_setting_spark_pushes_filters_down(spark, db, three_files):
+    spark.conf.set(PUSHDOWN, "true")
     try:
-        few = load(spark.read, db, rowsPerTask=1000).filter("id >= 40000")
-        assert (few.rdd.getNumPartitions(), few.count()) == (3, 20_000)
+        with pytest.warns(UserWarning, match="loses rows"):
+            firndb.spark.register(spark)
+        few = "id >= 40000 and id not in (40001, 40002) and id % 2 = 0"
+        assert tasks_and_rows(load(spark.read, db, rowsPerTask=1000).filter(few)) == (1, 9999)
+        frame = load(spark.read, db, rowsPerTask=1000, pushFilters="false")
+        assert (frame.filter(few).count(), frame.count()) == (9999, 60_000)
+        moment = datetime(2026, 1, 31, 8, tzinfo=timezone.utc)
+        row = {"price": Decimal("1.50"), "day": moment.date(), "at": moment, "time": time(8, 30), "x": 0.1}
+        db.create_table("kinds", [row, {}])
+        every = "price = 1.5 and day > date '2026-01-30' and at = timestamp '2026-01-31 08:00:00Z'"
+        assert load(spark.read, db, "kinds").filter(f"{every} and time > '08' and x <= 0.1").count() == 1
     finally:
-        spark.conf.set(PUSHDOWN, "true")
+        spark.conf.unset(PUSHDOWN)
 
 
 def test_types_that_spark_has_and_lacks(spark, db):
@@ -94,14 +114,11 @@ def test_types_that_spark_has_and_lacks(spark, db):
     table = db.create_table("orders", pa.table(values))
     frame = load(spark.read, db)
     assert frame.toArrow().to_pylist() == pa.table(values).to_pylist()
-    assert (
-        frame.filter(
-            "price = 1.5 and day = date '2026-01-31' and at = timestamp '2026-01-31 08:00:00Z'"
-        ).count()
-        == 1
-    )
     frame.write.format("firn").option("table", "orders").mode("overwrite").save(str(db.path))
-    assert (table.version, pa.table(table.scan()).to_pylist()) == (1, pa.table(values).to_pylist())
+    assert (table.version, sorted(pa.table(table.scan()).to_pylist(), key=repr)) == (
+        1,
+        pa.table(values).to_pylist(),
+    )
     db.create_table("times", [{"at": time(8, 30)}])
     assert collected(load(spark.read, db, "times").filter("at > '08'")) == [("08:30:00.000000",)]
 
@@ -126,6 +143,7 @@ def test_the_feed_is_the_engines(spark, db):
         ({"readChangeFeed": "true"}, "needs startingVersion"),
         ({"readChangeFeed": "true", "startingVersion": 5}, "past the latest version"),
         ({"startingVersion": 0}, "needs .option"),
+        ({"where": "id = 1 or id = 2"}, "joined by AND"),
         ({"versionAsOf": "-1"}, "whole number"),
         ({"timestampAsOf": "yesterday"}, "is a time such as"),
     ],
@@ -136,21 +154,21 @@ def test_refusals_name_their_cause(spark, db, orders, options, cause):
 
 
 def test_failed_tasks_and_jobs_leave_nothing(spark, db):
-    def failing(attempts):
+    def failing(attempts, rows):
         def passed_on(batches):
             yield from batches
             if TaskContext.get().attemptNumber() < attempts:
                 raise RuntimeError("a task dies")
 
-        return spark.range(0, 2_400_000, numPartitions=2).mapInArrow(passed_on, "id long")
+        return spark.range(0, rows, numPartitions=2).mapInArrow(passed_on, "id long")
 
     def save(frame, **options):
         frame.write.format("firn").options(table="t", **options).mode("append").save(str(db.path))
 
-    save(failing(1), txnAppId="job", txnVersion=7)
+    save(failing(1, 2_400_000), txnAppId="job", txnVersion=7)
     save(spark.range(5), txnAppId="job", txnVersion=7)
     with pytest.raises(Exception, match="a task dies"):
-        save(failing(99).limit(10).repartition(1))
+        save(failing(99, 10))
     assert db.sql("select count(*), count(distinct id) from t").to_tuples() == [(2_400_000, 2_400_000)]
     assert db.table("t").version == 1
     report = db.vacuum()

@@ -69,14 +69,10 @@ fn pieces_add_up_to_the_whole_read() {
             let (value, range) =
                 (dice.random_range(0..2), Filter::ge("id", from).and(Filter::lt("id", from + length / 4)));
             match dice.random_range(0..5) {
-                0 => drop(db.commit(|tx| tx.delete("t", range.clone()))),
-                1 => drop(db.commit(|tx| set_v(tx, range.clone(), "short"))),
+                0 => _ = db.commit(|tx| tx.delete("t", range.clone())),
+                1 => _ = db.commit(|tx| set_v(tx, range.clone(), "short")),
                 2 => db.maintain().unwrap(),
-                _ => {
-                    drop(db.commit(|tx| {
-                        tx.merge("t", &["id"], [rows((from..from + length).step_by(step), value)])
-                    }))
-                }
+                _ => _ = db.commit(|tx| tx.merge("t", &["id"], [rows((from..from + length).step_by(step), value)])),
             }
         }
         let (now, size) = (db.now(), dice.random_range(50..700));

@@ -4,6 +4,8 @@ firndb.spark.register(spark)
 orders = spark.read.format("firn").option("table", "orders").load("shop")
 """
 
+import warnings
+
 from pyspark.sql import SparkSession
 
 from ._source import FirnSource
@@ -14,7 +16,11 @@ _PUSHDOWN = "spark.sql.python.filterPushdown.enabled"
 
 
 def register(spark: SparkSession) -> None:
-    """Adds the format `firn` to a session, and turns on pushdown to Python data sources unless it was set."""
-    if spark.conf.get(_PUSHDOWN, None) is None:
-        spark.conf.set(_PUSHDOWN, "true")
+    """Adds the format `firn` to a session."""
+    if str(spark.conf.get(_PUSHDOWN, None)).lower() == "true":
+        warnings.warn(
+            f"With {_PUSHDOWN}, Spark applies a query's filters to other uses of the same load() too, and so "
+            'loses rows. Call load() anew for each use, or leave the setting off and use .option("where", ...).',
+            stacklevel=2,
+        )
     spark.dataSource.register(FirnSource)

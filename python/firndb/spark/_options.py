@@ -32,8 +32,8 @@ class Options:
     def text(self, name: str) -> str | None:
         return self._given.get(name.lower())
 
-    def flag(self, name: str) -> bool:
-        text = (self.text(name) or "false").lower()
+    def flag(self, name: str, *, default: bool = False) -> bool:
+        text = (self.text(name) or str(default)).lower()
         if text not in ("true", "false"):
             raise InputError(f"The option {name} is true or false, not {text!r}")
         return text == "true"

@@ -28,14 +28,14 @@ class FirnSource(spark.DataSource):
     def reader(self, schema: StructType) -> spark.DataSourceReader:
         options = Options(self.options)
         if options.flag("readChangeFeed"):
-            options.refuse(SNAPSHOT_OPTIONS, "is not for the change feed, which takes startingVersion")
+            options.refuse((*SNAPSHOT_OPTIONS, "where"), "is not for the change feed")
             return FeedReader(options, arrow_schema(schema))
         options.refuse(FEED_OPTIONS, 'needs .option("readChangeFeed", "true")')
         return SnapshotReader(options, options.point(*SNAPSHOT_OPTIONS), arrow_schema(schema))
 
     def streamReader(self, schema: StructType) -> spark.DataSourceStreamReader:
         options = Options(self.options)
-        options.refuse(SNAPSHOT_OPTIONS, "is not for a streaming read, which takes startingVersion")
+        options.refuse((*SNAPSHOT_OPTIONS, "where"), "is not for a streaming read")
         return StreamReader(options, arrow_schema(schema))
 
     def writer(self, schema: StructType, overwrite: bool) -> spark.DataSourceWriter:

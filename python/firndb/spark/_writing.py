@@ -41,7 +41,9 @@ class Job:
         # Spark's own batches may name nested fields otherwise, and say the session's time zone.
         same = (batch.rename_columns(self._schema.names).cast(self._schema) for batch in batches)
         receipt = _native.write_rows(self._permit, pa.RecordBatchReader.from_batches(self._schema, same))
-        return Written(self._permit, receipt, task and task.getLocalProperty("sql.streaming.queryId"))
+        return Written(
+            self._permit, receipt, task.getLocalProperty("sql.streaming.queryId") if task else None
+        )
 
     def finish(self, messages: Messages, batch: tuple[str, int] | None) -> None:
         receipts = [message.receipt for message in messages if isinstance(message, Written)]
