@@ -45,7 +45,10 @@ class Database:
     def __init__(self, folder: Path, use_checkpoints: bool) -> None:
         self.folder = folder
         with reading(folder / "database") as data:
-            self.id, _created = marker(data, b"FIRNBASE", 2)
+            cursor = checked(data)
+            cursor.prefix(b"FIRNBASE")
+            self.id, _created = cursor.u64(), cursor.u64()
+            require(cursor.left() == 0, "its partitions are in a bucket: read a backup of it")
         self.state = self.last_checkpoint() if use_checkpoints else State()
         while self.replay_segment():
             seen.add(("roll", 1))

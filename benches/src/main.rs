@@ -8,6 +8,7 @@ mod dimension;
 mod history;
 mod large;
 mod latency;
+mod metadata;
 mod orders;
 mod scaling;
 mod soak;
@@ -72,6 +73,8 @@ enum Benchmark {
     Commits(commits::Commits),
     /// Time how soon after a commit a triggered task starts
     Latency(latency::Latency),
+    /// Show what thousands of partitions cost to open, commit to, plan and collect
+    Metadata(metadata::Metadata),
     /// Write a Parquet file of orders
     Generate {
         /// The file to write
@@ -123,6 +126,7 @@ fn main() -> Result<()> {
         Benchmark::Generate { file, rows, line_items: false } => orders::write_parquet(&file, rows),
         Benchmark::Generate { file, rows, line_items: true } => orders::write_line_items(&file, rows),
         Benchmark::Latency(latency) => latency.run(scratch()?.path()),
+        Benchmark::Metadata(metadata) => metadata.run(scratch()?.path()),
         Benchmark::Step(step) => step.run(),
     }
 }

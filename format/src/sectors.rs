@@ -4,8 +4,8 @@
 //! | prefix, body | a CRC for each 512 bytes of those | footer | trailer |
 //! ```
 //!
-//! Opening checks everything after the body. A sector of the body is checked when it is first used,
-//! so one value costs one sector. Each sector's CRC is seeded with the file's identity and the
+//! Opening checks the footer and the trailer. A sector of the body is checked against its CRC when it is
+//! first used, so one value costs one sector. Each sector's CRC is seeded with the file's identity and the
 //! sector's index, so valid bytes in the wrong place are damage too.
 
 use std::io;
@@ -178,7 +178,7 @@ pub(crate) struct SealedFile {
 }
 
 impl SealedFile {
-    /// Checks everything but the body. This and every fetch add the bytes they touch to `bytes_read`.
+    /// Checks the footer and the trailer. This and every fetch add the bytes they touch to `bytes_read`.
     pub fn open(source: Source, kind: FileKind, bytes_read: Arc<AtomicU64>) -> Result<Self> {
         let length = source.length();
         kind.check_prefix(&source.read(0..length.min(PREFIX_BYTES as u64))?)?;
@@ -187,15 +187,14 @@ impl SealedFile {
         };
         let trailer = Trailer::parse(&source.read(trailer_start..length)?, length)?;
         let tail = source.read(trailer.body_end..length)?;
-        bytes_read.fetch_add((PREFIX_BYTES + tail.len()) as u64, Relaxed);
         let (table, rest) = tail.split_at(trailer.table_bytes() as usize);
+        let is_mapped = matches!(source, Source::Memory(_));
+        bytes_read
+            .fetch_add((PREFIX_BYTES + if is_mapped { rest.len() } else { tail.len() }) as u64, Relaxed);
         if crc32fast::hash(&rest[..rest.len() - 4]) != trailer.checksum {
             return Err(Error::corrupt(length - rest.len() as u64, "the footer fails its checksum"));
         }
-        if crc32fast::hash(table) != trailer.table_checksum {
-            return Err(Error::corrupt(trailer.body_end, "the table of checksums fails its checksum"));
-        }
-        let words = if matches!(source, Source::Memory(_)) { (table.len() / 4).div_ceil(64) } else { 0 };
+        let words = if is_mapped { (table.len() / 4).div_ceil(64) } else { 0 };
         let checked = (0..words).map(|_| AtomicU64::new(0)).collect();
         let seed = crc32fast::hash(&id_bytes(trailer.id));
         Ok(Self { source, trailer, seed, tail, checked, bytes_read })
@@ -240,10 +239,19 @@ impl SealedFile {
     /// Checks every sector afresh.
     pub fn verify(&self) -> Result<()> {
         const STEP: u64 = 1 << 20;
+        self.check_table()?;
         (0..self.body_end()).step_by(STEP as usize).try_for_each(|start| {
             let range = start..self.body_end().min(start + STEP);
             self.check_sectors(&range, &self.source.read(range.clone())?)
         })
+    }
+
+    /// A damaged entry fails its sector, so a read needs this only to tell which of the two is at fault.
+    fn check_table(&self) -> Result<()> {
+        if crc32fast::hash(&self.tail[..self.trailer.table_bytes() as usize]) != self.trailer.table_checksum {
+            return Err(Error::corrupt(self.body_end(), "the table of checksums fails its checksum"));
+        }
+        Ok(())
     }
 
     fn check(&self, sector: u64, bytes: &[u8]) -> Result<()> {
@@ -252,6 +260,7 @@ impl SealedFile {
         if self.tail[sector as usize * 4..][..4] == hasher.finalize().to_le_bytes() {
             return Ok(());
         }
+        self.check_table()?;
         Err(Error::corrupt(
             sector * SECTOR,
             format!("the {} bytes from here fail their checksum", bytes.len()),
@@ -274,7 +283,7 @@ impl SealedFile {
             }
             previous = last;
         }
-        self.bytes_read.fetch_add(touched.min(self.body_end()), Relaxed);
+        self.bytes_read.fetch_add(touched.min(self.body_end()) + 4 * unchecked.len() as u64, Relaxed);
 
         let bytes_of = |sector: u64| {
             let start = (sector * SECTOR) as usize;
@@ -283,6 +292,7 @@ impl SealedFile {
         for (index, &sector) in unchecked.iter().enumerate() {
             if let Some(&later) = unchecked.get(index + LOOKAHEAD) {
                 bytes_of(later).iter().step_by(CACHE_LINE).for_each(prefetch);
+                prefetch(&self.tail[later as usize * 4]);
             }
             self.check(sector, bytes_of(sector))?;
         }

@@ -98,3 +98,10 @@ fn latency_sees_a_run_of_the_task_for_each_commit() {
     let output = bench(folder.path(), &["latency", "--commits", "20"]);
     assert_eq!(output.matches(" ms |").count(), 3, "{output}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn metadata_gives_a_row_for_each_number_of_partitions() {
+    let output = bench(tempfile::tempdir().unwrap().path(), &["metadata", "--partitions", "3,40"]);
+    assert!(output.contains("\n| 3 |") && output.contains("\n| 40 |"), "{output}");
+}

@@ -72,7 +72,11 @@ fn pieces_add_up_to_the_whole_read() {
                 0 => _ = db.commit(|tx| tx.delete("t", range.clone())),
                 1 => _ = db.commit(|tx| set_v(tx, range.clone(), "short")),
                 2 => db.maintain().unwrap(),
-                _ => _ = db.commit(|tx| tx.merge("t", &["id"], [rows((from..from + length).step_by(step), value)])),
+                _ => {
+                    _ = db.commit(|tx| {
+                        tx.merge("t", &["id"], [rows((from..from + length).step_by(step), value)])
+                    })
+                }
             }
         }
         let (now, size) = (db.now(), dice.random_range(50..700));

@@ -164,6 +164,12 @@ impl Reader {
             let (stored, sought) = (&summary.data_type, needles.data_type());
             return Err(Error::Invalid(format!("column {id} holds {stored}, not {sought}")));
         }
+        if needles.null_count() > 0 {
+            return Err(Error::Invalid("NULL can't be searched for".into()));
+        }
+        if let Some(found) = search::among_consecutive(&summary.stats, needles)? {
+            return Ok(found);
+        }
         let blocks = cached(&parsed.fences, || self.block_stats(id))?;
         search::search(blocks, needles, |rows| parsed.root.read(&self.file, rows))
     }

@@ -97,14 +97,26 @@ impl Probe<'_> {
     }
 }
 
+/// The rows of the needles, if the column's bounds leave no room for a gap, as with most generated keys.
+pub(super) fn among_consecutive(column: &Stats, needles: &dyn Array) -> Result<Option<Vec<Option<u32>>>> {
+    let (&Some(Bound::Int(min)), &Some(Bound::Int(max))) = (&column.min, &column.max) else {
+        return Ok(None);
+    };
+    if max.checked_sub(min) != Some(i128::from(column.rows) - 1) {
+        return Ok(None);
+    }
+    let row = |needle| match needle {
+        Key::Int(value) if (min..=max).contains(&value) => Some((value - min) as u32),
+        _ => None,
+    };
+    Ok(Some(Key::all(needles)?.into_iter().map(row).collect()))
+}
+
 pub(super) fn search(
     blocks: &[Stats],
     needles: &dyn Array,
     read: impl Fn(&Selection) -> Result<ArrayRef>,
 ) -> Result<Vec<Option<u32>>> {
-    if needles.null_count() > 0 {
-        return Err(Error::Invalid("NULL can't be searched for".into()));
-    }
     let keys = Key::all(needles)?.into_iter().enumerate();
     let mut probes: Vec<_> = keys.filter_map(|(index, needle)| start(blocks, index, needle)).collect();
     let mut found = vec![None; needles.len()];

@@ -24,6 +24,7 @@ fn every_flipped_byte_is_noticed() {
     let arrays = small_table();
     let file = file_of(&arrays, false);
     assert!(file.len() > 1024);
+    let body_end = u64::from_le_bytes(file[file.len() - 20..][..8].try_into().unwrap());
     for position in 0..file.len() {
         let mut damaged = file.to_vec();
         damaged[position] ^= 1 << (position % 8);
@@ -36,8 +37,9 @@ fn every_flipped_byte_is_noticed() {
                     }
                 }
             }
-            let sector = position as u64 / 512 * 512;
-            assert!(matches!(reader.verify(), Err(Error::Corrupt { offset, .. }) if offset == sector));
+            // The sector, or else the table of checksums.
+            let place = if (position as u64) < body_end { position as u64 / 512 * 512 } else { body_end };
+            assert!(matches!(reader.verify(), Err(Error::Corrupt { offset, .. }) if offset == place));
         }
     }
 }

@@ -65,6 +65,18 @@ fn a_needle_touches_a_few_sectors() {
 }
 
 #[test]
+fn consecutive_keys_are_found_and_a_file_is_opened_for_the_bytes_of_its_footer() {
+    let noise =
+        Int64Array::from_iter_values((0..100_000).map(|row: i64| row.wrapping_mul(0x1e37_79b9_7f4a_7c15)));
+    let file = file_of(&[Arc::new(Int64Array::from_iter_values(-5..99_995)), Arc::new(noise)], false);
+    let counter = Arc::new(AtomicU64::new(0));
+    let reader = Reader::open(Source::Memory(file), counter.clone()).unwrap();
+    let found = reader.search(FIRST, &Int64Array::from(vec![-6, -5, 7, 99_994, 99_995])).unwrap();
+    assert_eq!(found, [None, Some(0), Some(12), Some(99_999), None]);
+    assert!(counter.load(Relaxed) < 512, "{counter:?}");
+}
+
+#[test]
 fn only_values_that_always_rise_are_strictly_increasing() {
     fn rises<A: Array + 'static>(chunks: impl IntoIterator<Item = A>) -> bool {
         let chunks = chunks.into_iter().map(|chunk| Arc::new(chunk) as ArrayRef).collect();
