@@ -12,11 +12,23 @@ pub struct InputError {
     column: Option<String>,
     cause: String,
     provisional: bool,
+    unfetched: bool,
 }
 
 impl InputError {
     pub(super) fn new(cause: impl fmt::Display) -> Self {
-        Self { file: None, line: None, column: None, cause: cause.to_string(), provisional: false }
+        Self {
+            file: None,
+            line: None,
+            column: None,
+            cause: cause.to_string(),
+            provisional: false,
+            unfetched: false,
+        }
+    }
+
+    pub(super) fn unfetched(cause: impl fmt::Display) -> Self {
+        Self { unfetched: true, ..Self::new(cause) }
     }
 
     pub(super) fn in_file(mut self, file: &str) -> Self {
@@ -58,6 +70,12 @@ impl InputError {
     /// with [`Survey::Whole`](super::Survey::Whole) could succeed.
     pub fn is_provisional(&self) -> bool {
         self.provisional
+    }
+
+    /// Whether a remote file's bytes couldn't be had, so that nothing need be wrong with them.
+    #[doc(hidden)]
+    pub fn is_unfetched(&self) -> bool {
+        self.unfetched
     }
 }
 

@@ -18,6 +18,7 @@ mod json;
 mod plan;
 mod rules;
 mod source;
+mod stored;
 mod text;
 mod values;
 
@@ -35,6 +36,8 @@ pub use error::InputError;
 pub use plan::Plan;
 pub use rules::{Matching, NO_QUOTE, Rules, Syntax};
 pub use source::{Progress, Source};
+#[doc(hidden)]
+pub use stored::Stored;
 pub use values::{DateOrder, DecimalMark, parse_instant};
 
 type Batches = Box<dyn Iterator<Item = error::Result<RecordBatch>> + Send>;

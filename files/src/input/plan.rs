@@ -148,7 +148,7 @@ impl Plan {
                     columnar::schema(&source, content).map(|s| (source, File::Columnar(content, s)))
                 }
             };
-            let (source, file) = open().map_err(|error| error.in_file(source.name()))?;
+            let (source, file) = open().map_err(|error| source.explain(error))?;
             if target.is_new {
                 target.extend(file.columns());
             }
@@ -223,7 +223,12 @@ impl Plan {
                 }),
             };
             let pieces = pieces.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-            pieces.map(move |piece| piece.map_err(|e| e.in_file(source.name())))
+            // A failed fetch must not pass for a bad row, or for the file's end.
+            let pieces = pieces.map(Some).chain([None]);
+            pieces.filter_map(move |piece| match source.fetch_failure() {
+                Some(failure) => Some(Err(failure)),
+                None => piece.map(|piece| piece.map_err(|error| error.in_file(source.name()))),
+            })
         })
     }
 

@@ -2,13 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytes::Bytes;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::error::{InputError, Result};
+use super::stored::{Remote, Stored};
 
 /// Counts the stored bytes that readers have got through.
 #[derive(Clone, Debug, Default)]
@@ -38,10 +41,15 @@ pub(super) enum Content {
 #[derive(Clone, Debug)]
 pub struct Source {
     name: String,
-    path: PathBuf,
     size: u64,
-    /// Keeps a spooled copy alive.
-    _spool: Option<Arc<TempPath>>,
+    place: Place,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Local(PathBuf),
+    Spool(Arc<TempPath>),
+    Remote(Arc<Remote>),
 }
 
 impl Source {
@@ -54,7 +62,7 @@ impl Source {
             if metadata.is_dir() {
                 Err(InputError::new("this is a folder; name the files in it"))
             } else if metadata.is_file() {
-                Ok(Self { name: name.clone(), path: path.to_owned(), size: metadata.len(), _spool: None })
+                Ok(Self { name: name.clone(), size: metadata.len(), place: Place::Local(path.to_owned()) })
             } else {
                 Self::spool(&name, file)
             }
@@ -72,7 +80,18 @@ impl Source {
         let (spool, size) = copy().map_err(|error| {
             InputError::new(format!("can't copy it to a temporary file: {error}")).in_file(name)
         })?;
-        Ok(Self { name: name.to_owned(), path: spool.to_path_buf(), size, _spool: Some(Arc::new(spool)) })
+        Ok(Self { name: name.to_owned(), size, place: Place::Spool(Arc::new(spool)) })
+    }
+
+    /// A file elsewhere, of which `fetch` gives exactly the range that is asked for.
+    #[doc(hidden)]
+    pub fn remote(
+        name: &str,
+        size: u64,
+        fetch: impl Fn(Range<u64>) -> io::Result<Bytes> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let place = Place::Remote(Arc::new(Remote::new(size, Box::new(fetch))?));
+        Ok(Self { name: name.to_owned(), size, place })
     }
 
     /// The same file under the name that messages are to use.
@@ -98,8 +117,25 @@ impl Source {
         name.rsplit_once('.').is_some_and(|(_, extension)| extensions.contains(&extension))
     }
 
-    pub(super) fn file(&self) -> Result<File> {
-        Ok(File::open(&self.path)?)
+    /// The bytes as stored, from their start.
+    #[doc(hidden)]
+    pub fn file(&self) -> io::Result<Stored> {
+        Ok(match &self.place {
+            Place::Local(path) => File::open(path)?.into(),
+            Place::Spool(path) => File::open(&**path)?.into(),
+            Place::Remote(file) => Stored::remote(file),
+        })
+    }
+
+    /// Why a remote file's bytes couldn't be had, if they couldn't.
+    pub(super) fn fetch_failure(&self) -> Option<InputError> {
+        let Place::Remote(file) = &self.place else { return None };
+        file.failure().map(|cause| InputError::unfetched(cause).in_file(&self.name))
+    }
+
+    /// A reader's error, or the failed fetch that lies behind it.
+    pub(super) fn explain(&self, error: InputError) -> InputError {
+        self.fetch_failure().unwrap_or_else(|| error.in_file(&self.name))
     }
 
     /// The content from its start, decompressed.
@@ -148,7 +184,7 @@ fn head(bytes: impl Read) -> io::Result<Vec<u8>> {
 }
 
 struct Counted {
-    file: File,
+    file: Stored,
     progress: Progress,
 }
 

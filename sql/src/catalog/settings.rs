@@ -33,13 +33,13 @@ const OPTIONS: &[(&str, &[ObjectKind])] = &[
 const UNSUPPORTED: &[&str] = &[
     "CATALOG", "DATA_METRIC_SCHEDULE", "DEFAULT_DDL_COLLATION", "ENABLE_SCHEMA_EVOLUTION", "ERROR_LOGGING",
     "EXTERNAL_VOLUME", "LOG_LEVEL", "ROW_TIMESTAMP", "STAGE_COPY_OPTIONS", "STAGE_FILE_FORMAT", "TRACE_LEVEL",
-    "AWS_SNS_TOPIC", "COPY_OPTIONS", "CREDENTIALS", "ENCRYPTION", "ENDPOINT", "INTEGRATION", "PARTITION_TYPE",
+    "AWS_SNS_TOPIC", "COPY_OPTIONS", "ENCRYPTION", "ENDPOINT", "INTEGRATION", "PARTITION_TYPE",
     "STORAGE_INTEGRATION",
 ];
 
 pub(crate) fn bad_value(setting: &Setting, value: impl std::fmt::Display, expected: &str) -> Error {
     let message = format!("invalid value [{value}] for parameter '{}': it must be {expected}", setting.name);
-    Error::new(code::BAD_OPTION_VALUE, message).at(setting.place)
+    Error::new(code::BAD_OPTION_VALUE, crate::syntax::without_secrets(&message)).at(setting.place)
 }
 
 /// The setting's value, unless it is being unset.

@@ -13,7 +13,7 @@ use crate::external::ExternalTable;
 use crate::formats::FileFormat;
 use crate::session::Session;
 use crate::stages::directory::{self, Registration};
-use crate::stages::{self, Location, transfer};
+use crate::stages::{self, BucketFolder, Location, transfer};
 use crate::syntax::{Setting, SettingValue, Target};
 use crate::temporary::shown_name;
 use crate::{Error, Result, Rows};
@@ -54,6 +54,9 @@ pub(super) fn alter(
 }
 
 fn folder(url: &str) -> Result<String> {
+    if let Some(bucket) = BucketFolder::at(url)? {
+        return Ok(bucket.shown(""));
+    }
     let folder = transfer::local_path(url)?;
     if folder.exists() && !folder.is_dir() {
         return Err(Error::compilation(format!("A stage's URL names a folder, and '{url}' is a file.")));
@@ -165,7 +168,8 @@ pub(super) fn show(start: Listing<Entry>) -> Listing<Entry> {
         .text("comment", |entry| entry.comment().unwrap_or_default())
         .null(&["region"])
         .text("type", kind)
-        .null(&["cloud", "notification_channel", "storage_integration", "endpoint"])
+        .text("cloud", |entry| stages::url(&entry.object)?.starts_with("s3:").then(|| "AWS".to_owned()))
+        .null(&["notification_channel", "storage_integration", "endpoint"])
         .same(&["owner_role_type"], "ROLE")
         .text("directory_enabled", |entry| either(directory::is_enabled(&entry.object), "Y", "N"))
 }

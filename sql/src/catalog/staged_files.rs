@@ -44,7 +44,7 @@ pub(super) fn run(session: &Session, input: Input, command: &FileCommand) -> Res
         }
         FileVerb::Remove => {
             let files = files()?;
-            files.iter().try_for_each(|file| location.remove(file))?;
+            location.remove(&files)?;
             Listing::of(&files)
                 .text("name", |file| location.shown(&file.path))
                 .same(&["result"], "removed")

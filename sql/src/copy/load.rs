@@ -36,7 +36,7 @@ const OPTIONS: &[&str] =
 const OTHER_OPTIONS: &[(&str, &str)] = &[
     ("ENFORCE_LENGTH", "TRUE"), ("TRUNCATECOLUMNS", "FALSE"), ("RETURN_FAILED_ONLY", "FALSE"), ("SIZE_LIMIT", "NULL"),
     ("LOAD_UNCERTAIN_FILES", "FALSE"), ("LOAD_MODE", "FULL_INGEST"), ("VALIDATION_MODE", ""), ("INCLUDE_METADATA", ""),
-    ("FILE_PROCESSOR", ""), ("CREDENTIALS", ""), ("ENCRYPTION", ""), ("STORAGE_INTEGRATION", ""),
+    ("FILE_PROCESSOR", ""), ("ENCRYPTION", ""), ("STORAGE_INTEGRATION", ""),
 ];
 
 /// Columns of the table, each with what gives its values.
@@ -240,7 +240,7 @@ impl<'a> Feed<'a> {
                 started => started,
             };
             match started {
-                Err(failure) if self.loader.on_error == OnError::Abort || failure.error.is_cancelled() => {
+                Err(failure) if self.loader.on_error == OnError::Abort || !failure.is_the_files => {
                     return Err(failure.error);
                 }
                 Err(failure) => self.outcomes.push(Pass::failed(self.loader, file, failure.first)),

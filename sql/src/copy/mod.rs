@@ -18,7 +18,7 @@ use crate::binder::{Binder, Input};
 use crate::catalog::listing::Listing;
 use crate::catalog::settings::Given;
 use crate::session::Session;
-use crate::stages::Location;
+use crate::stages::{Location, StagedFile};
 use crate::syntax::CopyInto;
 use crate::writing::Target;
 use crate::{Result, Rows};
@@ -49,7 +49,9 @@ pub(crate) fn run(session: &mut Session, input: Input, copy: &CopyInto) -> Resul
         session.after_commit(move |session| {
             for file in files {
                 // A file that was written again has rows that the table lacks.
-                let remove = |now| if now == Some(file.clone()) { location.remove(&file) } else { Ok(()) };
+                let remove = |now: Option<StagedFile>| {
+                    now.filter(|now| now.etag == file.etag).map_or(Ok(()), |now| location.remove(&[now]))
+                };
                 if let Err(error) = location.find(&file.path).and_then(remove) {
                     session.notice(format!("PURGE left a loaded file in place. {error}"));
                 }

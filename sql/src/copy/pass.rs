@@ -22,6 +22,8 @@ pub(super) struct Failure {
     pub first: FirstError,
     /// A survey of the whole file might mend it.
     pub is_provisional: bool,
+    /// Whether the fault is the file's own. ON_ERROR passes over no other, such as a failed request.
+    pub is_the_files: bool,
 }
 
 type Read<T> = Result<T, Box<Failure>>;
@@ -39,6 +41,7 @@ impl From<InputError> for Box<Failure> {
         Box::new(Failure {
             first: first_error(&error),
             is_provisional: error.is_provisional(),
+            is_the_files: !error.is_unfetched(),
             error: unreadable(error),
         })
     }
@@ -47,7 +50,7 @@ impl From<InputError> for Box<Failure> {
 impl From<Error> for Box<Failure> {
     fn from(error: Error) -> Self {
         let first = FirstError { message: error.to_string(), line: None, column: None };
-        Box::new(Failure { error, first, is_provisional: false })
+        Box::new(Failure { is_the_files: !error.is_cancelled(), error, first, is_provisional: false })
     }
 }
 
@@ -62,7 +65,14 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn open(loader: &'a Loader, file: &StagedFile, survey: Survey) -> Read<Self> {
-        let source = loader.location.open(file)?.named(&file.path);
+        // Opening an object asks nothing of it, so a failure is this machine's.
+        let source = loader.location.open(file).map_err(|error| {
+            Box::new(Failure {
+                is_the_files: loader.location.bucket().is_none(),
+                ..*Box::<Failure>::from(error)
+            })
+        })?;
+        let source = source.named(&file.path);
         let (pieces, outcome) = (Box::new(std::iter::empty()), blank_outcome(loader, file));
         let mut pass = Self { loader, plan: None, pieces, converter: None, outcome };
         let names: Vec<_> = loader.target.schema.fields().iter().map(|field| field.name().clone()).collect();

@@ -29,8 +29,7 @@ const OPTIONS: &[&str] =
 
 #[rustfmt::skip]
 const OTHER_OPTIONS: &[(&str, &str)] = &[
-    ("DETAILED_OUTPUT", "FALSE"), ("VALIDATION_MODE", ""), ("CREDENTIALS", ""), ("ENCRYPTION", ""),
-    ("STORAGE_INTEGRATION", ""),
+    ("DETAILED_OUTPUT", "FALSE"), ("VALIDATION_MODE", ""), ("ENCRYPTION", ""), ("STORAGE_INTEGRATION", ""),
 ];
 
 pub(crate) fn unload(session: &mut Session, input: Input, statement: &Unload) -> Result<Rows> {
@@ -44,7 +43,7 @@ pub(crate) fn unload(session: &mut Session, input: Input, statement: &Unload) ->
 }
 
 fn take_back(placed: &mut Vec<(Location, StagedFile)>) -> Result<()> {
-    placed.drain(..).try_for_each(|(location, file)| location.remove(&file))
+    placed.drain(..).try_for_each(|(location, file)| location.remove(&[file]))
 }
 
 fn attempt(

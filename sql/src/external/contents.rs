@@ -47,7 +47,10 @@ impl Contents {
     /// `named` are positions among the columns that are found by name.
     pub fn read(self: &Arc<Self>, file: &Registered, has_value: bool, named: &[usize]) -> AllRows {
         let rows = self.open(file, has_value, named).unwrap_or_else(|error| Box::new(once(Err(error))));
-        // It may be written to while it is read.
+        if self.table.location.bucket().is_some() {
+            return rows;
+        }
+        // It may be written to while it is read, which in a bucket fails the read itself.
         let (contents, file) = (Arc::clone(self), file.clone());
         Box::new(rows.chain(once(()).filter_map(move |()| contents.verify(&file).err().map(Err))))
     }
@@ -97,7 +100,7 @@ impl Contents {
             path: file.path.strip_prefix(&prefix).unwrap_or(&file.path).to_owned(),
             ..file.clone()
         };
-        lakes::read(format, &self.table.lake_location()?, &file, columns)
+        lakes::read(format, self.table.lake_place(format)?, &file, columns)
     }
 
     fn columns(&self, file: &Registered, named: &[usize]) -> Result<Batches> {
@@ -147,7 +150,13 @@ impl Contents {
 
 impl ExternalTable {
     fn source(&self, file: &Registered) -> Result<Source> {
-        Source::open(&self.location.local_file(&file.path)?).map_err(unreadable)
+        let Some(bucket) = self.location.bucket() else {
+            return Source::open(&self.location.address(&file.path)?).map_err(unreadable);
+        };
+        let source = bucket.source(&file.path, file.size, &file.identity);
+        source.map_err(|error| {
+            Error::new(code::EXECUTION, error.to_string()).in_file(&bucket.shown(&file.path))
+        })
     }
 
     /// The columns of a table that declares none: a Delta or Iceberg table's, or those of its Parquet files.

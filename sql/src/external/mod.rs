@@ -9,8 +9,6 @@ mod reading;
 pub(crate) mod registry;
 mod relation;
 
-use std::path::PathBuf;
-
 use arrow::datatypes::SchemaRef;
 use firndb::{ObjectInfo, ObjectKind};
 
@@ -20,7 +18,7 @@ pub(crate) use relation::{FILENAME, VALUE, is_reserved};
 use crate::binder::Binder;
 use crate::error::code;
 use crate::formats::FileFormat;
-use crate::lakes::{self, LakeFormat};
+use crate::lakes::{self, LakeFormat, LakePlace};
 use crate::stages::{self, Location};
 use crate::syntax::SettingValue;
 use crate::temporary::shown_name;
@@ -80,13 +78,18 @@ impl ExternalTable {
     }
 
     /// Where a Delta or Iceberg table is.
-    fn lake_location(&self) -> Result<PathBuf> {
-        self.location.local_file(self.location.prefix())
+    fn lake_place(&self, format: LakeFormat) -> Result<LakePlace> {
+        let prefix = self.lake_prefix(format)?;
+        let bucket = self.location.bucket().map(|stage| stage.subfolder(&prefix)).transpose();
+        let bucket = bucket.map_err(|error| {
+            Error::new(code::BAD_ARGUMENT, format!("Can't reach '{}': {error}", prefix.escape_debug()))
+        })?;
+        Ok(LakePlace { location: self.location.address(self.location.prefix())?, bucket })
     }
 
     /// What the paths of such a table's files start with in the stage.
     fn lake_prefix(&self, format: LakeFormat) -> Result<String> {
-        let (root, location) = (self.location.local_file("")?, self.lake_location()?);
+        let (root, location) = (self.location.address("")?, self.location.address(self.location.prefix())?);
         let outside = || {
             let message =
                 format!("The {format} table of '{}' lies outside its stage.", self.location.prefix());

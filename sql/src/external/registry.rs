@@ -99,7 +99,7 @@ impl ExternalTable {
             )));
         }
         let prefix = self.lake_prefix(format)?;
-        let mut snapshot = lakes::snapshot(format, &self.lake_location()?)?;
+        let mut snapshot = lakes::snapshot(format, self.lake_place(format)?)?;
         snapshot.files.iter_mut().for_each(|file| file.path.insert_str(0, &prefix));
         Ok((snapshot.files, Some(snapshot.schema)))
     }

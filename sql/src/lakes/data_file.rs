@@ -1,16 +1,17 @@
 //! Reading one Parquet file of a table, without its deleted rows.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use firndb_files::input::Stored;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelector,
 };
 use parquet::basic::Type as PhysicalType;
 use parquet::errors::ParquetError;
+use parquet::file::reader::Length;
 use roaring::RoaringTreemap;
 
 use super::LakeFile;
@@ -62,9 +63,9 @@ pub(super) fn open(
     folder: &TableFolder,
     path: &str,
     size: u64,
-) -> Result<ParquetRecordBatchReaderBuilder<File>> {
-    let file = File::open(folder.locate(path)?).map_err(|error| folder.fault_in(path, error))?;
-    let found = file.metadata().map_err(|error| folder.fault_in(path, error))?.len();
+) -> Result<ParquetRecordBatchReaderBuilder<Stored>> {
+    let file = folder.file(path)?;
+    let found = file.len();
     if found != size {
         return Err(
             folder.fault_in(path, format!("it has {found} bytes, but the table's metadata says {size}"))
@@ -74,7 +75,7 @@ pub(super) fn open(
     Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_batch_size(BATCH_ROWS))
 }
 
-fn read_footer(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
+fn read_footer(file: &Stored) -> Result<ArrowReaderMetadata, ParquetError> {
     // The table says what the types are, not the Arrow schema that a writer may have left in the file.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let footer = ArrowReaderMetadata::load(file, options.clone())?;

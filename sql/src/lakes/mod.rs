@@ -16,12 +16,13 @@ mod iceberg;
 mod layout;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 
 use self::folder::TableFolder;
+use crate::stages::BucketFolder;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,14 @@ impl fmt::Display for LakeFormat {
             Self::Iceberg => "Iceberg",
         })
     }
+}
+
+/// Where a table is.
+pub(crate) struct LakePlace {
+    /// The path or URL that the user named: the folder, or a metadata file in it.
+    pub location: PathBuf,
+    /// The [`table_folder`], if it is in a bucket.
+    pub bucket: Option<BucketFolder>,
 }
 
 /// A table's current version.
@@ -66,7 +75,7 @@ pub(crate) fn table_folder(format: LakeFormat, location: &Path) -> &Path {
     location.ancestors().nth(2).filter(|_| names_metadata).unwrap_or(location)
 }
 
-pub(crate) fn snapshot(format: LakeFormat, location: &Path) -> Result<LakeSnapshot> {
+pub(crate) fn snapshot(format: LakeFormat, place: LakePlace) -> Result<LakeSnapshot> {
     let list: fn(&TableFolder) -> Result<LakeSnapshot> = match format {
         #[cfg(feature = "delta")]
         LakeFormat::Delta => delta::snapshot,
@@ -81,7 +90,7 @@ pub(crate) fn snapshot(format: LakeFormat, location: &Path) -> Result<LakeSnapsh
             )))
         },
     };
-    let folder = TableFolder::open(format, location)?;
+    let folder = TableFolder::open(format, place)?;
     let mut snapshot = list(&folder)?;
     snapshot.files.sort_by(|a, b| a.path.cmp(&b.path));
     let twice = snapshot.files.array_windows().find(|[a, b]| a.path == b.path);
@@ -94,9 +103,9 @@ pub(crate) fn snapshot(format: LakeFormat, location: &Path) -> Result<LakeSnapsh
 /// The file's live rows as the columns of `schema`, which are found by name. One that the table lacks is NULL.
 pub(crate) fn read(
     format: LakeFormat,
-    location: &Path,
+    place: LakePlace,
     file: &LakeFile,
     schema: &Schema,
 ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch, Error>> + Send>> {
-    Ok(Box::new(data_file::read(TableFolder::open(format, location)?, file, schema)?))
+    Ok(Box::new(data_file::read(TableFolder::open(format, place)?, file, schema)?))
 }

@@ -37,17 +37,18 @@ pub(super) fn sort_out(
     files: Vec<StagedFile>,
     is_unclosed: &dyn Fn(&Path) -> bool,
 ) -> Result<(Vec<StagedFile>, Vec<StagedFile>)> {
-    let (mut whole, mut others) = (Vec::new(), Vec::new());
-    if files.is_empty() {
-        return Ok((whole, others));
+    // An object isn't listed until it is whole.
+    if files.is_empty() || location.bucket().is_some() {
+        return Ok((files, Vec::new()));
     }
+    let (mut whole, mut others) = (Vec::new(), Vec::new());
     // Another machine's clock may have set the time, so it is trusted only when it is well past.
     if files.iter().any(|file| !file.modified.elapsed().is_ok_and(|age| age > SETTLING * 10)) {
         std::thread::sleep(SETTLING);
     }
     let writers = writers::Writers::now();
     for file in files {
-        let path = location.local_file(&file.path)?;
+        let path = location.address(&file.path)?;
         let is_open = is_unclosed(&path) || writers.have_open(&path);
         let is_whole = !is_open && location.find(&file.path)?.as_ref() == Some(&file);
         if is_whole { &mut whole } else { &mut others }.push(file);

@@ -1,4 +1,4 @@
-//! Watching the folders of pipes' stages. A folder that can't be watched is still scanned now and then.
+//! Watching the folders of pipes' stages. One that can't be watched, as a bucket's, is still scanned now and then.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

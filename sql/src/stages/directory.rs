@@ -92,8 +92,7 @@ pub(crate) fn refresh(
     for file in location.list(None)? {
         if before.get(&file.path) != Some(&file.etag) {
             let Some(md5) = location.md5(&file)? else { continue };
-            let url = url::Url::from_file_path(location.local_file(&file.path)?).map(String::from).ok();
-            fresh.push((file.clone(), md5, url));
+            fresh.push((file.clone(), md5, location.file_url(&file)?));
         }
         after.insert(file.path, file.etag);
     }

@@ -40,9 +40,14 @@ pub(crate) fn remove_dropped_folders(database: &Database) -> io::Result<()> {
 }
 
 /// Whether a name is a hidden file's, or that of an upload which `object_store` hasn't finished.
-pub(super) fn is_hidden(name: &str, is_file: bool) -> bool {
+fn is_hidden(name: &str, is_file: bool) -> bool {
     let is_count = |text: &str| !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit());
     name.starts_with('.') || (is_file && name.split_once('#').is_some_and(|(_, suffix)| is_count(suffix)))
+}
+
+/// Whether a file or one of its folders has such a name.
+pub(super) fn is_hidden_path(path: &str) -> bool {
+    path.rsplit('/').enumerate().any(|(depth, name)| is_hidden(name, depth == 0))
 }
 
 /// The path with its links resolved, as far as it exists.

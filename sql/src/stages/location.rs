@@ -1,29 +1,24 @@
 //! The files under a path of a stage.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
 use std::time::SystemTime;
 
 use firndb::{ObjectInfo, ObjectKind};
 use firndb_files::input::Source;
-use md5::{Digest, Md5};
-use object_store::ObjectStoreExt;
-use object_store::local::LocalFileSystem;
-use object_store::path::Path as Key;
 use regex::Regex;
+use tempfile::NamedTempFile;
 
-use super::folder::{Folder, is_hidden, is_missing};
+use super::BucketFolder;
+use super::folder::{Folder, is_hidden_path};
 use crate::binder::Binder;
 use crate::catalog::lookup;
 use crate::error::code;
 use crate::syntax::StagePath;
 use crate::temporary::shown_name;
 use crate::{Error, Result};
-
-const PART_BYTES: u64 = 8 << 20;
 
 /// A file as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +27,7 @@ pub(crate) struct StagedFile {
     pub path: String,
     pub size: u64,
     pub modified: SystemTime,
-    /// It changes whenever the file is written.
+    /// It changes whenever the file is written, or in a bucket whenever its content changes.
     pub etag: String,
 }
 
@@ -41,8 +36,13 @@ pub(crate) struct StagedFile {
 pub(crate) struct Location {
     stage: ObjectInfo,
     prefix: String,
-    folder: Folder,
-    store: LocalFileSystem,
+    store: Store,
+}
+
+#[derive(Clone, Debug)]
+enum Store {
+    Local(Folder),
+    Bucket(BucketFolder),
 }
 
 impl Location {
@@ -53,9 +53,13 @@ impl Location {
     }
 
     pub fn of_stage(stage: &ObjectInfo, prefix: &str) -> Result<Self> {
-        let folder = Folder::of(stage).map_err(|error| failure(stage, "Can't find the folder", error))?;
-        let store = LocalFileSystem::new().with_fsync(true);
-        let mut location = Self { stage: stage.clone(), prefix: String::new(), folder, store };
+        let store = match BucketFolder::at(stage.text().unwrap_or_default())? {
+            Some(bucket) => Store::Bucket(bucket),
+            None => Store::Local(
+                Folder::of(stage).map_err(|error| failure(stage, "Can't find the folder", error))?,
+            ),
+        };
+        let mut location = Self { stage: stage.clone(), prefix: String::new(), store };
         location.prefix = location.checked(prefix)?;
         Ok(location)
     }
@@ -82,10 +86,19 @@ impl Location {
         Ok(Self { prefix, ..self.clone() })
     }
 
-    /// The stage's folder, whatever the prefix. One that is Firn's is made if need be.
+    /// The stage's folder, whatever the prefix, if it is on this machine. One that is Firn's is made if need be.
     pub fn local_folder(&self) -> Option<PathBuf> {
-        let is_there = !self.folder.is_own() || std::fs::create_dir_all(&self.folder.root).is_ok();
-        is_there.then(|| self.folder.root.clone())
+        let Store::Local(folder) = &self.store else { return None };
+        let is_there = !folder.is_own() || std::fs::create_dir_all(&folder.root).is_ok();
+        is_there.then(|| folder.root.clone())
+    }
+
+    /// The stage's folder, whatever the prefix, if it is in a bucket.
+    pub fn bucket(&self) -> Option<&BucketFolder> {
+        match &self.store {
+            Store::Local(_) => None,
+            Store::Bucket(bucket) => Some(bucket),
+        }
     }
 
     /// What LIST and COPY call a file: its URL, or `stage/path` in a stage that has none.
@@ -99,12 +112,23 @@ impl Location {
     /// The files under the prefix, by path. The pattern must match the whole of a path.
     pub fn list(&self, pattern: Option<&str>) -> Result<Vec<StagedFile>> {
         let pattern = pattern.map(whole_match).transpose()?;
-        let paths = self.folder.files(&self.prefix);
+        let is_wanted = |path: &str| pattern.as_ref().is_none_or(|pattern| pattern.is_match(path));
+        let folder = match &self.store {
+            Store::Local(folder) => folder,
+            Store::Bucket(bucket) => {
+                let files = bucket.files(&self.prefix, |path| !is_hidden_path(path) && is_wanted(path));
+                return files.map_err(|error| self.failure("list", &self.prefix, error));
+            }
+        };
         let mut files = Vec::new();
-        for path in paths.map_err(|error| failure(&self.stage, "Can't list the files", error))? {
-            if pattern.as_ref().is_none_or(|pattern| pattern.is_match(&path.to_string_lossy())) {
-                let unreadable = || self.failure("list", &path.to_string_lossy(), "its name isn't UTF-8");
-                files.extend(self.head(path.to_str().ok_or_else(unreadable)?)?);
+        for path in
+            folder.files(&self.prefix).map_err(|error| failure(&self.stage, "Can't list the files", error))?
+        {
+            let shown = path.to_string_lossy();
+            if is_wanted(&shown) {
+                let path =
+                    path.to_str().ok_or_else(|| self.failure("list", &shown, "its name isn't UTF-8"))?;
+                files.extend(folder.head(path).map_err(|error| self.failure("read", path, error))?);
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
@@ -114,90 +138,90 @@ impl Location {
     /// The file of this very path, as it is now.
     pub fn find(&self, path: &str) -> Result<Option<StagedFile>> {
         let path = self.checked(path)?;
-        if self.folder.root.join(&path).is_file() { self.head(&path) } else { Ok(None) }
-    }
-
-    fn head(&self, path: &str) -> Result<Option<StagedFile>> {
-        match wait(self.store.head(&self.key(path)?)) {
-            Ok(found) => Ok(Some(StagedFile {
-                path: path.to_owned(),
-                size: found.size,
-                modified: found.last_modified.into(),
-                etag: found.e_tag.unwrap_or_default().trim_matches('"').to_owned(),
-            })),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(self.failure("read", path, error)),
-        }
-    }
-
-    pub fn open(&self, file: &StagedFile) -> Result<Source> {
-        Source::open(&self.local_file(&file.path)?).map_err(|error| self.failure("read", &file.path, error))
-    }
-
-    /// The MD5 of its content, unless it is gone by now.
-    pub fn md5(&self, file: &StagedFile) -> Result<Option<String>> {
-        let path = self.local_file(&file.path)?;
-        let digest = || {
-            let (mut content, mut md5, mut buffer) =
-                (std::fs::File::open(path)?, Md5::new(), vec![0; 64 << 10]);
-            while let read @ 1.. = content.read(&mut buffer)? {
-                md5.update(&buffer[..read]);
-            }
-            Ok(hex::encode(md5.finalize()))
+        let found = match &self.store {
+            Store::Local(folder) if folder.root.join(&path).is_file() => folder.head(&path),
+            Store::Local(_) => Ok(None),
+            Store::Bucket(bucket) => bucket.head(&path),
         };
-        match digest() {
-            Err(error) if is_missing(&error) => Ok(None),
-            digest => digest.map(Some).map_err(|error| self.failure("read", &file.path, error)),
-        }
+        found.map_err(|error| self.failure("read", &path, error))
     }
 
-    /// Where a file or folder of the stage is on this machine.
-    pub fn local_file(&self, path: &str) -> Result<PathBuf> {
-        Ok(self.folder.root.join(self.checked(path)?))
+    /// In a bucket, reading fails if the file is no longer the one that was listed.
+    pub fn open(&self, file: &StagedFile) -> Result<Source> {
+        let path = self.checked(&file.path)?;
+        let source = match &self.store {
+            Store::Local(folder) => Source::open(&folder.root.join(&path)).map_err(io::Error::other),
+            Store::Bucket(bucket) => bucket.source(&path, file.size, &file.etag),
+        };
+        source.map_err(|error| self.failure("read", &path, error))
+    }
+
+    /// The MD5 of its content, unless it is gone by now. An object's ETag stands for it, to spare a download.
+    pub fn md5(&self, file: &StagedFile) -> Result<Option<String>> {
+        let Store::Local(folder) = &self.store else { return Ok(Some(file.etag.clone())) };
+        folder.md5(&self.checked(&file.path)?).map_err(|error| self.failure("read", &file.path, error))
+    }
+
+    /// Where a file or folder of the stage is: its path on this machine, or its URL in a bucket.
+    pub fn address(&self, path: &str) -> Result<PathBuf> {
+        let path = self.checked(path)?;
+        Ok(match &self.store {
+            Store::Local(folder) => folder.root.join(path),
+            Store::Bucket(bucket) => bucket.shown(&path).into(),
+        })
+    }
+
+    /// A file's URL, with escapes.
+    pub fn file_url(&self, file: &StagedFile) -> Result<Option<String>> {
+        let url = match &self.store {
+            Store::Local(_) => url::Url::from_file_path(self.address(&file.path)?).ok(),
+            Store::Bucket(bucket) => bucket.url(&file.path),
+        };
+        Ok(url.map(String::from))
+    }
+
+    /// Copies a file out, into a new one in this folder that is removed unless the caller keeps it.
+    pub fn get(&self, file: &StagedFile, folder: &Path) -> Result<NamedTempFile> {
+        let address = self.address(&file.path)?;
+        let copy = || {
+            let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+            match &self.store {
+                Store::Local(_) => std::fs::copy(address, &draft).map(drop)?,
+                Store::Bucket(bucket) => bucket.download(file, &mut draft)?,
+            }
+            io::Result::Ok(draft)
+        };
+        copy().map_err(|error| self.failure("download", &file.path, error))
     }
 
     /// Copies a file in, whole or not at all. Without `overwrite`, a path that is taken is an `AlreadyExists` error.
     pub fn put(&self, path: &str, local_file: &Path, overwrite: bool) -> Result<StagedFile> {
         let path = self.checked(path)?;
-        let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-        if name.is_empty() || is_hidden(name, true) || folders.split('/').any(|it| is_hidden(it, false)) {
+        if path.is_empty() || path.ends_with('/') || is_hidden_path(&path) {
             return Err(self.failure("write", &path, "a stage doesn't list a file of such a name"));
         }
-        let (key, draft) = (self.key(&path)?, self.key(&format!(".{:016x}", rand::random::<u64>()))?);
-        self.upload(local_file, &draft).map_err(|error| self.failure("write", &path, error))?;
-        let renamed = match overwrite {
-            true => wait(self.store.rename(&draft, &key)),
-            false => wait(self.store.rename_if_not_exists(&draft, &key)),
+        let placed = match &self.store {
+            Store::Local(folder) => folder.put(&path, local_file, overwrite),
+            Store::Bucket(bucket) => bucket.put(&path, local_file, overwrite),
         };
-        if let Err(error) = renamed {
-            let _ = wait(self.store.delete(&draft));
-            return Err(match error {
-                object_store::Error::AlreadyExists { .. } => {
-                    Error::new(code::ALREADY_EXISTS, format!("File '{}' already exists.", self.shown(&path)))
-                }
-                _ => self.failure("write", &path, error),
-            });
-        }
-        self.head(&path)?.ok_or_else(|| self.failure("write", &path, "it was removed at once"))
-    }
-
-    fn upload(&self, local_file: &Path, key: &Key) -> std::io::Result<()> {
-        let file = std::fs::File::open(local_file)?;
-        let mut upload = wait(self.store.put_multipart(key))?;
-        loop {
-            let mut part = Vec::new();
-            if (&file).take(PART_BYTES).read_to_end(&mut part)? == 0 {
-                return Ok(wait(upload.complete()).map(drop)?);
+        placed.map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => {
+                Error::new(code::ALREADY_EXISTS, format!("File '{}' already exists.", self.shown(&path)))
             }
-            wait(upload.put_part(part.into()))?;
-        }
+            _ => self.failure("write", &path, error),
+        })
     }
 
-    /// It is no fault if the file is gone already.
-    pub fn remove(&self, file: &StagedFile) -> Result<()> {
-        match wait(self.store.delete(&self.key(&self.checked(&file.path)?)?)) {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(self.failure("remove", &file.path, error)),
+    /// It is no fault if some are gone already.
+    pub fn remove(&self, files: &[StagedFile]) -> Result<()> {
+        match &self.store {
+            Store::Local(folder) => files.iter().try_for_each(|StagedFile { path, .. }| {
+                folder.remove(&self.checked(path)?).map_err(|error| self.failure("remove", path, error))
+            }),
+            Store::Bucket(bucket) => bucket.remove(files).map_err(|error| match files {
+                [only] => self.failure("remove", &only.path, error),
+                _ => self.failure("remove files from", &self.prefix, error),
+            }),
         }
     }
 
@@ -207,10 +231,12 @@ impl Location {
             path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/");
         let is_inside = !path.starts_with('/')
             && !path.split('/').any(|part| part == "..")
-            && self
-                .folder
-                .holds(&self.folder.root.join(&plain))
-                .map_err(|error| self.failure("reach", path, error))?;
+            && match &self.store {
+                Store::Local(folder) => folder
+                    .holds(&folder.root.join(&plain))
+                    .map_err(|error| self.failure("reach", path, error))?,
+                Store::Bucket(_) => true,
+            };
         if !is_inside {
             let (path, stage) = (path.escape_debug(), shown_name(&self.stage.name()));
             let message = format!(
@@ -224,12 +250,8 @@ impl Location {
         Ok(plain)
     }
 
-    fn key(&self, path: &str) -> Result<Key> {
-        let key = Key::from_absolute_path(self.folder.root.join(path));
-        key.map_err(|_| self.failure("reach", path, "its path has a control character, or isn't UTF-8"))
-    }
-
     fn failure(&self, verb: &str, path: &str, cause: impl Display) -> Error {
+        let path = self.bucket().map_or_else(|| path.to_owned(), |bucket| bucket.shown(path));
         failure(&self.stage, &format!("Can't {verb} '{}'", path.escape_debug()), cause)
     }
 }
@@ -248,22 +270,4 @@ pub(crate) fn whole_match(pattern: &str) -> Result<Regex> {
             format!("invalid value [{pattern}] for parameter 'PATTERN': {cause}"),
         )
     })
-}
-
-/// Blocks on a call of the store. Unlike the usual executors, this may run within another, as a caller's thread may.
-fn wait<T>(call: impl Future<Output = T>) -> T {
-    struct Unpark(std::thread::Thread);
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
-    let mut call = std::pin::pin!(tokio::task::unconstrained(call));
-    loop {
-        match call.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(outcome) => return outcome,
-            Poll::Pending => std::thread::park(),
-        }
-    }
 }

@@ -1,14 +1,18 @@
 //! Stages: named folders of files.
 //!
-//! A stage's text is its folder's absolute path. It is empty if the folder is Firn's, `stages/<id>` in the database's.
+//! A stage's text is its folder's absolute path, or a bucket's URL. It is empty if the folder is Firn's, `stages/<id>` in the
+//! database's.
 
+mod bucket;
 pub(crate) mod directory;
 mod folder;
+mod local_files;
 mod location;
 pub(crate) mod transfer;
 
 use firndb::ObjectInfo;
 
+pub(crate) use bucket::BucketFolder;
 pub(crate) use folder::remove_dropped_folders;
 pub(crate) use location::{Location, StagedFile, whole_match};
 
@@ -26,5 +30,6 @@ pub(crate) fn file_format(stage: &ObjectInfo) -> Result<Option<SettingValue>> {
 /// Its URL, unless its folder is Firn's.
 pub(crate) fn url(stage: &ObjectInfo) -> Option<String> {
     let folder = stage.text().filter(|folder| !folder.is_empty())?;
-    Some(format!("file://{}/", folder.trim_end_matches('/')))
+    let scheme = if bucket::without_scheme(folder).is_some() { "" } else { "file://" };
+    Some(format!("{scheme}{}/", folder.trim_end_matches('/')))
 }

@@ -32,6 +32,9 @@ pub(crate) fn local_path(url: &str) -> Result<PathBuf> {
     let is_scheme = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric());
     let path = match url.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
         Some((scheme, path)) if scheme.eq_ignore_ascii_case("file") => path,
+        Some((scheme, _)) if scheme.eq_ignore_ascii_case("s3") => {
+            return Err(Error::unsupported("a bucket's URL in place of a path on this machine"));
+        }
         Some((scheme, _)) => {
             return Err(Error::unsupported(format_args!("a URL that starts with {scheme}://")));
         }
@@ -130,13 +133,8 @@ pub(crate) fn get(location: &Location, files: &[StagedFile], folder: &Path) -> R
     }
     fs::create_dir_all(folder).map_err(failure("create", folder))?;
     for (name, file) in by_name {
-        let (source, target) = (location.local_file(&file.path)?, folder.join(name));
-        let copy = || {
-            let draft = NamedTempFile::new_in(folder)?;
-            fs::copy(&source, &draft)?;
-            draft.persist(&target).map(drop).map_err(io::Error::from)
-        };
-        copy().map_err(failure("download to", &target))?;
+        let (draft, target) = (location.get(file, folder)?, folder.join(name));
+        draft.persist(&target).map_err(io::Error::from).map_err(failure("download to", &target))?;
     }
     Ok(())
 }

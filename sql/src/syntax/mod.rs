@@ -15,6 +15,7 @@ mod paths;
 mod pipes;
 mod reader;
 mod script;
+mod secrets;
 mod show;
 mod source;
 mod statement;
@@ -34,6 +35,7 @@ pub(crate) use options::{Setting, SettingValue};
 pub(crate) use paths::StagePath;
 pub(crate) use pipes::PipeCommand;
 pub use script::{Script, ScriptStatement};
+pub(crate) use secrets::without_secrets;
 pub(crate) use source::Source;
 pub(crate) use tasks::{TaskChange, TaskCommand, body_statements, watched_streams};
 

@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 
 use super::reader::Reader;
+use super::secrets;
 use crate::Result;
 
 const DEEPEST_LIST: usize = 8;
@@ -143,8 +144,16 @@ impl Reader<'_> {
 
     fn setting_at(&mut self, depth: usize) -> Result<Setting> {
         let setting = self.setting_name()?;
+        if secrets::OPTIONS.contains(&setting.name.as_str()) {
+            return Err(secrets::refusal(setting.place));
+        }
         self.expect_token(&Token::Eq)?;
-        Ok(Setting { value: Some(self.setting_value(depth)?), ..setting })
+        match self.setting_value(depth)? {
+            SettingValue::Text(url) if setting.name == "URL" && secrets::is_url_with_secret(&url) => {
+                Err(secrets::refusal(setting.place))
+            }
+            value => Ok(Setting { value: Some(value), ..setting }),
+        }
     }
 
     pub fn setting_value(&mut self, depth: usize) -> Result<SettingValue> {

@@ -28,6 +28,7 @@ impl StagePath {
     pub fn parse(text: &str, place: Location) -> Result<Self> {
         let malformed = || syntax_error(&format!("'{text}' is no stage path, such as @stage/folder/"), place);
         let rest = text.strip_prefix('@').ok_or_else(|| match text.contains("://") {
+            true if super::secrets::is_url_with_secret(text) => super::secrets::refusal(place),
             true => Error::unsupported("a URL in place of a stage").at(place),
             false => malformed(),
         })?;

@@ -143,7 +143,7 @@ pub(super) fn parser_of(tokens: &[TokenWithSpan]) -> Parser<'static> {
 }
 
 pub(crate) fn syntax_error(cause: &str, place: Location) -> Error {
-    Error::new(code::SYNTAX, format!("syntax error: {cause}")).at(place)
+    Error::new(code::SYNTAX, format!("syntax error: {}", super::without_secrets(cause))).at(place)
 }
 
 impl From<ParserError> for Error {

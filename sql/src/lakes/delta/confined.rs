@@ -12,15 +12,20 @@ use delta_kernel::{
     PredicateRef, StorageHandler,
 };
 use delta_kernel_default_engine::DefaultEngineBuilder;
+use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use url::Url;
 
+use super::bucket_store::BucketStore;
 use crate::lakes::folder::TableFolder;
 
 /// The way from the folder to the file that `url` names, if it is in there.
 pub(super) fn relative(folder: &TableFolder, url: &Url) -> Option<String> {
-    let is_plain_file = url.scheme() == "file" && url.query().is_none() && url.fragment().is_none();
-    folder.relative(&url.to_file_path().ok().filter(|_| is_plain_file)?)
+    let url = Some(url).filter(|url| url.query().is_none() && url.fragment().is_none())?;
+    match &folder.bucket {
+        Some(bucket) => bucket.path_of(url),
+        None => folder.relative(&url.to_file_path().ok().filter(|_| url.scheme() == "file")?),
+    }
 }
 
 #[derive(Clone)]
@@ -32,7 +37,11 @@ pub(super) struct Confined {
 impl Confined {
     /// The engine waits on a thread of its own, so it may be called from within a runtime.
     pub fn new(folder: &TableFolder) -> Self {
-        let inner = DefaultEngineBuilder::new(Arc::new(LocalFileSystem::new())).build();
+        let store: Arc<dyn ObjectStore> = match &folder.bucket {
+            Some(bucket) => Arc::new(BucketStore::new(bucket)),
+            None => Arc::new(LocalFileSystem::new()),
+        };
+        let inner = DefaultEngineBuilder::new(store).build();
         Self { folder: folder.clone(), inner: Arc::new(inner) }
     }
 
@@ -40,7 +49,7 @@ impl Confined {
         let root = &self.folder.root;
         // A missing file is for the kernel to judge: some are optional.
         let stays =
-            |path| root.join::<String>(path).canonicalize().map_or(true, |real| real.starts_with(root));
+            |path| self.folder.real(&root.join::<String>(path)).map_or(true, |real| real.starts_with(root));
         match relative(&self.folder, url).is_some_and(stays) {
             true => Ok(()),
             false => Err(KernelError::generic(format!("{url} lies outside the table's folder"))),

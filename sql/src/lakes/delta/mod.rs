@@ -1,5 +1,6 @@
 //! A Delta table's current files, from its log.
 
+mod bucket_store;
 mod confined;
 
 use std::collections::HashMap;
@@ -23,10 +24,14 @@ use super::{LakeFile, LakeSnapshot};
 use crate::Result;
 
 pub(super) fn snapshot(folder: &TableFolder) -> Result<LakeSnapshot> {
-    if !folder.root.join("_delta_log").is_dir() {
+    if !folder.has_folder("_delta_log")? {
         return Err(folder.fault("it has no _delta_log folder"));
     }
-    let url = Url::from_directory_path(&folder.root).map_err(|()| folder.fault("its path makes no URL"))?;
+    let url = match &folder.bucket {
+        Some(bucket) => bucket.url(""),
+        None => Url::from_directory_path(&folder.root).ok(),
+    };
+    let url = url.ok_or_else(|| folder.fault("its path makes no URL"))?;
     let engine = Confined::new(folder);
     let snapshot = Snapshot::builder_for(url).build(&engine);
     let scan = snapshot.and_then(|it| it.scan_builder().build()).map_err(|error| folder.fault(error))?;

@@ -15,17 +15,20 @@ const REMEDY: &str = "name the current metadata file in LOCATION";
 
 pub(super) fn current(folder: &TableFolder) -> Result<TableMetadata> {
     if metadata_stem(&folder.location).is_some() {
-        let path = folder.location.canonicalize().map_err(|error| folder.fault(error))?;
+        let path = folder.real(&folder.location).map_err(|error| folder.fault(error))?;
         return parse(folder, &folder.relative(&path).ok_or_else(|| folder.outside("its metadata file"))?);
     }
-    let names = list(folder)?;
+    if !folder.has_folder("metadata")? {
+        return Err(folder.fault("it has no metadata folder"));
+    }
+    let names = folder.list("metadata")?;
     let mut versions = BTreeMap::<u64, Vec<&str>>::new();
     for name in &names {
         if let Some(version) = version_of(name) {
             versions.entry(version).or_default().push(name);
         }
     }
-    let candidates = match folder.root.join(HINT).exists() {
+    let candidates = match names.iter().any(|name| name == HINT) {
         true => hinted(folder, &names, &versions)?,
         false => highest(folder, &versions)?,
     };
@@ -34,19 +37,6 @@ pub(super) fn current(folder: &TableFolder) -> Result<TableMetadata> {
         [] => Err(folder.fault(format!("it has no numbered metadata file; {REMEDY}"))),
         several => Err(folder.fault(format!("{} have the same version; {REMEDY}", several.join(" and ")))),
     }
-}
-
-fn list(folder: &TableFolder) -> Result<Vec<String>> {
-    if !folder.root.join("metadata").is_dir() {
-        return Err(folder.fault("it has no metadata folder"));
-    }
-    let entries =
-        std::fs::read_dir(folder.locate("metadata")?).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let entries = entries.map_err(|error| folder.fault_in("metadata", error))?;
-    let names = entries.iter().filter_map(|entry| Some(format!("metadata/{}", entry.file_name().to_str()?)));
-    let mut names: Vec<_> = names.collect();
-    names.sort();
-    Ok(names)
 }
 
 /// Files are named `v7.metadata.json` or `00007-UUID.metadata.json`.

@@ -106,7 +106,8 @@ pub fn run(runner: &mut Runner, database: &Database) -> Result<()> {
             Some(Request::Exit) => return Ok(()),
             Some(Request::Help) => warn(HELP),
             None => {
-                if editor.add_history_entry(text.trim_end())?
+                if !may_hold_secret(&text)
+                    && editor.add_history_entry(text.trim_end())?
                     && let Some(file) = &history
                     && let Err(error) = editor.append_history(file)
                 {
@@ -143,6 +144,18 @@ fn prompt(connection: &Connection) -> String {
     let (database, schema) = connection.namespace();
     let star = if connection.in_transaction() { "*" } else { "" };
     format!("{database}.{schema}{star}> ").replace(char::is_control, "?")
+}
+
+/// Statements with credentials are refused, and must not live on in the history.
+fn may_hold_secret(text: &str) -> bool {
+    let text = text.to_uppercase();
+    let is_url_with_secret =
+        |word: &str| word.split_once("S3://").is_some_and(|(_, rest)| rest.contains(['@', '?']));
+    let packed: String = text.split_whitespace().collect();
+    ["CREDENTIALS=(", "AWS_KEY_ID", "AWS_SECRET_KEY", "AWS_TOKEN"]
+        .iter()
+        .any(|option| packed.contains(option))
+        || text.split_whitespace().any(is_url_with_secret)
 }
 
 fn history_file() -> Option<PathBuf> {
