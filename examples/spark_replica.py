@@ -8,7 +8,9 @@ key's last change into `replica`, in the transaction that consumes a stream on `
 
 import argparse
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import to_arrow_schema
 
 import firndb
 import firndb.spark
@@ -16,15 +18,15 @@ import firndb.spark
 
 def merge_statement(columns: list[str], key: str) -> str:
     names = [f'"{name}"' for name in columns]
+    is_gone = "_change_type IN ('delete', 'update_preimage')"
     return f"""
         MERGE INTO replica USING (
-            SELECT * FROM unmerged WHERE _change_type <> 'update_preimage'
-            QUALIFY ROW_NUMBER() OVER (
-                PARTITION BY "{key}" ORDER BY _commit_version DESC, _change_type = 'delete') = 1
+            SELECT *, {is_gone} AS is_gone FROM unmerged
+            QUALIFY ROW_NUMBER() OVER (PARTITION BY "{key}" ORDER BY _commit_version DESC, {is_gone}) = 1
         ) latest ON replica."{key}" = latest."{key}"
-        WHEN MATCHED AND latest._change_type = 'delete' THEN DELETE
+        WHEN MATCHED AND latest.is_gone THEN DELETE
         WHEN MATCHED THEN UPDATE SET {", ".join(f"{name} = latest.{name}" for name in names)}
-        WHEN NOT MATCHED AND latest._change_type <> 'delete'
+        WHEN NOT MATCHED AND NOT latest.is_gone
             THEN INSERT VALUES ({", ".join(f"latest.{name}" for name in names)})"""
 
 
@@ -41,12 +43,10 @@ def main() -> None:
     feed = reader.load(arguments.source)
     with firndb.open(arguments.target) as target:
         if not target.streams():
-            with firndb.open(arguments.source, create=False) as source, target.transaction():
-                table = source.table(arguments.table)
-                target.create_table(
-                    "replica", table.scan(where=[(arguments.key, "in", [])]), key=arguments.key
-                )
-                target.create_table("changes", table.changes(table.version).to_arrow().schema)
+            columns = to_arrow_schema(feed.schema, timezone="UTC")
+            with target.transaction():
+                target.create_table("replica", pa.schema(list(columns)[:-3]), key=arguments.key)
+                target.create_table("changes", columns)
                 target.create_stream("unmerged", "changes")
         writer = feed.writeStream.format("firn").options(
             table="changes", checkpointLocation=arguments.checkpoint

@@ -13,14 +13,44 @@ use crate::Result;
 
 thread_local! {
     static SERIAL: Cell<bool> = const { Cell::new(false) };
+    static PACE: Cell<Pace> = const { Cell::new(Pace::Full) };
+}
+
+/// How much of the machine a thread's parallel work takes.
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    Full,
+    /// Half of the cores, so that a commit that wakes from its sync finds one free.
+    Gentle,
+}
+
+impl Pace {
+    pub fn here() -> Self {
+        PACE.get()
+    }
+
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        let outer = PACE.replace(self);
+        let outcome = work();
+        PACE.set(outer);
+        outcome
+    }
 }
 
 /// The pool of this process: a forked child has none of its parent's threads.
 fn pool() -> Option<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let (mut slot, process) = (POOL.lock(), std::process::id());
+    type Slot = Mutex<Option<(u32, Arc<ThreadPool>)>>;
+    static POOLS: [Slot; 2] = [const { Mutex::new(None) }; 2];
+    let pace = Pace::here();
+    let (mut slot, process) = (POOLS[pace as usize].lock(), std::process::id());
     if slot.as_ref().is_none_or(|(owner, _)| *owner != process) {
-        let pool = ThreadPoolBuilder::new().thread_name(|index| format!("firn-{index}")).build().ok()?;
+        // Zero leaves the number to rayon.
+        let count = match pace {
+            Pace::Full => 0,
+            Pace::Gentle => Pace::Full.run(threads).div_ceil(2),
+        };
+        let builder = ThreadPoolBuilder::new().num_threads(count).start_handler(move |_| PACE.set(pace));
+        let pool = builder.thread_name(|index| format!("firn-{index}")).build().ok()?;
         std::mem::forget(slot.replace((process, Arc::new(pool))));
     }
     slot.as_ref().map(|(_, pool)| Arc::clone(pool))

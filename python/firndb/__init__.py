@@ -10,6 +10,7 @@ with stream.consume() as changes:
     print(changes)
 """
 
+from . import _native
 from ._clock import Clock
 from ._database import Database, Transaction, open, salvage, verify
 from ._errors import (
@@ -24,12 +25,12 @@ from ._errors import (
     StaleStreamError,
     StorageError,
 )
-from ._native import VERSION, Batch
+from ._native import Batch
 from ._rows import Changes, Result, Rows
 from ._stream import Stream
 from ._table import Counts, Table
 
-__version__ = VERSION
+__version__ = _native.VERSION
 
 __all__ = [
     "AlreadyExistsError",

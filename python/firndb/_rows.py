@@ -35,7 +35,7 @@ class Rows:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         names = self.columns
-        return (dict(zip(names, row)) for batch in self.batches() for row in batch.tuples())
+        return (dict(zip(names, row)) for batch in self.batches() for row in batch.to_tuples())
 
     def to_list(self) -> list[dict[str, Any]]:
         """All rows as dicts."""
@@ -43,7 +43,7 @@ class Rows:
 
     def to_tuples(self) -> list[tuple[Any, ...]]:
         """All rows as tuples."""
-        return [row for batch in self.batches() for row in batch.tuples()]
+        return [row for batch in self.batches() for row in batch.to_tuples()]
 
     def to_arrow(self) -> Any:
         """All rows as a `pyarrow.Table`."""
@@ -70,7 +70,7 @@ class Rows:
     def _head(self) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = []
         for batch in self.batches():
-            rows += batch.slice(0, _display.SHOWN_ROWS + 1).tuples()
+            rows += batch.slice(0, _display.SHOWN_ROWS + 1).to_tuples()
             if len(rows) > _display.SHOWN_ROWS:
                 break
         return rows

@@ -7,7 +7,7 @@ use firndb::{Database, ErrorKind, ObjectKind, Point, Scan, Snapshot, StreamOptio
 use pyo3::prelude::*;
 
 use crate::database::Handle;
-use crate::error::{Failure, Result};
+use crate::error::Result;
 use crate::input::Input;
 use crate::interrupt::released;
 use crate::rows::Rows;
@@ -123,7 +123,7 @@ impl Driver {
         rows: u64,
     ) -> Result<String> {
         let start = optional_point(start)?;
-        let (token, source, table) = self.run(py, |database| {
+        self.run(py, |database| {
             database.write(|tx| match tx.object(ObjectKind::Stream, stream) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     let now = || Ok(StreamOptions::default().initial_rows(initial_rows));
@@ -134,21 +134,19 @@ impl Driver {
             })?;
             let snapshot = database.snapshot()?;
             let mut token = snapshot.read_stream_up_to(stream, rows)?.token();
+            snapshot.check_token_is_for(&token, &self.table)?;
             if snapshot.stream(stream)?.has_initial_rows() {
                 token = snapshot.token_after(&token, rows, u64::MAX)?.unwrap_or(token);
             }
-            Ok((token, snapshot.stream(stream)?.table(), snapshot.table(&self.table)?.name()))
-        })?;
-        match source.is_some_and(|source| source == table) {
-            true => Ok(token.to_string()),
-            false => Err(Failure::input(format!("Stream {stream} is not on table {table}"))),
-        }
+            Ok(token.to_string())
+        })
     }
 
     /// Moves the stream to `done`, and gives the end of the next read if there is anything to read.
     fn advance(&self, py: Python<'_>, done: &str, rows: u64, last_commit: u64) -> Result<Option<String>> {
         self.run(py, |database| {
             let done: Token = done.parse()?;
+            database.snapshot()?.check_token_is_for(&done, &self.table)?;
             database.acknowledge(&done)?;
             Ok(database.snapshot()?.token_after(&done, rows, last_commit)?.map(|token| token.to_string()))
         })
@@ -159,17 +157,17 @@ impl Driver {
     }
 
     fn stream_pieces(&self, py: Python<'_>, after: Option<&str>, end: &str) -> Result<Vec<Message>> {
-        let (pieces, source, table) = self.run(py, |database| {
+        self.run(py, |database| {
             let (snapshot, after, end) =
                 (database.snapshot()?, after.map(str::parse).transpose()?, end.parse()?);
+            snapshot.check_token_is_for(&end, &self.table)?;
             let pieces = snapshot.feed_pieces_between(after.as_ref(), &end, self.piece_rows)?;
-            let source = snapshot.stream(snapshot.stream_name_of(&end)?)?.table();
-            Ok((pieces, source, snapshot.table(&self.table)?.name()))
-        })?;
-        match source.is_some_and(|source| source == table) {
-            true => Ok(pieces.iter().map(Piece::to_bytes).collect()),
-            false => Err(Failure::input(format!("This checkpoint is of another table than {table}"))),
-        }
+            // The stream holds changes, but initial rows may be in files that compaction replaces.
+            if after.is_none() {
+                snapshot.hold(self.lease)?;
+            }
+            Ok(pieces.iter().map(Piece::to_bytes).collect())
+        })
     }
 
     /// Makes the table if it is missing, with the columns of `like`.

@@ -220,7 +220,7 @@ impl Batch {
     }
 
     /// Its rows as tuples of Python's values.
-    fn tuples<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyTuple>>> {
+    fn to_tuples<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyTuple>>> {
         let columns = self.0.columns().iter().map(|it| objects_of(py, it)).collect::<Result<Vec<_>>>()?;
         let tuple = |row: usize| PyTuple::new(py, columns.iter().map(|column| &column[row]));
         Ok((0..self.0.num_rows()).map(tuple).collect::<PyResult<_>>()?)

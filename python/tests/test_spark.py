@@ -209,3 +209,10 @@ def test_a_stream_of_new_rows_starts_with_the_table_and_refuses_updates(spark, d
     with pytest.raises(PySparkException, match="were updated or deleted"):
         copy_feed(spark, db, tmp_path / "checkpoint", stream="job")
     assert db.stream("job").has_data()
+
+
+def test_a_stream_notices_that_its_table_was_swapped(spark, db, orders, tmp_path):
+    copy_feed(spark, db, tmp_path / "checkpoint")
+    db.sql("alter table orders swap with copy")
+    with pytest.raises(PySparkException, match="was replaced"):
+        copy_feed(spark, db, tmp_path / "checkpoint")

@@ -94,6 +94,7 @@ def test_a_replica_ends_equal_to_its_source(cluster, tmp_path, url, proxy):
         ids = dice.sample(range(2 * ROWS), ROWS // 2)
         orders.merge(pa.table({"id": ids, "n": pa.repeat(orders.version, len(ids))}), on="id")
         orders.delete([("id", "in", dice.sample(range(ROWS), 50))])
+        orders.update({"id": -orders.version}, [("id", "=", ids[0])])
 
     def is_in_step():
         assert driver.poll() is None, f"The driver ended: see the logs in {tmp_path}"
@@ -129,9 +130,10 @@ def test_a_replica_ends_equal_to_its_source(cluster, tmp_path, url, proxy):
         wait_until(is_in_step, "the next driver to catch up")
 
     order = [(name, "ascending") for name in ("_commit_version", "id", "_change_type")]
-    assert target.table("changes").scan().to_arrow().sort_by(order) == orders.changes(0).to_arrow().sort_by(
-        order
+    copied, feed = (
+        it.to_arrow().sort_by(order) for it in (target.table("changes").scan(), orders.changes(0))
     )
+    assert copied == feed.cast(copied.schema)
     assert len(source.streams()) == 1
     assert firndb.verify(target.path)["damage"] == []
     assert not any((db.path / "partitions").exists() for db in (source, target))

@@ -81,6 +81,7 @@ impl Connection {
     }
 
     /// The current database and schema, as USE sets them.
+    #[doc(hidden)]
     pub fn namespace(&self) -> (&str, &str) {
         (&self.session.namespace.database, &self.session.namespace.schema)
     }

@@ -105,11 +105,13 @@ impl Object {
         Request { blocks, answer: answer.boxed().shared() }
     }
 
-    /// The requests that cover `wanted`, by their first wanted block. Those that are lacking are made now.
+    /// The requests that cover `wanted`, by block. Those that are lacking are made now.
     fn requests(&self, wanted: &BTreeSet<u64>) -> BTreeMap<u64, Arc<Request>> {
         let mut held = self.cache.held.lock();
+        let known = wanted.iter().filter_map(|block| Some((*block, Arc::clone(held.get(self.id, *block)?))));
+        let mut known: BTreeMap<_, _> = known.collect();
         let mut lacking: Vec<Range<u64>> = Vec::new();
-        for block in wanted.iter().copied().filter(|block| held.get(self.id, *block).is_none()) {
+        for block in wanted.iter().copied().filter(|block| !known.contains_key(block)) {
             match lacking.last_mut() {
                 Some(last) if block <= last.end + MERGED_GAP && block < last.start + LONGEST_REQUEST => {
                     last.end = block + 1
@@ -123,10 +125,6 @@ impl Object {
             let further = only.end..self.length.div_ceil(BLOCK).min(only.start + READ_AHEAD);
             only.end += further.take_while(|block| held.get(self.id, *block).is_none()).count() as u64;
         }
-        let mut known: BTreeMap<_, _> = wanted
-            .iter()
-            .filter_map(|block| Some((*block, Arc::clone(held.get(self.id, *block)?))))
-            .collect();
         for request in lacking.into_iter().map(|blocks| Arc::new(self.request(blocks))) {
             known.extend(wanted.range(request.blocks.clone()).map(|block| (*block, Arc::clone(&request))));
             held.add(self.id, request);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firndb_format::ObjectId;
 use firndb_format::log::{Definition, Object, Partition, StreamDefinition};
+use firndb_format::{ObjectId, Sequence};
 
 use super::{ObjectKind, Table, resolve, stream_of};
+use crate::past::{Past, Place};
 use crate::{Error, Name, Point, Result, Transaction, property};
 
 /// Cloning.
@@ -76,6 +77,11 @@ impl Transaction {
                 .map(|live| (Arc::new(inherited(&live.partition)), live.deleted.clone()));
             self.inherit(clone.id, source.id, partitions.collect())?;
         }
+        // What is attached to a table has versions of its own.
+        let at = match (kind, at) {
+            (ObjectKind::Table, Some(point)) => Some(self.end_of_version(source, point)?),
+            _ => at,
+        };
         let is_cloned = |child: &&Arc<Object>| {
             child.parent == source.id
                 && child.dropped.is_none()
@@ -96,10 +102,18 @@ impl Transaction {
         Ok(())
     }
 
+    /// The last commit at which the table was as it is at `point`.
+    fn end_of_version(&self, table: &Object, point: Point) -> Result<Point> {
+        let past = Past::of(self, &self.state.catalog.full_name(table))?;
+        let next = past.versions().first(past.resolve(point)?.sequence, |_| true)?;
+        let last = next.map_or(self.pin.state.sequence, |next| Sequence(next.link.sequence.0 - 1));
+        Ok(Point::at(Place::Offset(table.id, last)))
+    }
+
     fn was_created_after(&self, table: &Object, point: Point) -> Result<bool> {
-        let past = crate::past::Past::of(self, &self.state.catalog.full_name(table))?;
+        let past = Past::of(self, &self.state.catalog.full_name(table))?;
         Ok(match point.place {
-            crate::past::Place::Time(time) => table.created > time,
+            Place::Time(time) => table.created > time,
             _ => past.table.rows.head.horizon.kept.is_none() && past.current_at(point)?.is_none(),
         })
     }

@@ -103,6 +103,7 @@ impl Transaction {
     }
 
     /// Stores the text of a query under a name. The engine doesn't read it.
+    #[doc(hidden)]
     pub fn create_view(&mut self, name: impl Into<Name>, query: &str) -> Result<()> {
         self.create(ObjectKind::View, &name.into(), Definition::View(query.to_owned()), BTreeMap::new())
             .map(drop)

@@ -55,6 +55,7 @@ impl ObjectInfo {
     }
 
     /// Whether it was itself dropped, within its retention, from a schema or database that is still there.
+    #[doc(hidden)]
     pub fn can_be_undropped(&self) -> bool {
         let catalog = &self.snapshot.state.catalog;
         matches!(self.kind(), ObjectKind::Table | ObjectKind::Schema | ObjectKind::Database)
@@ -84,6 +85,7 @@ impl ObjectInfo {
     }
 
     /// A view's query.
+    #[doc(hidden)]
     pub fn query(&self) -> Option<&str> {
         if let Definition::View(query) = &self.object.definition { Some(query) } else { None }
     }

@@ -100,6 +100,7 @@ impl StreamInfo {
     }
 
     /// The kind of its source, dropped or not. Once a dropped one is forgotten, only its parts tell.
+    #[doc(hidden)]
     pub fn source_kind(&self) -> ObjectKind {
         match self.snapshot.state.catalog.get(self.definition.source) {
             Some(source) => ObjectKind::of(source),
@@ -120,6 +121,7 @@ impl StreamInfo {
     }
 
     /// Whether it has yet to give the rows that its source had at its start.
+    #[doc(hidden)]
     pub fn has_initial_rows(&self) -> bool {
         self.definition.initial_rows || self.parts().iter().any(Self::has_initial_rows)
     }

@@ -75,6 +75,7 @@ impl<End> Changes<End> {
     }
 
     /// Gives row IDs as SQL shows them, in 40 hexadecimal digits, instead of as 64-bit numbers.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_text_row_ids(mut self) -> Self {
         self.form.text_row_ids = true;

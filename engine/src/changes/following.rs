@@ -29,10 +29,17 @@ impl Snapshot {
         Ok((!changes.spans_no_version() && end > token.end).then_some(Token { end, ..*token }))
     }
 
-    /// The stream that a token came from.
+    /// Fails unless the token's stream is on the table that has this name today.
     #[doc(hidden)]
-    pub fn stream_name_of(&self, token: &Token) -> Result<Name> {
-        Ok(self.stream_of_token(token)?.name())
+    pub fn check_token_is_for(&self, token: &Token, table: impl Into<Name>) -> Result<()> {
+        let (stream, table) = (self.stream_of_token(token)?, self.table(table)?);
+        if stream.definition.source == table.object.id {
+            return Ok(());
+        }
+        let (stream, table) = (stream.name(), table.name());
+        Err(Error::invalid(format!(
+            "Stream {stream} is not on {table}, or that table was replaced: start afresh"
+        )))
     }
 
     /// The feed from `after`, or else from the stream's offset, up to `end`. Initial rows are inserts of their version.

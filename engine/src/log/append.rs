@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TryRecvError, sync_channel};
+use std::time::{Duration, Instant};
 
 use firndb_format::log::{
     Address, Commit, Edit, HEADER_BYTES, Link, Payload, SEGMENT_HEADER_BYTES, SegmentId,
@@ -23,6 +24,9 @@ use crate::{Error, ErrorKind, Result, clock};
 
 /// The end of each segment is kept for the collector, which must log before it can free a full disk.
 const RESERVE_BYTES: u64 = 8 << 10;
+
+/// A leader waits for others as long as a sync takes, and no longer than this.
+const LONGEST_GATHERING: Duration = Duration::from_micros(500);
 
 /// The place that a proposal's commit will have.
 #[derive(Clone, Copy)]
@@ -46,6 +50,8 @@ type Reply = SyncSender<Result<Arc<State>>>;
 pub(super) struct Queue {
     waiting: Vec<(Proposal, Reply)>,
     has_leader: bool,
+    /// How many threads took part in the last group, or came while it was written.
+    crowd: usize,
 }
 
 pub(super) struct Writer {
@@ -54,6 +60,7 @@ pub(super) struct Writer {
     pub may_have_leftovers: bool,
     /// The write or sync that failed. Nothing can be built on the log until it is opened again.
     failure: Option<Error>,
+    last_sync: Duration,
 }
 
 /// The folder's write lock, held.
@@ -67,7 +74,7 @@ impl Drop for Locked {
 
 impl Writer {
     pub fn new(lock: OpenFile) -> Self {
-        Self { lock: Arc::new(lock), may_have_leftovers: false, failure: None }
+        Self { lock: Arc::new(lock), may_have_leftovers: false, failure: None, last_sync: Duration::ZERO }
     }
 
     pub fn try_lock(&mut self) -> Result<Option<Locked>> {
@@ -84,7 +91,9 @@ impl Writer {
 
     /// A failed sync is never retried: the system may report success for pages that it has dropped.
     fn write_durably(&mut self, segment: &Segment, bytes: &[u8], offset: u64) -> Result<()> {
+        let start = Instant::now();
         let written = segment.file.write_at(bytes, offset).and_then(|()| segment.file.sync());
+        self.last_sync = start.elapsed();
         written.inspect_err(|failure| self.failure = Some(failure.clone()))
     }
 }
@@ -136,15 +145,28 @@ impl Log {
     }
 
     fn lead(&self, writer: &mut Writer) {
-        let group = Group::begin(self, writer);
-        let waiting = std::mem::take(&mut self.queue.lock().waiting);
-        match group {
-            Ok(mut group) => {
-                waiting.into_iter().for_each(|(proposal, reply)| group.add(proposal, reply));
-                group.flush();
+        let arrivals = || std::mem::take(&mut self.queue.lock().waiting);
+        let (crowd, patience) = (self.queue.lock().crowd, writer.last_sync.min(LONGEST_GATHERING));
+        let mut group = match Group::begin(self, writer) {
+            Ok(group) => group,
+            Err(error) => {
+                return arrivals().into_iter().for_each(|(_, reply)| drop(reply.send(Err(error.clone()))));
             }
-            Err(error) => waiting.into_iter().for_each(|(_, reply)| drop(reply.send(Err(error.clone())))),
+        };
+        // The threads of the last group are likely on their way back. Without them, two groups would take turns.
+        let (start, mut members) = (Instant::now(), 0);
+        loop {
+            let arrived = arrivals();
+            members += arrived.len();
+            arrived.into_iter().for_each(|(proposal, reply)| group.add(proposal, reply));
+            if members >= crowd || start.elapsed() >= patience {
+                break;
+            }
+            std::thread::yield_now();
         }
+        group.flush();
+        let mut queue = self.queue.lock();
+        queue.crowd = members + queue.waiting.len();
     }
 }
 

@@ -15,6 +15,7 @@ use crate::catalog::Table;
 use crate::changes::in_row_id_order;
 use crate::engine::Engine;
 use crate::log::Proposed;
+use crate::parallel::Pace;
 use crate::partitions::{Fetch, Part, Placement, Sink, Store};
 use crate::read::locate;
 use crate::state::{State, TableRows, live_positions};
@@ -40,12 +41,15 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
     if inputs.is_empty() {
         return Ok(None);
     }
-    let mut sink = Sink::with_ids(&pin, &table, Placement::Files);
-    for window in in_row_id_order(&engine.store, inputs.iter().map(Part::live).collect()) {
-        let rows = window?.read(&engine.store, table.columns(), &[])?;
-        sink.push(&rows.columns, &rows.ids)?;
-    }
-    let round = Arc::new(Round { table, inputs, outputs: sink.finish()? });
+    let outputs = Pace::Gentle.run(|| {
+        let mut sink = Sink::with_ids(&pin, &table, Placement::Files);
+        for window in in_row_id_order(&engine.store, inputs.iter().map(Part::live).collect()) {
+            let rows = window?.read(&engine.store, table.columns(), &[])?;
+            sink.push(&rows.columns, &rows.ids)?;
+        }
+        sink.finish()
+    })?;
+    let round = Arc::new(Round { table, inputs, outputs });
     engine.store.shelf.sync_names()?;
 
     let (settling, shared) = (Arc::clone(&round), Arc::clone(engine));

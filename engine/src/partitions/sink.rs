@@ -119,7 +119,8 @@ impl Sink {
         let (load, drafts, table) = (self.take_load(), Arc::clone(&self.drafts), self.table.clone());
         self.placement = Placement::Files;
         let thread = std::thread::Builder::new().name("firn-write".to_owned());
-        let writing = thread.spawn(move || load.write(&*drafts, &table, false));
+        let pace = parallel::Pace::here();
+        let writing = thread.spawn(move || pace.run(|| load.write(&*drafts, &table, false)));
         self.writing
             .push_back(writing.map_err(|e| Error::new(ErrorKind::Io, format!("Can't start a thread: {e}")))?);
         self.wait_until(IN_FLIGHT - 1)

@@ -40,9 +40,9 @@ impl Snapshot {
         Ok(Permit(message::Permit { place, table, lease: id, until }))
     }
 
-    /// Ends a permit early, so that what was written under it can be collected.
+    /// Ends a permit early, so that what was written under it can be collected. One that a transaction is using stays.
     pub fn revoke(&self, permit: &Permit) -> Result<()> {
-        lease_of(&permit.0).end(&self.pin.engine.folder)
+        lease_of(&permit.0).give_up(&self.pin.engine.folder)
     }
 }
 

@@ -38,6 +38,7 @@ pub struct Scan {
 }
 
 /// What a [`Scan`] will read, by the log's statistics alone.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ScanEstimate {
@@ -101,6 +102,7 @@ impl Scan {
     }
 
     /// Reads no more than about this many rows for each batch. Otherwise that is 65,536 rows, or 8 MB.
+    #[doc(hidden)]
     #[must_use]
     pub fn batch_rows(mut self, rows: usize) -> Self {
         self.batch_rows = rows.max(1);
@@ -114,6 +116,7 @@ impl Scan {
     }
 
     /// How much it will read. This opens no partition.
+    #[doc(hidden)]
     pub fn estimate(&self) -> Result<ScanEstimate> {
         let mut estimate = ScanEstimate::default();
         for live in self.table.rows.partitions() {

@@ -41,10 +41,25 @@ impl TimedLease {
     /// Makes it last as long as the file that this gives, unless it has ended already.
     pub fn prolong(self, folder: &Folder, now: Timestamp) -> Result<Option<OpenFile>> {
         let Some(file) = folder.open_if_present(&self.name(), Access::Read)? else { return Ok(None) };
-        file.lock()?;
-        Ok((now <= self.until && folder.exists(&self.name())?).then_some(file))
+        // A collector has the lock only for a moment. Another transaction may be this very thread's.
+        for _ in 0..100 {
+            if file.try_lock()? {
+                return Ok((now <= self.until && folder.exists(&self.name())?).then_some(file));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(Error::invalid("Another open transaction is using the permit for these rows"))
     }
 
+    /// Ends it, unless it is prolonged.
+    pub fn give_up(self, folder: &Folder) -> Result<()> {
+        match folder.open_if_present(&self.name(), Access::Read)? {
+            Some(file) if file.try_lock()? => self.end(folder),
+            _ => Ok(()),
+        }
+    }
+
+    /// Only for whoever has its lock.
     pub fn end(self, folder: &Folder) -> Result<()> {
         folder.remove(&self.name())
     }

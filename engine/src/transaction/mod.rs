@@ -4,6 +4,7 @@
 //! need nothing special to see them. The commit checks what others did meanwhile, and logs one record.
 
 mod apply;
+mod claims;
 mod commit;
 mod conflicts;
 mod counters;
@@ -91,6 +92,7 @@ impl Transaction {
 
     /// A new ID for a statement that has just run in this transaction. If the transaction has written anything so
     /// far, the ID stands for its commit.
+    #[doc(hidden)]
     pub fn next_statement_id(&mut self) -> Result<StatementId> {
         if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
             return self.statement_id();

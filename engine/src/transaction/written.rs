@@ -1,23 +1,19 @@
-//! Committing what other processes wrote, and each of a writer's batches only once.
+//! Committing what other processes wrote.
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
-use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
 use firndb_format::log::{Counts, Operations, Partition, RowIds};
 use foldhash::HashSet;
 
 use super::Transaction;
 use crate::pieces::Receipt;
-use crate::{Error, Filter, Name, Result, parallel};
-
-/// The table, attached to a written one, of each writer's last batch.
-const BATCHES: &str = "batches";
+use crate::{Error, Name, Result, parallel};
 
 /// Writing from [other processes](crate::pieces).
 impl Transaction {
     /// Inserts the rows that these receipts stand for. Their permits end with the commit.
+    ///
+    /// If the caller may give the same receipts again after a crash, it should [claim a batch](Self::claim_batch) too.
     pub fn append_written(&mut self, table: impl Into<Name>, receipts: &[Receipt]) -> Result<Counts> {
         let table = self.target(&table.into())?;
         for receipt in receipts {
@@ -58,30 +54,6 @@ impl Transaction {
                 });
             }
             Ok(counts)
-        })
-    }
-
-    /// Notes that this transaction writes a writer's numbered batch to a table, and gives true. If that batch or a
-    /// later one is in the table already, it gives false, and the caller should write nothing.
-    pub fn claim_batch(&mut self, table: impl Into<Name>, writer: &str, batch: u64) -> Result<bool> {
-        let batches = self.describe(&self.target(&table.into())?.object).attachment(BATCHES);
-        let columns: [(_, ArrayRef); 2] = [
-            ("writer", Arc::new(StringArray::from(vec![writer]))),
-            ("batch", Arc::new(UInt64Array::from(vec![batch]))),
-        ];
-        let claim = RecordBatch::try_from_iter(columns)?;
-        self.atomically(|tx| {
-            if tx.find(&batches)?.is_none() {
-                tx.create_table(&batches, &claim.schema())?;
-            }
-            for last in tx.scan(&batches)?.filter(Filter::eq("writer", writer))?.columns(&["batch"])? {
-                let last = last?;
-                let last = last.column(0).as_primitive_opt::<UInt64Type>();
-                if last.is_some_and(|last| last.values().iter().any(|last| *last >= batch)) {
-                    return Ok(false);
-                }
-            }
-            tx.merge(&batches, &["writer"], [&claim]).map(|_| true)
         })
     }
 }

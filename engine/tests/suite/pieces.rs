@@ -151,6 +151,10 @@ fn a_permit_ends_with_its_time_unless_a_transaction_has_it() {
     let [late, timely] = [0, 1].map(|id| [write(&db.now().permit("t", HOUR).unwrap(), rows([id], 0))]);
     let mut tx = db.begin().unwrap();
     tx.append_written("t", &timely).unwrap();
+    assert!(db.write(|tx| tx.append_written("t", &timely)).unwrap_err().to_string().contains("Another open"));
+    let revoked = write(&db.now().permit("t", HOUR).unwrap(), rows([2], 0));
+    [&timely[0], &revoked].iter().for_each(|receipt| db.now().revoke(&receipt.permit()).unwrap());
+    assert_eq!(db.vacuum().unwrap().files_removed, 1);
     clock.advance(2 * HOUR);
     assert!(db.write(|tx| tx.append_written("t", &late)).unwrap_err().to_string().contains("out of time"));
     assert_eq!(db.other_handle().vacuum().unwrap().files_removed, 1);
@@ -185,6 +189,23 @@ fn a_batch_is_claimed_once_also_in_a_race() {
     }
     assert_eq!([claim("a", 5), claim("a", 4), claim("b", 4), claim("a", 6)], [false, false, true, true]);
     assert_eq!(db.now().tables().len(), 1);
+}
+
+#[test]
+fn a_clone_of_the_past_has_the_claims_of_that_time() {
+    let db = Fixture::empty();
+    db.create(&rows([], 0));
+    for batch in 0..3 {
+        db.commit(|tx| {
+            tx.claim_batch("t", "a", batch).and_then(|_| tx.append("t", [rows([batch as i64], 0)]))
+        });
+    }
+    for version in 0..=3u64 {
+        let name = format!("clone{version}");
+        db.commit(|tx| tx.clone_object(firndb::ObjectKind::Table, &name, "t", Some(Point::version(version))));
+        let is_open = |batch| db.begin().unwrap().claim_batch(&name, "a", batch).unwrap();
+        assert_eq!((0..4).find(|batch| is_open(*batch)), Some(version));
+    }
 }
 
 #[test]

@@ -106,7 +106,7 @@ class Cursor:
         self._result()
         batches = self._take(self.arraysize if size is None else size)
         with translated():
-            return [row for batch in batches for row in self._shaped(batch.tuples())]
+            return [row for batch in batches for row in self._shaped(batch.to_tuples())]
 
     def fetchone(self) -> Any:
         """The next row, or None."""

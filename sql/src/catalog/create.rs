@@ -8,7 +8,7 @@ use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
 use super::lookup::{self, PUBLIC, keyword};
 use super::settings::{self, Given, Property, is_on};
 use super::table::NewTable;
-use super::{clone, external_table, file_format, key, properties, stage, system, view_streams};
+use super::{clone, external_table, file_format, file_streams, key, properties, stage, system, view_streams};
 use crate::binder::{Binder, Input, spelled};
 use crate::error::code;
 use crate::session::{Namespace, Session};
@@ -267,7 +267,7 @@ impl<'a> Creation<'a> {
         self.replace(old)?;
         if matches!(source.kind(), ObjectKind::Stage | ObjectKind::ExternalTable) {
             let modes = (append_only, insert_only);
-            return external_table::create_stream(self.transaction, &self.name, &source, options, modes);
+            return file_streams::create(self.transaction, &self.name, &source, options, modes);
         }
         if source.kind() == ObjectKind::View {
             return view_streams::create(binder, self.transaction, &self.name, &source, options);

@@ -1,12 +1,12 @@
-//! CREATE, ALTER and SHOW of external tables, and the streams on them and on stages.
+//! CREATE, ALTER and SHOW of external tables.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use arrow::datatypes::{Field, Schema};
 use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
-use firndb::ObjectKind::{self, ExternalTable as KIND};
-use firndb::{Name, ObjectInfo, StreamOptions, Transaction};
+use firndb::ObjectKind::ExternalTable as KIND;
+use firndb::{Name, Transaction};
 
 use super::entry::{Entry, OWNER};
 use super::listing::Listing;
@@ -15,7 +15,7 @@ use super::{lookup, stage, table};
 use crate::binder::{Binder, spelled};
 use crate::error::code;
 use crate::external::{self, ExternalTable, VALUE, key, registry};
-use crate::stages::{self, Location, directory};
+use crate::stages::{self, Location};
 use crate::syntax::{ExternalBody, SettingValue};
 use crate::values::Type;
 use crate::{Error, Result};
@@ -132,32 +132,6 @@ pub(super) fn alter(binder: &mut Binder, given: Given) -> Result<()> {
         return Err(Error::compilation(message).at(fixed.place));
     }
     stage::note_auto_refresh(binder, given, "EXTERNAL TABLE")
-}
-
-/// Creates a stream on a stage or an external table.
-pub(super) fn create_stream(
-    transaction: &mut Transaction,
-    name: &Name,
-    source: &ObjectInfo,
-    options: StreamOptions,
-    (append_only, insert_only): (bool, bool),
-) -> Result<()> {
-    let (kind, source_name) = (source.kind(), source.name());
-    if append_only {
-        let kind = kind.to_string().to_lowercase();
-        let message = format!(
-            "Streams of type APPEND_ONLY can only be created on tables and views, not on the {kind} {source_name}."
-        );
-        return Err(Error::compilation(message));
-    }
-    if kind == KIND && !insert_only {
-        let message =
-            format!("Streams on external tables must have INSERT_ONLY set to true: {source_name} is one.");
-        return Err(Error::compilation(message));
-    }
-    let files = if kind == ObjectKind::Stage { directory::table(source)? } else { registry::table(source)? };
-    let under = [ObjectInfo::clone(&files)];
-    Ok(transaction.create_stream_over(name, source, &under, options.append_only(insert_only), false)?)
 }
 
 pub(super) fn show(start: Listing<Entry>) -> Listing<Entry> {

@@ -1,7 +1,7 @@
-//! DESCRIBE HISTORY and RESTORE.
+//! DESCRIBE HISTORY.
 
-use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
-use firndb::{Counts, VersionInfo};
+use datafusion::sql::sqlparser::ast::ObjectName;
+use firndb::VersionInfo;
 
 use super::listing::Listing;
 use super::lookup;
@@ -35,22 +35,4 @@ fn operation(version: &VersionInfo) -> Option<String> {
     // Giving a new table its defaults and options is part of creating it.
     let names = version.operations.iter().copied().filter(|name| version.version > 0 || *name != "ALTER");
     Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
-}
-
-pub(super) fn restore(
-    session: &mut Session,
-    input: Input,
-    table: &ObjectName,
-    to: &TableVersion,
-) -> Result<Rows> {
-    let Counts { inserted, updated, deleted, .. } = session.define(|session, transaction| {
-        let mut binder = Binder::new(session, transaction, input);
-        Ok(transaction.restore(lookup::table(&mut binder, table)?.name(), binder.point(to)?)?)
-    })?;
-    let counts = [
-        ("number of rows inserted", inserted),
-        ("number of rows updated", updated),
-        ("number of rows deleted", deleted),
-    ];
-    Rows::counts(&counts, inserted + updated + deleted)
 }

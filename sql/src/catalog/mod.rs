@@ -12,6 +12,7 @@ mod drop;
 mod entry;
 mod external_table;
 mod file_format;
+mod file_streams;
 mod history;
 pub(crate) mod listing;
 pub(crate) mod lookup;
@@ -19,6 +20,7 @@ mod maintenance;
 mod parameters;
 mod pipes;
 mod properties;
+mod restore;
 pub(crate) mod settings;
 mod show;
 mod stage;
@@ -80,7 +82,7 @@ fn dispatch(session: &mut Session, input: Input, command: &Command) -> Result<Ro
         Command::Create(create) => create::run(session, input, create),
         Command::Drop { target, restrict } => drop::run(session, input, target, *restrict),
         Command::Undrop { kind, name } => drop::undo(session, input, *kind, name),
-        Command::Restore { table, to } => history::restore(session, input, table, to),
+        Command::Restore { table, to } => restore::run(session, input, table, to),
         Command::DescribeHistory { table, limit } => history::describe(session, input, table, *limit),
         Command::Optimize(table) => maintenance::optimize(session, input, table),
         Command::Vacuum { table, is_dry_run } => {

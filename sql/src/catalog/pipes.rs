@@ -107,7 +107,7 @@ fn refresh(mut binder: Binder, pipe: &ObjectInfo, given: &[Setting]) -> Result<R
     }
     events.iter().filter(|event| event.error.is_some()).for_each(|event| session.notice(event.to_string()));
     Listing::of(&events)
-        .text("File", |event| Some(event.file.as_ref()?.0.clone()))
+        .text("File", |event| event.file.clone())
         .text("Status", |event| event.state.to_owned())
         .rows(session)
 }

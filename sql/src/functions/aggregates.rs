@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::{filter, is_not_null, is_null, nullif};
-use arrow::datatypes::{DataType, Decimal256Type, Float64Type, Schema};
+use arrow::datatypes::{DataType, Decimal256Type, DecimalType, Float64Type, Int64Type, Schema, i256};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::DFSchema;
 use datafusion::common::float_semantics::normalize_floats;
@@ -13,13 +13,14 @@ use datafusion::functions_aggregate::{
     min_max, stddev, sum, variance,
 };
 use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::{AggregateUDF, WindowFunctionDefinition, col};
+use datafusion::logical_expr::expr::AggregateFunction;
+use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition, col};
 use datafusion::physical_expr::create_physical_expr;
 
-use super::Apply;
 use super::arguments::Arguments;
 use super::conditional::{case, coalesce, zero};
 use super::hashing::hash;
+use super::{Apply, tally};
 use crate::values::by_row::{by_row, text_array};
 use crate::values::exact::Exact;
 use crate::values::numbers::{exact_array, out_of_range, plain_nan};
@@ -142,23 +143,23 @@ impl Aggregate<'_, '_> {
             Kind::Integer => Type::with_places(u8::MAX, 0),
             _ => Type::decimal(precision + DIGITS_GAINED_BY_SUM, scale),
         };
+        if let Some(tally) = self.tally(&number)? {
+            let sum = |tally| Some(tally::split(tally)).filter(|(_, count)| *count > 0).map(|(sum, _)| sum);
+            return Ok(narrowed(tally, "sum_of_tally", ty, scale, sum));
+        }
         if precision <= NARROW_TERM {
             return Ok(self.of(sum::sum_udaf(), [number.into_decimal()])?.cast(&ty));
         }
         let total =
             self.of(sum::sum_udaf(), [number.cast(&DataType::Decimal256(precision, scale).into())])?;
-        Ok(total.map("narrow_sum", ty.clone(), move |array| {
-            let totals = array.as_primitive::<Decimal256Type>();
-            let narrow = |row| match totals.value(row).to_i128() {
-                Some(unscaled) => Ok(Exact::new(unscaled, scale)),
-                None => Err(out_of_range(totals.value_as_string(row), &ty)),
-            };
-            exact_array(
-                (0..totals.len()).map(|row| totals.is_valid(row).then(|| narrow(row))),
-                &ty,
-                Conversion::Cast,
-            )
-        }))
+        Ok(narrowed(total, "narrow_sum", ty, scale, Some))
+    }
+
+    /// The tally of an exact number, if the call is a plain one. SUM and AVG of one number share it.
+    fn tally(&mut self, number: &Value) -> Result<Option<Value>> {
+        let tally = self.of(tally::function(), [number.clone().into_decimal()])?;
+        let is_plain = |call: &AggregateFunction| !call.params.distinct && call.params.order_by.is_empty();
+        Ok(matches!(&tally.expr, Expr::AggregateFunction(call) if is_plain(call)).then_some(tally))
     }
 
     fn average(&mut self) -> Result<Value> {
@@ -167,8 +168,14 @@ impl Aggregate<'_, '_> {
         if number.ty == Type::FLOAT {
             return self.of(average::avg_udaf(), [number]);
         }
-        let (total, count) = (self.sum(number.clone())?, self.of(count::count_udaf(), [number])?);
-        Arithmetic::Divide.apply(&total, &count, self.call.context)
+        let count = match self.tally(&number)? {
+            Some(tally) => tally.map("count_of_tally", Type::INTEGER, |tallies| {
+                let tallies = tallies.as_primitive::<Decimal256Type>();
+                Ok(Arc::new(tallies.unary::<_, Int64Type>(|tally| tally::split(tally).1)))
+            }),
+            None => self.of(count::count_udaf(), [number.clone()])?,
+        };
+        Arithmetic::Divide.apply(&self.sum(number)?, &count, self.call.context)
     }
 
     fn median(&mut self) -> Result<Value> {
@@ -268,6 +275,18 @@ impl Aggregate<'_, '_> {
         self.call.count(1..=usize::MAX)?;
         coalesce(&[self.of(sum::sum_udaf(), [hash(self.call.values)])?, zero()], self.call.context)
     }
+}
+
+/// The sums that `unscaled` finds in 256-bit totals, as `ty`.
+fn narrowed(total: Value, name: &str, ty: Type, scale: i8, unscaled: fn(i256) -> Option<i256>) -> Value {
+    total.map(name, ty.clone(), move |totals| {
+        let narrow = |sum: i256| match sum.to_i128() {
+            Some(unscaled) => Ok(Exact::new(unscaled, scale)),
+            None => Err(out_of_range(Decimal256Type::format_decimal(sum, u8::MAX, scale), &ty)),
+        };
+        let totals = totals.as_primitive::<Decimal256Type>().iter();
+        exact_array(totals.map(|total| total.and_then(unscaled).map(narrow)), &ty, Conversion::Cast)
+    })
 }
 
 /// The value in a type that every one of DataFusion's aggregates and windows takes.

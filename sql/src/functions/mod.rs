@@ -11,6 +11,7 @@ mod hashing;
 mod number_format;
 mod numeric;
 mod random;
+mod tally;
 mod text;
 mod variant;
 mod windows;

@@ -112,7 +112,8 @@ impl Loader {
             for FileOutcome { file, status, rows_loaded, first_error, .. } in self.standing.load(batch)? {
                 let event = Event::new(&self.standing.pipe, self.database().now(), status.word());
                 report(Event {
-                    file: Some((file.path, rows_loaded)),
+                    file: Some(file.path),
+                    rows: Some(rows_loaded),
                     error: first_error.map(|it| it.message),
                     ..event
                 });

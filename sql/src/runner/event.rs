@@ -20,15 +20,17 @@ pub struct Event {
     pub name: Name,
     /// A state of `TASK_HISTORY`, such as `SUCCEEDED`, or a status of `COPY INTO`, such as `LOADED`.
     pub state: &'static str,
-    /// The file that was loaded, and how many of its rows.
-    pub file: Option<(String, u64)>,
+    /// The file that was loaded.
+    pub file: Option<String>,
+    /// How many of its rows were.
+    pub rows: Option<u64>,
     /// What went wrong, if anything did.
     pub error: Option<String>,
 }
 
 impl Event {
     pub(crate) fn new(object: &ObjectInfo, time: SystemTime, state: &'static str) -> Self {
-        Self { time, kind: object.kind(), name: object.name(), state, file: None, error: None }
+        Self { time, kind: object.kind(), name: object.name(), state, file: None, rows: None, error: None }
     }
 
     pub(super) fn of_run(task: &ObjectInfo, time: SystemTime, run: &Run) -> Self {
@@ -47,8 +49,8 @@ impl Event {
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {}", self.kind.to_string().to_lowercase(), self.name, self.state)?;
-        if let Some((file, rows)) = &self.file {
-            write!(f, " {}, {rows} row{}", file.escape_debug(), if *rows == 1 { "" } else { "s" })?;
+        if let Some((file, rows)) = self.file.as_ref().zip(self.rows) {
+            write!(f, " {}, {rows} row{}", file.escape_debug(), if rows == 1 { "" } else { "s" })?;
         }
         self.error.iter().try_for_each(|error| write!(f, ": {}", error.replace(char::is_control, " ")))
     }

@@ -5,40 +5,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use firndb::{Database, ObjectInfo, Snapshot};
+use firndb::ObjectInfo;
+
+use super::own_folders::own_folder;
 
 /// Where the folders of stages that have no URL are.
-fn own_folders(snapshot: &Snapshot) -> PathBuf {
-    snapshot.folder().join("stages")
-}
-
-fn own_name(stage: &ObjectInfo) -> String {
-    format!("{:016x}", stage.id())
-}
-
-/// Removes the folders of the stages that are gone for good. One in a dropped schema may yet come back.
-pub(crate) fn remove_dropped_folders(database: &Database) -> io::Result<()> {
-    let snapshot = || database.snapshot().map_err(io::Error::other);
-    let folders = match fs::read_dir(own_folders(&snapshot()?)) {
-        Err(error) if is_missing(&error) => return Ok(()),
-        folders => folders?.collect::<io::Result<Vec<_>>>()?,
-    };
-    // A folder is made only once its stage is committed, so a snapshot from after the listing knows them all.
-    let snapshot = snapshot()?;
-    for folder in folders {
-        let id = folder
-            .file_name()
-            .to_str()
-            .filter(|name| name.len() == 16)
-            .map(|name| u64::from_str_radix(name, 16));
-        if matches!(id, Some(Ok(id)) if !snapshot.keeps(id)) {
-            fs::remove_dir_all(folder.path())
-                .or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })?;
-        }
-    }
-    Ok(())
-}
-
 /// Whether a name is a hidden file's, or that of an upload which `object_store` hasn't finished.
 fn is_hidden(name: &str, is_file: bool) -> bool {
     let is_count = |text: &str| !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit());
@@ -76,9 +47,7 @@ impl Folder {
             Some(path) => {
                 Self { root: real(path.as_ref())?, database: Some(real(stage.snapshot().folder())?) }
             }
-            None => {
-                Self { root: real(&own_folders(stage.snapshot()).join(own_name(stage)))?, database: None }
-            }
+            None => Self { root: real(&own_folder(stage))?, database: None },
         })
     }
 

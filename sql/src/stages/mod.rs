@@ -8,13 +8,14 @@ pub(crate) mod directory;
 mod folder;
 mod local_files;
 mod location;
+mod own_folders;
 pub(crate) mod transfer;
 
 use firndb::ObjectInfo;
 
 pub(crate) use bucket::BucketFolder;
-pub(crate) use folder::remove_dropped_folders;
 pub(crate) use location::{Location, StagedFile, whole_match};
+pub(crate) use own_folders::remove_dropped_folders;
 
 use crate::Result;
 use crate::syntax::SettingValue;

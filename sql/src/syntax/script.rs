@@ -109,6 +109,7 @@ impl Script {
 
     /// Whether the text stops between statements, and not within one or within `/* */`.
     /// Ask once the iterator has run dry.
+    #[doc(hidden)]
     pub fn is_complete(&self) -> bool {
         self.start.is_none()
             && self.scanned == self.text.len()

@@ -207,21 +207,21 @@ impl Decimals<'_> {
         Ok(Arc::new(results.with_data_type(self.ty.arrow.clone())))
     }
 
-    /// A loop with no early exit, which only notes whether every result was right.
+    /// A loop with no early exit, which only notes whether every result is surely right.
     fn all_narrow(
         &self,
         narrow: impl Fn(i64, i64) -> Option<i128>,
         precision: u8,
     ) -> Option<Decimal128Array> {
         let (a, b, bound) = (self.a.values(), self.b.values(), power_of_ten(precision)?.unsigned_abs());
-        let (mut results, mut are_right) = (vec![0; a.len()], true);
+        let (mut results, mut high_bits, mut magnitudes) = (vec![0; a.len()], 0, 0);
         for ((result, &a), &b) in results.iter_mut().zip(a).zip(b) {
             let (low_a, low_b) = (a as i64, b as i64);
             *result = narrow(low_a, low_b).unwrap_or(i128::MAX);
-            are_right &=
-                (a == i128::from(low_a)) & (b == i128::from(low_b)) & (result.unsigned_abs() < bound);
+            high_bits |= ((a >> 64) as i64 ^ low_a >> 63) | ((b >> 64) as i64 ^ low_b >> 63);
+            magnitudes |= *result ^ *result >> 127;
         }
-        are_right
+        (high_bits == 0 && magnitudes.unsigned_abs() + 1 < bound)
             .then(|| Decimal128Array::new(results.into(), NullBuffer::union(self.a.nulls(), self.b.nulls())))
     }
 

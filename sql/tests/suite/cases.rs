@@ -78,7 +78,7 @@ impl Subject {
             ["run"] => {
                 let mut events = Vec::new();
                 let report = |event: &firndb_sql::Event| {
-                    let file = event.file.iter().flat_map(|(file, rows)| [file.clone(), rows.to_string()]);
+                    let file = event.file.clone().into_iter().chain(event.rows.map(|rows| rows.to_string()));
                     events.push(
                         [event.name.object(), event.state]
                             .map(String::from)

@@ -1,6 +1,7 @@
 //! `firn import`
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -117,7 +118,7 @@ impl Import {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error.into()),
         };
-        let plan = Plan::new(sources, existing.as_deref(), &self.reading.to_options(&self.key), survey)?;
+        let (plan, lacking) = self.plan(sources, existing.as_deref(), survey)?;
         if plan.is_blank() && existing.is_none() {
             bail!("{} is empty, so there are no columns to make a table of", sources[0].name());
         } else if plan.is_blank() && self.mirror {
@@ -151,7 +152,38 @@ impl Import {
             (ErrorKind::InvalidInput, [source]) => anyhow!("{}: {error}", source.name()),
             _ => error.into(),
         })?;
-        Ok(Imported { counts, created: existing.is_none().then(|| schema.clone()), notes: plan.notes() })
+        let mut notes = plan.notes();
+        if !lacking.is_empty() {
+            let names = lacking.join(", ").escape_debug().to_string();
+            notes.push(format!(
+                "no file has {names}: new rows get the default or NULL, and updated rows keep their value"
+            ));
+        }
+        Ok(Imported { counts, created: existing.is_none().then(|| schema.clone()), notes })
+    }
+
+    /// Leaves to the engine the table's columns that no file has, and names them.
+    fn plan(
+        &self,
+        sources: &[Source],
+        table: Option<&Schema>,
+        survey: Survey,
+    ) -> Result<(Plan, Vec<String>)> {
+        let options = self.reading.to_options(&self.key);
+        let mut plan = Plan::new(sources, table, &options, survey)?;
+        let Some(table) = table.filter(|_| !plan.is_blank()) else { return Ok((plan, Vec::new())) };
+        let split = |plan: &Plan| -> (Vec<usize>, Vec<usize>) {
+            let found: HashSet<_> = plan.columns_found().into_iter().collect();
+            (0..table.fields().len()).partition(|position| found.contains(position))
+        };
+        if plan.may_have_more_columns() && !split(&plan).1.is_empty() {
+            plan = Plan::new(sources, Some(table), &options, Survey::Whole)?;
+        }
+        let (found, lacking) = split(&plan);
+        if !lacking.is_empty() {
+            plan = Plan::new(sources, Some(&table.project(&found)?), &options, survey)?;
+        }
+        Ok((plan, lacking.iter().map(|position| table.field(*position).name().clone()).collect()))
     }
 
     fn report(&self, Imported { counts, created, notes }: &Imported) {

@@ -14,9 +14,6 @@ pub mod run;
 pub mod salvage;
 pub mod sql;
 pub mod stream;
-mod stream_by_sql;
-mod stream_explain;
-mod stream_health;
 pub mod verify;
 
 use std::io;

@@ -56,7 +56,7 @@ impl Run {
 
     fn line(&self, event: &Event) -> String {
         let time = humantime::format_rfc3339_millis(event.time).to_string();
-        let (file, rows) = event.file.clone().unzip();
+        let (file, rows) = (&event.file, event.rows);
         match self.format {
             Format::Text => format!("{time} {event}"),
             Format::Json => json!({

@@ -106,3 +106,14 @@ fn imports_that_race_all_count() {
     assert_eq!(folder.table("t").num_rows(), 7);
     assert!(folder.list().iter().all(|name| !name.starts_with('.')));
 }
+
+#[test]
+fn a_column_that_no_file_has_gets_its_default_and_keeps_its_value() {
+    let folder = Folder::new();
+    folder
+        .pipe("sql db", "create table t (id int, v text, tag text not null default 'new', n int identity);");
+    folder.pipe("import db t -", "id,v\n1,a\n");
+    folder.pipe("sql db", "update t set tag = 'old';");
+    folder.pipe("import db t - --key id", "{\"id\": 1, \"v\": \"A\"}\n{\"id\": 2}\n");
+    assert_eq!(folder.sorted("export db t --format csv"), ["1,A,old,1", "2,,new,2", "ID,V,TAG,N"]);
+}

@@ -10,7 +10,7 @@ use firndb::{
 use firndb_files::output::{Output, Span};
 use firndb_sql::{Connection, Rows};
 
-use super::{OutputOptions, copy};
+use crate::commands::{OutputOptions, copy};
 
 /// The view, external table or stage of this name, unless a table has the name.
 pub fn other_source(snapshot: &Snapshot, name: &str) -> Result<Option<ObjectInfo>> {

@@ -1,13 +1,17 @@
 //! `firn stream`
 
+mod by_sql;
+mod explain;
+mod health;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use firndb::{Changes, Database, StreamOptions};
 
-use super::stream_by_sql::{self, Reader};
-use super::stream_explain::Explain;
-use super::stream_health::{Check, List};
+use self::by_sql::Reader;
+use self::explain::Explain;
+use self::health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
 use crate::terminal;
 use firndb_files::output::{Output, Span};
@@ -61,9 +65,9 @@ pub struct Create {
 impl Create {
     fn run(self) -> Result<()> {
         let database = open(&self.db)?;
-        match stream_by_sql::other_source(&database.snapshot()?, &self.table)? {
+        match by_sql::other_source(&database.snapshot()?, &self.table)? {
             Some(source) => {
-                stream_by_sql::create(&database, &self.name, &source, self.append_only, self.initial_rows)?
+                by_sql::create(&database, &self.name, &source, self.append_only, self.initial_rows)?
             }
             None => database.write(|transaction| {
                 let options =

@@ -7,8 +7,8 @@ use anyhow::Result;
 use firndb::{Snapshot, StreamInfo};
 use serde_json::{Value, json};
 
-use super::open_to_read;
-use super::report::{Report, align, cell, count, maybe_time, outline, printable, table, time};
+use crate::commands::open_to_read;
+use crate::commands::report::{Report, align, cell, count, maybe_time, outline, printable, table, time};
 use crate::terminal::say;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

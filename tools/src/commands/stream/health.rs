@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampSecondArray, UInt64Array};
 use firndb::{Snapshot, StreamInfo, StreamStatus};
 
-use super::{OutputOptions, open_to_read};
+use crate::commands::{OutputOptions, open_to_read};
 use crate::terminal;
 
 fn streams_by_name(snapshot: &Snapshot) -> Vec<StreamInfo> {
