@@ -43,7 +43,6 @@ mod changes;
 mod clock;
 pub mod column;
 mod conform;
-mod coordination;
 mod database;
 mod engine;
 mod error;
@@ -51,6 +50,7 @@ mod layout;
 mod log;
 mod maintenance;
 mod name;
+mod object_lock;
 mod options;
 mod parallel;
 mod partitions;
@@ -64,6 +64,7 @@ mod state;
 #[doc(hidden)]
 pub mod storage;
 mod transaction;
+mod waiting;
 
 pub use audit::{
     Action, Affected, Backup, CommitInfo, Damage, DeltaPlan, Loss, PlannedPartition, Salvage, Verification,
@@ -76,13 +77,13 @@ pub use changes::{
 };
 pub use clock::{Clock, ManualClock};
 pub use conform::IntoBatch;
-#[doc(hidden)]
-pub use coordination::ObjectLock;
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result};
 pub use firndb_format::log::Counts;
 pub use maintenance::Compaction;
 pub use name::Name;
+#[doc(hidden)]
+pub use object_lock::ObjectLock;
 pub use options::Options;
 pub use past::{Point, StatementId, VersionInfo};
 pub use read::{Batches, Filter, Scan, ScanEstimate, Value};

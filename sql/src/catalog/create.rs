@@ -1,22 +1,20 @@
-//! CREATE: what all kinds of object share, and views and streams.
+//! CREATE: what all kinds of object share.
 
 use std::collections::BTreeSet;
 
-use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
-use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
+use firndb::{Name, ObjectInfo, ObjectKind, Transaction};
 
 use super::lookup::{self, PUBLIC, keyword};
-use super::settings::{self, Given, Property, is_on};
+use super::settings::{self, Given, is_on};
+use super::stream::{self, NewStream};
 use super::table::NewTable;
-use super::{clone, external_table, file_format, file_streams, key, properties, stage, system, view_streams};
-use crate::binder::{Binder, Input, spelled};
+use super::{clone, external_table, file_format, key, properties, stage, system, view, view_streams};
+use crate::binder::{Binder, Input};
 use crate::error::code;
 use crate::session::{Namespace, Session};
-use crate::syntax::{Body, Create, IfTaken, Lifetime, Options, Setting, ViewBody};
+use crate::syntax::{Body, Create, IfTaken, Lifetime, Options};
 use crate::temporary::shown_name;
 use crate::{Error, Result, Rows};
-
-const STREAM_FLAGS: [&str; 3] = ["APPEND_ONLY", "SHOW_INITIAL_ROWS", "INSERT_ONLY"];
 
 pub(super) fn run(session: &mut Session, input: Input, create: &Create) -> Result<Rows> {
     let kind = create.kind;
@@ -68,7 +66,7 @@ impl<'a> Creation<'a> {
         let special = Given(settings);
         let settings = settings.iter().filter(|setting| !settings::is_special(*kind, setting));
         let (flags, settings): (Vec<_>, Vec<_>) = settings.partition(|setting| {
-            matches!(body, Body::Stream { .. }) && STREAM_FLAGS.contains(&setting.name.as_str())
+            matches!(body, Body::Stream { .. }) && stream::FLAGS.contains(&setting.name.as_str())
                 || file_format::is_option(*kind, setting)
         });
         let mut binder = self.binder();
@@ -89,12 +87,22 @@ impl<'a> Creation<'a> {
                 self.replace(old)?;
                 table.create(self.binder(), self.transaction, &self.name, std::mem::take(&mut properties))?;
             }
-            Body::View(view) => {
+            Body::View(body) => {
                 self.replace(old)?;
-                properties.extend(self.view(view)?);
+                properties.extend(view::create(
+                    self.session,
+                    self.transaction,
+                    self.input,
+                    &self.name,
+                    body,
+                )?);
             }
             Body::Stream { kind, table, start } => {
-                self.stream((*kind, table), start.as_ref(), &flags, old)?
+                // It may start at the offset of the stream that it replaces.
+                let source = (*kind, table);
+                let stream = NewStream::plan(&mut binder, self.transaction, source, start.as_ref(), &flags)?;
+                self.replace(old)?;
+                stream.create(binder, self.transaction, &self.name)?;
             }
             Body::Stage => {
                 self.replace(old)?;
@@ -211,67 +219,5 @@ impl<'a> Creation<'a> {
         let public = Name::from_parts([self.name.object(), PUBLIC]);
         let transient = self.is_transient().then_some("true");
         Ok(self.transaction.set_property(ObjectKind::Schema, public, key::TRANSIENT, transient)?)
-    }
-
-    /// Creates the view, and gives the properties that it needs.
-    fn view(&mut self, view: &ViewBody) -> Result<Vec<Property>> {
-        // The text is bound again at each use, when this statement's parameters are gone.
-        let mut binder = Binder::new(self.session, self.transaction, Input { parameters: &[], ..self.input });
-        binder.namespace = Namespace::of(&self.name);
-        let attributes = binder.query(&view.query)?.attributes;
-        let statement = self.input.source.between(0, usize::MAX).to_owned();
-        let mut properties = vec![(key::STATEMENT.to_owned(), Some(statement))];
-        let mut names: Vec<_> = attributes.into_iter().map(|attribute| attribute.name).collect();
-        if !view.columns.is_empty() {
-            super::table::check_column_count(view.columns.len(), names.len())?;
-            names = view.columns.iter().map(|(name, _)| spelled(name)).collect();
-            properties.push((key::COLUMNS.to_owned(), Some(Name::from_parts(&names).to_string())));
-        }
-        let mut seen = BTreeSet::new();
-        if let Some(repeated) = names.iter().find(|name| !seen.insert(*name)) {
-            return Err(Error::new(code::DUPLICATE_COLUMN, format!("duplicate column name '{repeated}'")));
-        }
-        let comments = view.columns.iter().map(|(name, comment)| (spelled(name), comment.clone()));
-        properties.extend(comments.map(|(name, text)| (format!("{}{name}", key::COLUMN_COMMENT), text)));
-        properties.extend(view.is_secure.then(|| (key::SECURE.to_owned(), Some(true.to_string()))));
-        self.transaction.create_view(&self.name, &view.text)?;
-        Ok(properties)
-    }
-
-    fn stream(
-        &mut self,
-        (kind, table): (ObjectKind, &ObjectName),
-        start: Option<&TableVersion>,
-        flags: &[&Setting],
-        old: Option<ObjectInfo>,
-    ) -> Result<()> {
-        let mut binder = self.binder();
-        let [append_only, initial_rows, insert_only] = STREAM_FLAGS.map(|name| {
-            let setting = flags.iter().find(|setting| setting.name == name);
-            setting.map_or(Ok(false), |setting| settings::flag(&mut binder, setting))
-        });
-        let (append_only, insert_only) = (append_only?, insert_only?);
-        let mut options = StreamOptions::default().append_only(append_only).initial_rows(initial_rows?);
-        let table = binder.name(ObjectKind::Table, table)?;
-        let source = lookup::get(self.session, self.transaction, [kind, ObjectKind::Stream], &table)?;
-        if insert_only && source.kind() != ObjectKind::ExternalTable {
-            let message = format!(
-                "Streams of type INSERT_ONLY can only be created on external tables: {table} is not one."
-            );
-            return Err(Error::new(code::INSERT_ONLY, message));
-        }
-        // The point may be the offset of the stream that this one replaces.
-        if let Some(start) = start {
-            options = options.start(binder.point_for(&source, start)?);
-        }
-        self.replace(old)?;
-        if matches!(source.kind(), ObjectKind::Stage | ObjectKind::ExternalTable) {
-            let modes = (append_only, insert_only);
-            return file_streams::create(self.transaction, &self.name, &source, options, modes);
-        }
-        if source.kind() == ObjectKind::View {
-            return view_streams::create(binder, self.transaction, &self.name, &source, options);
-        }
-        Ok(self.transaction.create_stream_with(&self.name, source.name(), options)?)
     }
 }

@@ -25,11 +25,13 @@ pub(crate) mod settings;
 mod show;
 mod stage;
 mod staged_files;
+mod stream;
 mod system;
 mod table;
 mod task_listings;
 mod tasks;
 mod variables;
+mod view;
 mod view_streams;
 
 pub(crate) use pipes::pipe_status;

@@ -1,16 +1,11 @@
-//! What processes that share a folder need in order to take turns.
+//! Sleeping until a commit, whichever process makes it.
 
 use std::time::{Duration, Instant};
 
-use crate::storage::{Access, OpenFile};
-use crate::{Database, ObjectInfo, Result, Snapshot, layout};
+use crate::{Database, Result, Snapshot, layout};
 
 /// A writer that dies between its sync and its mark wakes no one, so a waiter also looks this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-
-/// Keeps other threads and processes from the same lock, until it is dropped or its process ends.
-#[doc(hidden)]
-pub struct ObjectLock(#[expect(dead_code, reason = "closing the file ends the lock")] OpenFile);
 
 impl Snapshot {
     /// How many commits the database had by then, those of maintenance included.
@@ -25,13 +20,6 @@ impl Database {
     pub fn wait_for_commit(&self, commits: u64, timeout: Option<Duration>) -> Result<bool> {
         self.engine().refuse_fork()?;
         self.wait_until(timeout, || Ok(self.engine().log.refresh()?.sequence.0 > commits))
-    }
-
-    /// Takes a lock that goes with an object, such as a task, if it is free. The engine itself heeds none.
-    #[doc(hidden)]
-    pub fn try_lock(&self, object: &ObjectInfo) -> Result<Option<ObjectLock>> {
-        let file = self.engine().folder.open(&layout::object_lock(object.object.id), Access::Create)?;
-        Ok(file.try_lock()?.then(|| ObjectLock(file)))
     }
 
     /// Asks `is_ready` now, and after each commit.

@@ -1,0 +1,59 @@
+//! CREATE STREAM.
+
+use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
+use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
+
+use super::{file_streams, lookup, settings, view_streams};
+use crate::binder::Binder;
+use crate::error::code;
+use crate::syntax::Setting;
+use crate::{Error, Result};
+
+pub(super) const FLAGS: [&str; 3] = ["APPEND_ONLY", "SHOW_INITIAL_ROWS", "INSERT_ONLY"];
+
+pub(super) struct NewStream {
+    source: ObjectInfo,
+    options: StreamOptions,
+    append_only: bool,
+    insert_only: bool,
+}
+
+impl NewStream {
+    pub fn plan(
+        binder: &mut Binder,
+        transaction: &Transaction,
+        (kind, source): (ObjectKind, &ObjectName),
+        start: Option<&TableVersion>,
+        flags: &[&Setting],
+    ) -> Result<Self> {
+        let [append_only, initial_rows, insert_only] = FLAGS.map(|name| {
+            let setting = flags.iter().find(|setting| setting.name == name);
+            setting.map_or(Ok(false), |setting| settings::flag(binder, setting))
+        });
+        let (append_only, insert_only) = (append_only?, insert_only?);
+        let mut options = StreamOptions::default().append_only(append_only).initial_rows(initial_rows?);
+        let name = binder.name(ObjectKind::Table, source)?;
+        let source = lookup::get(binder.session, transaction, [kind, ObjectKind::Stream], &name)?;
+        if insert_only && source.kind() != ObjectKind::ExternalTable {
+            let message = format!(
+                "Streams of type INSERT_ONLY can only be created on external tables: {name} is not one."
+            );
+            return Err(Error::new(code::INSERT_ONLY, message));
+        }
+        if let Some(start) = start {
+            options = options.start(binder.point_for(&source, start)?);
+        }
+        Ok(Self { source, options, append_only, insert_only })
+    }
+
+    pub fn create(self, binder: Binder, transaction: &mut Transaction, name: &Name) -> Result<()> {
+        let Self { source, options, append_only, insert_only } = self;
+        match source.kind() {
+            ObjectKind::Stage | ObjectKind::ExternalTable => {
+                file_streams::create(transaction, name, &source, options, (append_only, insert_only))
+            }
+            ObjectKind::View => view_streams::create(binder, transaction, name, &source, options),
+            _ => Ok(transaction.create_stream_with(name, source.name(), options)?),
+        }
+    }
+}
