@@ -11,7 +11,7 @@ use super::table::NewTable;
 use super::{clone, external_table, file_format, key, properties, stage, system, view, view_streams};
 use crate::binder::{Binder, Input};
 use crate::error::code;
-use crate::session::{Namespace, Session};
+use crate::session::Session;
 use crate::syntax::{Body, Create, IfTaken, Lifetime, Options};
 use crate::temporary::shown_name;
 use crate::{Error, Result, Rows};
