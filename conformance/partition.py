@@ -184,7 +184,31 @@ class Layout(Cursor):
         seen.add(("partition type", of.tag))
         if of.name == "Null":
             return [None] * n
-        validity = self.integers(n) if self.flag() else [1] * n
+        match self.tag("validity"):
+            case 0:
+                return self.values(of, n)
+            case 1:
+                marks = self.integers(n)
+                return [
+                    value if mark else None for mark, value in zip(marks, self.values(of, n), strict=True)
+                ]
+            case 2:
+                return self.sparse(of, n)
+            case tag:
+                raise Damage(f"no validity has the tag {tag}")
+
+    def sparse(self, of: Type, n: int) -> list[Any]:
+        count, groups = self.varint(), self.extent()
+        values = self.values(of, count)
+        rows: list[Any] = []
+        for place, bits in struct.iter_unpack("<I32s", groups):
+            for bit in bit_fields(bits, 1, min(256, n - len(rows))):
+                rows.append(values[place] if bit else None)
+                place += bit
+        require(len(rows) == n, "a validity has too few groups")
+        return rows
+
+    def values(self, of: Type, n: int) -> list[Any]:
         values: list[Any]
         if of.name == "Boolean":
             values = [value != 0 for value in self.integers(n)]
@@ -202,7 +226,7 @@ class Layout(Cursor):
             values = [[child[row] for child in children] for row in range(n)]
         else:
             values = [scalar(of, data) for data in self.fixed_width(of.width, n)]
-        return [value if valid else None for value, valid in zip(values, validity, strict=True)]
+        return values
 
 
 def read_partition(data: bytes, identity: tuple[int, int], checksum: int) -> Columns:

@@ -73,12 +73,10 @@ impl Window {
         };
         if !compared.is_empty() {
             let unread = compared.iter().filter(|column| wanted.iter().all(|read| read.id != column.id));
-            drop_equal(
-                &mut pairs,
-                columns.iter().cloned().map(Ok).chain(unread.map(|column| fetch.column(column))),
-            )?;
+            drop_equal(&mut pairs, &columns, unread.map(|column| fetch.column(column)))?;
         }
-        let (mut picks, mut ids, mut kinds) = (Vec::with_capacity(fetch.rows), Vec::new(), Vec::new());
+        let (mut picks, mut ids, mut kinds) =
+            (Vec::with_capacity(fetch.rows), Vec::with_capacity(fetch.rows), Vec::with_capacity(fetch.rows));
         for Pair { id, old, new } in pairs {
             let old_kind = if new.is_some() { Kind::BeforeUpdate } else { Kind::Delete };
             let new_kind = if old.is_some() { Kind::AfterUpdate } else { Kind::Insert };
@@ -98,15 +96,25 @@ impl Window {
     }
 }
 
-/// Empties the pairs whose images are equal in all of `columns`, which are fetched only while some pair may be.
-fn drop_equal(pairs: &mut [Pair], mut columns: impl Iterator<Item = Result<ArrayRef>>) -> Result<()> {
+/// Empties the pairs whose images are equal in all columns. Those `unread` are fetched only while some pair may be.
+fn drop_equal(
+    pairs: &mut [Pair],
+    read: &[ArrayRef],
+    unread: impl Iterator<Item = Result<ArrayRef>>,
+) -> Result<()> {
     let updates =
         pairs.iter().enumerate().filter_map(|(at, pair)| Some((at, pair.old? as usize, pair.new? as usize)));
     let mut equal: Vec<_> = updates.collect();
+    let Some(&(_, old, new)) = equal.first() else { return Ok(()) };
+    let mut comparisons =
+        read.iter().map(|values| not_distinct(values, values)).collect::<Result<Vec<_>, _>>()?;
+    // What the first update changed, most of the others did too.
+    comparisons.sort_by_cached_key(|same| same(old, new));
+    let later = unread.map(|values| values.and_then(|values| Ok(not_distinct(&values, &values)?)));
+    let mut comparisons = comparisons.into_iter().map(Ok).chain(later);
     while !equal.is_empty()
-        && let Some(values) = columns.next().transpose()?
+        && let Some(same) = comparisons.next().transpose()?
     {
-        let same = not_distinct(&values, &values)?;
         equal.retain(|(_, old, new)| same(*old, *new));
     }
     equal.into_iter().for_each(|(at, ..)| (pairs[at].old, pairs[at].new) = (None, None));

@@ -191,6 +191,7 @@ fn it_uses_every_tag_that_the_spec_lists() {
             ("partition type", "Types and fields"),
             ("inline type", "Types and fields"),
             ("bound", "Bounds and statistics"),
+            ("validity", "Validity"),
             ("integers", "Integers"),
             ("strings", "Strings"),
             ("edit", "Commits"),

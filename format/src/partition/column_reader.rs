@@ -12,9 +12,9 @@ use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields};
 
-use super::encodings::{Integers, Offsets, Selection, Strings};
+use super::encodings::{Integers, Offsets, Selection, Sparse, Strings, sparse};
 use super::layout::LayoutReader;
-use super::shape::Shape;
+use super::shape::{NullsTag, Shape};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
 
@@ -23,8 +23,39 @@ pub(super) struct Node {
     data_type: DataType,
     /// Where its extents start, for errors.
     position: u64,
-    validity: Option<Integers>,
+    validity: Validity,
     values: Values,
+}
+
+enum Validity {
+    NoNulls,
+    Marked(Integers),
+    LeftOut(Sparse),
+}
+
+impl Validity {
+    fn parse(count: u32, may_be_sparse: bool, input: &mut LayoutReader<'_>) -> Result<Self> {
+        match input.get()? {
+            NullsTag::NONE => Ok(Self::NoNulls),
+            NullsTag::MARKED => {
+                input.part("validity", |input| Integers::parse(count, input)).map(Self::Marked)
+            }
+            NullsTag::LEFT_OUT if may_be_sparse => {
+                input.part("validity", |input| Sparse::parse(count, input)).map(Self::LeftOut)
+            }
+            other => Err(input.corrupt(format!("NULLs of this type can't be stored in the way {other}"))),
+        }
+    }
+
+    /// The NULLs among `rows`, and the values to read if those aren't the rows'.
+    fn read(&self, file: &SealedFile, rows: &Selection) -> Result<(Option<NullBuffer>, Option<Selection>)> {
+        let (valid, values) = match self {
+            Self::NoNulls => return Ok((None, None)),
+            Self::Marked(marks) => (marks.read_bits(file, rows)?, None),
+            Self::LeftOut(sparse) => sparse.read(file, rows).map(|(valid, values)| (valid, Some(values)))?,
+        };
+        Ok((Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0), values))
+    }
 }
 
 enum Values {
@@ -44,9 +75,11 @@ impl Node {
         // The charge has bounded the count.
         let count = count as u32;
         let position = input.position();
-        let has_nulls = !matches!(shape, Shape::Null) && input.get()?;
-        let validity =
-            has_nulls.then(|| input.part("validity", |input| Integers::parse(count, input))).transpose()?;
+        let validity = match shape {
+            Shape::Null => Validity::NoNulls,
+            _ => Validity::parse(count, shape.may_be_sparse(data_type), input)?,
+        };
+        let count = if let Validity::LeftOut(sparse) = &validity { sparse.values } else { count };
         let values = match shape {
             Shape::Null => Values::Null,
             Shape::Boolean => Values::Boolean(Integers::parse(count, input)?),
@@ -83,13 +116,13 @@ impl Node {
 
     pub fn read(&self, file: &SealedFile, rows: &Selection) -> Result<ArrayRef> {
         let length = rows.len();
-        let valid = self.validity.as_ref().map(|validity| validity.read_bits(file, rows)).transpose()?;
-        let nulls = valid.map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0);
+        let (nulls, stored) = self.validity.read(file, rows)?;
+        let rows = stored.as_ref().unwrap_or(rows);
         let array = match &self.values {
             Values::Null => Ok(Arc::new(NullArray::new(length)) as ArrayRef),
             Values::Boolean(bits) => Ok(Arc::new(BooleanArray::new(bits.read_bits(file, rows)?, nulls)) as _),
             Values::Fixed { width, lowest, upper } => {
-                let values = read_fixed(*width, lowest, upper, file, rows)?;
+                let values = read_fixed(*width, lowest, upper, file, rows, nulls.as_ref())?;
                 let data =
                     ArrayData::builder(self.data_type.clone()).len(length).nulls(nulls).add_buffer(values);
                 data.build().map(make_array)
@@ -147,15 +180,16 @@ fn read_fixed(
     upper: &[Integers],
     file: &SealedFile,
     rows: &Selection,
+    nulls: Option<&NullBuffer>,
 ) -> Result<Buffer> {
-    fn buffer<T: ArrowNativeType>(values: Result<Vec<T>>) -> Result<Buffer> {
-        values.map(Buffer::from_vec)
+    fn buffer<T: ArrowNativeType>(values: Result<Vec<T>>, nulls: Option<&NullBuffer>) -> Result<Buffer> {
+        Ok(Buffer::from_vec(sparse::spread(values?, nulls)))
     }
     let mut wide: Vec<i128> = match width {
-        1 => return buffer(lowest.read_as(file, rows, |value| value as u8)),
-        2 => return buffer(lowest.read_as(file, rows, |value| value as u16)),
-        4 => return buffer(lowest.read_as(file, rows, |value| value as u32)),
-        8 => return buffer(lowest.read(file, rows)),
+        1 => return buffer(lowest.read_as(file, rows, |value| value as u8), nulls),
+        2 => return buffer(lowest.read_as(file, rows, |value| value as u16), nulls),
+        4 => return buffer(lowest.read_as(file, rows, |value| value as u32), nulls),
+        8 => return buffer(lowest.read(file, rows), nulls),
         16 => lowest.read_as(file, rows, i128::from)?,
         _ => lowest.read_as(file, rows, |value| [value.into(), (value >> 63).into()])?.into_flattened(),
     };
@@ -166,7 +200,10 @@ fn read_fixed(
             Ok(())
         })?;
     }
-    Ok(Buffer::from_vec(wide))
+    if width == 16 {
+        return buffer(Ok(wide), nulls);
+    }
+    Ok(Buffer::from_vec(sparse::spread(wide.as_chunks::<2>().0.to_vec(), nulls).into_flattened()))
 }
 
 impl fmt::Display for Node {
@@ -185,6 +222,10 @@ impl fmt::Display for Node {
                 write!(f, "struct({})", children.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
         }?;
-        self.validity.iter().try_for_each(|validity| write!(f, " with NULLs {validity}"))
+        match &self.validity {
+            Validity::NoNulls => Ok(()),
+            Validity::Marked(marks) => write!(f, " with NULLs {marks}"),
+            Validity::LeftOut(_) => f.write_str(" with NULLs left out"),
+        }
     }
 }

@@ -1,13 +1,16 @@
 //! Takes Arrow arrays apart into sequences of integers and of byte strings, and encodes those.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
-use arrow_schema::{DataType, Field};
+use std::borrow::Cow;
 
-use super::encodings::{Choices, Float, integers, offsets, strings};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, BooleanBufferBuilder, NullBuffer};
+use arrow_schema::{DataType, Field};
+use arrow_select::filter::filter;
+
+use super::encodings::{Choices, Float, integers, offsets, sparse, strings};
 use super::layout::LayoutWriter;
-use super::shape::{Shape, push_strings};
+use super::shape::{NullsTag, Shape, push_strings};
 use crate::{Error, Result};
 
 /// Writes `chunks`, end to end. A `searchable` column keeps single values cheap to fetch.
@@ -20,9 +23,11 @@ pub(super) fn write(
     let shape = Shape::of(data_type)?;
     let count: usize = chunks.iter().map(|chunk| chunk.len()).sum();
     out.charge((count as u64).saturating_mul(shape.bytes_per_value()))?;
-    if !matches!(shape, Shape::Null) {
-        write_validity(chunks, count, out)?;
-    }
+    let chunks = match shape {
+        Shape::Null => Cow::Borrowed(chunks),
+        _ => write_validity(chunks, count, shape.may_be_sparse(data_type), out)?,
+    };
+    let (chunks, count) = (&*chunks, chunks.iter().map(|chunk| chunk.len()).sum());
     match shape {
         Shape::Null => Ok(()),
         Shape::Boolean => {
@@ -75,20 +80,41 @@ fn push_bits(bits: &BooleanBuffer, out: &mut Vec<i64>) {
     out.extend(bits.iter().map(i64::from));
 }
 
-fn write_validity(chunks: &[ArrayRef], count: usize, out: &mut LayoutWriter) -> Result<()> {
-    let has_nulls = chunks.iter().any(|chunk| chunk.null_count() > 0);
-    out.put(has_nulls);
-    if !has_nulls {
-        return Ok(());
+/// Says which rows are NULL, and gives the values that are left to write.
+fn write_validity<'a>(
+    chunks: &'a [ArrayRef],
+    count: usize,
+    may_be_sparse: bool,
+    out: &mut LayoutWriter,
+) -> Result<Cow<'a, [ArrayRef]>> {
+    if chunks.iter().all(|chunk| chunk.null_count() == 0) {
+        out.put(NullsTag::NONE);
+        return Ok(chunks.into());
     }
-    let mut valid = Vec::with_capacity(count);
+    let mut valid = BooleanBufferBuilder::new(count);
     for chunk in chunks {
         match chunk.nulls() {
-            Some(nulls) => push_bits(nulls.inner(), &mut valid),
-            None => valid.resize(valid.len() + chunk.len(), 1),
+            Some(nulls) => valid.append_buffer(nulls.inner()),
+            None => valid.append_n(chunk.len(), true),
         }
     }
-    integers::write(&valid, Choices::BITS, out)
+    let valid = valid.finish();
+    if may_be_sparse && sparse::suits(&valid) {
+        out.put(NullsTag::LEFT_OUT);
+        sparse::write(&valid, out);
+        return chunks.iter().map(without_nulls).collect();
+    }
+    let mut marks = Vec::with_capacity(count);
+    push_bits(&valid, &mut marks);
+    out.put(NullsTag::MARKED);
+    integers::write(&marks, Choices::BITS, out)?;
+    Ok(chunks.into())
+}
+
+fn without_nulls(values: &ArrayRef) -> Result<ArrayRef> {
+    let Some(nulls) = values.nulls() else { return Ok(values.clone()) };
+    filter(values, &BooleanArray::new(nulls.inner().clone(), None))
+        .map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// Gives each NULL a neighbour's value, which widens no frame and breaks no run.

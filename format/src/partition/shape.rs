@@ -8,6 +8,15 @@ use arrow_schema::{DataType, FieldRef, Fields};
 
 use crate::{Error, Result};
 
+/// The first byte of a node: how its NULLs are stored.
+pub(super) struct NullsTag;
+
+impl NullsTag {
+    pub const NONE: u8 = 0;
+    pub const MARKED: u8 = 1;
+    pub const LEFT_OUT: u8 = 2;
+}
+
 pub(super) enum Shape<'a> {
     Null,
     Boolean,
@@ -37,6 +46,11 @@ impl<'a> Shape<'a> {
                 None => return Err(Error::Invalid(format!("a partition can't store the type {other}"))),
             },
         })
+    }
+
+    /// Whether a node of this type may leave its NULLs out.
+    pub fn may_be_sparse(&self, data_type: &DataType) -> bool {
+        matches!(self, Self::Fixed(_) | Self::Strings) && !matches!(data_type, DataType::FixedSizeBinary(_))
     }
 
     /// What each value counts towards the column's limit, besides its children and a string's bytes.

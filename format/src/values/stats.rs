@@ -148,46 +148,48 @@ fn float_bounds<T: ArrowNativeType>(
     (bound(min, only_nan), Some(bound(max, any_nan)))
 }
 
-/// A string with its first 16 bytes as a number, which settles most comparisons without a call.
-#[derive(Clone, Copy)]
-struct Prefixed<'a> {
-    prefix: u128,
-    bytes: &'a [u8],
+/// For each length, the bits of a [`prefix`] that belong to the string.
+const PREFIX_MASKS: [u128; PREFIX_BYTES + 1] = {
+    let mut masks = [!0xff; PREFIX_BYTES + 1];
+    let mut length = 0;
+    while length < PREFIX_BYTES {
+        masks[length] = !(u128::MAX >> (8 * length));
+        length += 1;
+    }
+    masks
+};
+
+/// A number that sorts as the first `length` bytes of `onward` do: up to 15 of them, and then their count, or 16 if there
+/// are more. Only such long strings can tie. The bytes beyond `length` allow one fixed-size load.
+#[inline(always)]
+fn prefix((onward, length): (&[u8], usize)) -> u128 {
+    let head = onward.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; PREFIX_BYTES];
+        padded[..onward.len()].copy_from_slice(onward);
+        padded
+    });
+    let length = length.min(PREFIX_BYTES);
+    u128::from_be_bytes(head) & PREFIX_MASKS[length] | length as u128
 }
 
-impl<'a> Prefixed<'a> {
-    /// For each length, the bits of a prefix that belong to the string.
-    const MASKS: [u128; PREFIX_BYTES + 1] = {
-        let mut masks = [u128::MAX; PREFIX_BYTES + 1];
-        let mut length = 0;
-        while length < PREFIX_BYTES {
-            masks[length] = !(u128::MAX >> (8 * length));
-            length += 1;
+/// The least and the greatest of some strings.
+#[inline(always)]
+fn string_extremes<'a>(mut strings: impl Iterator<Item = (&'a [u8], usize)>) -> [&'a [u8]; 2] {
+    let mut next = strings.next();
+    let [mut min, mut max] = [next.unwrap_or_default(); 2];
+    let bytes = |(onward, length): (&'a [u8], usize)| &onward[..length];
+    while let Some(string) = next {
+        if bytes(string) < bytes(min) {
+            min = string;
+        } else if bytes(string) > bytes(max) {
+            max = string;
         }
-        masks
-    };
-
-    /// The first `length` bytes of `onward`. Those beyond allow one fixed-size load.
-    #[inline(always)]
-    fn new((onward, length): (&'a [u8], usize)) -> Self {
-        let head = onward.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; PREFIX_BYTES];
-            padded[..onward.len()].copy_from_slice(onward);
-            padded
-        });
-        let prefix = u128::from_be_bytes(head) & Self::MASKS[length.min(PREFIX_BYTES)];
-        Self { prefix, bytes: &onward[..length] }
+        // One comparison passes over the strings whose prefixes show that they lie within.
+        let low = prefix(min) + u128::from(min.1 >= PREFIX_BYTES);
+        let count = (prefix(max) + u128::from(max.1 < PREFIX_BYTES)).saturating_sub(low);
+        next = strings.find(|string| prefix(*string).wrapping_sub(low) >= count);
     }
-
-    #[inline(always)]
-    fn precedes(self, other: Self) -> bool {
-        if self.bytes.len().min(other.bytes.len()) > PREFIX_BYTES && self.prefix == other.prefix {
-            return self.bytes < other.bytes;
-        }
-        // No short circuit: in a column of few distinct values, ties come at random.
-        (self.prefix < other.prefix)
-            | ((self.prefix == other.prefix) & (self.bytes.len() < other.bytes.len()))
-    }
+    [min, max].map(bytes)
 }
 
 fn string_bounds<'a>(
@@ -195,21 +197,12 @@ fn string_bounds<'a>(
     nulls: Option<&NullBuffer>,
     locate: impl Fn(usize) -> (&'a [u8], usize),
 ) -> Bounds {
-    let mut min = Prefixed::new(locate(first_valid(nulls)));
-    let mut max = min;
-    for row in 0..rows {
-        if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-            continue;
-        }
-        let value = Prefixed::new(locate(row));
-        if value.precedes(min) {
-            min = value;
-        } else if max.precedes(value) {
-            max = value;
-        }
-    }
-    let min = Bytes::copy_from_slice(&min.bytes[..min.bytes.len().min(BOUND_BYTES)]);
-    (Bound::Bytes(min), short_upper_bound(max.bytes).map(Bound::Bytes))
+    let [min, max] = match nulls {
+        Some(nulls) => string_extremes(nulls.valid_indices().map(locate)),
+        None => string_extremes((0..rows).map(locate)),
+    };
+    let min = Bytes::copy_from_slice(&min[..min.len().min(BOUND_BYTES)]);
+    (Bound::Bytes(min), short_upper_bound(max).map(Bound::Bytes))
 }
 
 /// A string of at most [`BOUND_BYTES`] that is no less than `value`, if there is one.

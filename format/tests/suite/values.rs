@@ -9,7 +9,7 @@ use arrow_array::types::*;
 use arrow_array::*;
 use arrow_schema::{DataType, Field, TimeUnit, UnionFields, UnionMode};
 use firndb_format::values::{Bound, MAX_NESTING, Stats, hash_keys, not_distinct, plain_bytes, stored_type};
-use rand::Rng;
+use rand::prelude::*;
 
 use crate::arrays::{for_seeds, random_array, random_type};
 
@@ -206,6 +206,21 @@ fn statistics_bound_every_value_as_tightly_as_they_can() {
         let merged = Stats::of(&array.slice(0, cut)).merge(&Stats::of(&array.slice(cut, rows - cut)));
         assert_eq!((merged.rows, merged.nulls, &merged.min), (stats.rows, stats.nulls, &stats.min));
         assert_eq!(merged.max, stats.max, "{data_type}");
+    });
+}
+
+#[test]
+fn bounds_tell_apart_strings_that_differ_late_or_only_in_length() {
+    for_seeds(2000, |rng| {
+        let filler = *[0, 0xff].choose(rng).unwrap();
+        let values = [(); 6].map(|()| {
+            let mut value = vec![filler; rng.random_range(13..19)];
+            *value.last_mut().unwrap() = *[0, 1, 15, 16, 0xff].choose(rng).unwrap();
+            value
+        });
+        let stats = Stats::of(&BinaryArray::from_iter_values(&values));
+        let expected = [values.iter().min(), values.iter().max()];
+        assert_eq!([stats.min, stats.max], expected.map(|value| Some(Bound::Bytes(value?.clone().into()))));
     });
 }
 

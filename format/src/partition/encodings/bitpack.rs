@@ -95,15 +95,18 @@ pub fn pack(values: &[i64], frame: Frame, out: &mut Vec<u8>) {
         _ => {
             let start = out.len();
             let length = (values.len() * width).div_ceil(8);
-            out.resize(start + length + 8, 0);
-            let bytes = &mut out[start..];
-            let (mut pending, mut bit) = (0, 0);
+            out.reserve(length + 8);
+            let (mut pending, mut filled) = (0, 0);
             for distance in distances {
-                pending |= distance << (bit % 8);
-                bytes[bit / 8..][..8].copy_from_slice(&pending.to_le_bytes());
-                pending >>= (bit % 8 + width) & 56;
-                bit += width;
+                pending |= distance << filled;
+                filled += width;
+                if filled >= 64 {
+                    out.extend_from_slice(&pending.to_le_bytes());
+                    filled -= 64;
+                    pending = distance >> (width - filled);
+                }
             }
+            out.extend_from_slice(&pending.to_le_bytes());
             out.truncate(start + length);
         }
     }

@@ -7,6 +7,7 @@
 use std::sync::OnceLock;
 
 use super::cached;
+use super::words::{ONES, SLACK, join_eight};
 use crate::partition::layout::{Extent, LayoutReader};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
@@ -31,9 +32,9 @@ struct Symbols {
 
 /// What a window of codes decompresses to.
 struct Window {
-    bytes: [u8; WINDOW * 8 + 8],
-    /// Where in `bytes` each code's output starts.
-    starts: [u16; WINDOW],
+    bytes: [u8; WINDOW * 8 + SLACK],
+    /// For each eight codes, where in `bytes` their output starts, and each one's from there.
+    starts: [(u16, [u8; 8]); WINDOW / 8],
     /// Whether the last code was an escape.
     escaped: bool,
 }
@@ -72,7 +73,7 @@ impl SymbolTable {
     ) -> Result<Vec<u8>> {
         let symbols = cached(&self.symbols, || self.load(file))?;
         let mut out = Vec::with_capacity((expected + expected / 16 + 64).min(limit).min(codes.len() * 8));
-        let mut window = Window { bytes: [0; _], starts: [0; _], escaped: false };
+        let mut window = Window { bytes: [0; _], starts: [(0, [0; 8]); _], escaped: false };
         let mut row = 0;
         for (index, codes) in codes.chunks(WINDOW).enumerate() {
             let length = window.fill(symbols, codes);
@@ -84,7 +85,7 @@ impl SymbolTable {
             }
             let end = index * WINDOW + codes.len();
             while let Some(offset) = offsets.get_mut(row).filter(|offset| (**offset as usize) < end) {
-                *offset = out.len() as i32 + i32::from(window.starts[*offset as usize % WINDOW]);
+                *offset = out.len() as i32 + window.start(*offset as usize);
                 row += 1;
             }
             out.extend_from_slice(&window.bytes[..length]);
@@ -97,39 +98,47 @@ impl SymbolTable {
 impl Window {
     /// Decompresses at most a window of codes, and returns the number of bytes.
     fn fill(&mut self, symbols: &Symbols, codes: &[u8]) -> usize {
-        let Self { bytes, starts, escaped } = self;
-        let mut end = 0;
-        // The remainder changes nothing, but spares a bounds check.
-        let mut emit = |symbol: [u8; 8], length: u8, start: &mut u16| {
-            *start = end as u16;
-            bytes[end % (WINDOW * 8)..][..8].copy_from_slice(&symbol);
-            end += usize::from(length);
-        };
-        for (codes, starts) in codes.chunks(8).zip(starts.as_chunks_mut::<8>().0) {
-            match <&[u8; 8]>::try_from(codes) {
-                Ok(codes) if !*escaped && !has_escape(*codes) => {
-                    for (&code, start) in codes.iter().zip(starts) {
-                        emit(symbols.bytes[usize::from(code)], symbols.lengths[usize::from(code)], start);
-                    }
+        let Self { bytes, starts, .. } = self;
+        let (mut end, mut escaped) = (0, self.escaped);
+        for (codes, (first, later)) in codes.chunks(8).zip(starts) {
+            let out = &mut bytes[end..];
+            let ends = match <&[u8; 8]>::try_from(codes) {
+                Ok(codes) if !escaped && !has_escape(*codes) => {
+                    let code = |nth: usize| usize::from(codes[nth]);
+                    join_eight(|nth| symbols.lengths[code(nth)], |nth| symbols.bytes[code(nth)], out)
                 }
-                _ => {
-                    for (&code, start) in codes.iter().zip(starts) {
-                        let symbol = (symbols.bytes[usize::from(code)], symbols.lengths[usize::from(code)]);
-                        let (symbol, length) =
-                            if *escaped { (u64::from(code).to_le_bytes(), 1) } else { symbol };
-                        emit(symbol, length, start);
-                        *escaped = !*escaped && code == ESCAPE;
-                    }
-                }
-            }
+                _ => symbols.expand(codes, &mut escaped, out),
+            };
+            (*first, *later) = (end as u16, (u64::from_le_bytes(ends) << 8).to_le_bytes());
+            end += usize::from(ends[7]);
         }
+        self.escaped = escaped;
         end
+    }
+
+    /// Where in `bytes` a code's output starts.
+    fn start(&self, code: usize) -> i32 {
+        let (first, later) = &self.starts[code % WINDOW / 8];
+        i32::from(*first) + i32::from(later[code % 8])
+    }
+}
+
+impl Symbols {
+    /// Writes what up to eight codes stand for, escapes among them, and gives the end of each.
+    #[inline]
+    fn expand(&self, codes: &[u8], escaped: &mut bool, out: &mut [u8]) -> [u8; 8] {
+        let (mut lengths, mut words) = ([0; 8], [[0; 8]; 8]);
+        for ((&code, length), word) in codes.iter().zip(&mut lengths).zip(&mut words) {
+            let symbol = (self.lengths[usize::from(code)], self.bytes[usize::from(code)]);
+            (*length, *word) = if *escaped { (1, u64::from(code).to_le_bytes()) } else { symbol };
+            *escaped = !*escaped && code == ESCAPE;
+        }
+        join_eight(|nth| lengths[nth], |nth| words[nth], out)
     }
 }
 
 #[inline]
 fn has_escape(codes: [u8; 8]) -> bool {
-    const ONES: u64 = 0x0101_0101_0101_0101;
     let word = u64::from_le_bytes(codes);
     (!word).wrapping_sub(ONES) & word & (ONES << 7) != 0
 }

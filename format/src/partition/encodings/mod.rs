@@ -17,9 +17,11 @@ mod runs;
 mod sample;
 mod scaled;
 mod selection;
+pub(super) mod sparse;
 mod string_arrays;
 mod string_dictionary;
 pub(super) mod strings;
+mod words;
 
 use std::sync::OnceLock;
 
@@ -27,6 +29,7 @@ pub(super) use alp::Float;
 pub(super) use integers::{Choices, Integers};
 pub(super) use offsets::Offsets;
 pub(super) use selection::Selection;
+pub(super) use sparse::Sparse;
 pub(super) use strings::Strings;
 
 use crate::Result;

@@ -15,6 +15,8 @@ use arrow_schema::DataType;
 
 use super::dictionary::unknown_code;
 use super::integers::Sink;
+use super::sparse;
+use super::words::{SLACK, join_eight};
 use crate::partition::BLOCK;
 use crate::{Error, Result};
 
@@ -74,7 +76,9 @@ impl Decoded {
     }
 
     #[allow(unsafe_code)]
-    pub fn into_array(self, data_type: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    pub fn into_array(mut self, data_type: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        // This only repeats offsets, so the strings stay valid.
+        self.offsets = sparse::spread_offsets(self.offsets, nulls.as_ref());
         let count = self.offsets.len() - 1;
         let misfit = || Error::corrupt(self.position, format!("strings don't fit the type {data_type}"));
         if self.text != Text::of(data_type) || nulls.as_ref().is_some_and(|nulls| nulls.len() != count) {
@@ -133,7 +137,7 @@ fn head(bytes: &[u8]) -> u128 {
 
 /// # Safety
 ///
-/// Each view comes from [`Decoded::views`] of strings with these `bytes` and this `text`, and `nulls`
+/// Each view is zero or comes from [`Decoded::views`] of strings with these `bytes` and this `text`, and `nulls`
 /// has a bit for each.
 #[allow(unsafe_code)]
 unsafe fn view_array(views: Vec<u128>, bytes: Buffer, text: Text, nulls: Option<NullBuffer>) -> ArrayRef {
@@ -155,9 +159,9 @@ unsafe fn view_array(views: Vec<u128>, bytes: Buffer, text: Text, nulls: Option<
 pub struct Entries {
     views: Vec<u128>,
     offsets: Vec<i32>,
-    /// Padded, so that a word can be loaded at any entry.
     bytes: Buffer,
-    all_short: bool,
+    /// Each entry's length and first bytes. Empty unless all are short.
+    words: Vec<(u8, [u8; SHORT])>,
     text: Text,
     position: u64,
 }
@@ -165,11 +169,13 @@ pub struct Entries {
 impl Entries {
     pub fn new(strings: Decoded) -> Self {
         let views = strings.views();
-        let Decoded { offsets, mut bytes, text, position } = strings;
-        bytes.reserve_exact(SHORT);
-        bytes.extend([0; SHORT]);
-        let all_short = views.iter().all(|&view| view as u32 as usize <= SHORT);
-        Self { views, offsets, bytes: Buffer::from_vec(bytes), all_short, text, position }
+        let Decoded { offsets, bytes, text, position } = strings;
+        let word = |ends: &[i32]| {
+            let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
+            (length <= SHORT).then(|| (length as u8, head(&bytes[start..]).to_le_bytes()))
+        };
+        let words = offsets.windows(2).map(word).collect::<Option<_>>().unwrap_or_default();
+        Self { views, offsets, bytes: Buffer::from_vec(bytes), words, text, position }
     }
 
     /// The entries of the `count` codes that `decode` gives, as views that share the dictionary's bytes.
@@ -186,10 +192,11 @@ impl Entries {
             views.extend(codes.iter().map(|&code| entries[code as usize]));
             Ok(())
         })?;
+        let views = sparse::spread(views, nulls.as_ref());
         if nulls.as_ref().is_some_and(|nulls| nulls.len() != views.len()) {
             return Err(Error::corrupt(self.position, "strings and their NULLs differ in number"));
         }
-        // SAFETY: the views are copies of those of the `Decoded` that these bytes came from, one for each NULL bit.
+        // SAFETY: there is a view for each NULL bit: the empty one, or a copy from the `Decoded` that these bytes came from.
         Ok(unsafe { view_array(views, self.bytes.clone(), self.text, nulls) })
     }
 
@@ -201,38 +208,36 @@ impl Entries {
         limit: usize,
         decode: impl FnOnce(Sink<'_>) -> Result<()>,
     ) -> Result<Decoded> {
-        let (starts, source) = (self.offsets.as_slice(), self.bytes.as_slice());
+        let (starts, source, words) = (self.offsets.as_slice(), self.bytes.as_slice(), self.words.as_slice());
         let entry = |code: i64| starts[code as usize] as usize..starts[code as usize + 1] as usize;
         let too_long = || Error::corrupt(self.position, "strings decode to more than their declared size");
         let limit = limit.min(i32::MAX as usize);
         let mut bytes = Vec::with_capacity(limit.min(expected + expected / 16 + 64));
         let mut offsets = Vec::with_capacity(count + 1);
         offsets.push(0);
-        let mut window = [0; BLOCK * SHORT + SHORT];
+        let mut window = [0; BLOCK * SHORT + SLACK];
         decode(&mut |codes| {
             self.check(codes)?;
-            if !self.all_short {
-                return codes.iter().try_for_each(|&code| {
-                    if bytes.len() + entry(code).len() > limit {
-                        return Err(too_long());
-                    }
-                    bytes.extend_from_slice(&source[entry(code)]);
-                    offsets.push(bytes.len() as i32);
-                    Ok(())
-                });
-            }
+            let (eights, rest) = if words.is_empty() { (&[][..], &*codes) } else { codes.as_chunks::<8>() };
             let (before, mut end) = (bytes.len(), 0);
-            offsets.extend(codes.iter().map(|&code| {
-                let entry = entry(code);
-                window[end..][..SHORT].copy_from_slice(&source[entry.start..][..SHORT]);
-                end += entry.end - entry.start;
-                (before + end) as i32
-            }));
+            for codes in eights {
+                let word = |nth: usize| &words[codes[nth] as usize];
+                let ends = join_eight(|nth| word(nth).0, |nth| word(nth).1, &mut window[end..]);
+                offsets.extend(ends.map(|within| (before + end + usize::from(within)) as i32));
+                end += usize::from(ends[7]);
+            }
             if before + end > limit {
                 return Err(too_long());
             }
             bytes.extend_from_slice(&window[..end]);
-            Ok(())
+            rest.iter().try_for_each(|&code| {
+                if bytes.len() + entry(code).len() > limit {
+                    return Err(too_long());
+                }
+                bytes.extend_from_slice(&source[entry(code)]);
+                offsets.push(bytes.len() as i32);
+                Ok(())
+            })
         })?;
         // Whole entries were copied, so they are as valid as the dictionary.
         Ok(Decoded { offsets, bytes, text: self.text, position: self.position })

@@ -141,7 +141,8 @@ impl Strings {
         })
     }
 
-    /// The selected values as an array of `data_type`, a text or binary type.
+    /// The selected values as an array of `data_type`, a text or binary type. If they are fewer than the bits
+    /// of `nulls`, they are those that aren't NULL.
     pub fn read(
         &self,
         file: &SealedFile,

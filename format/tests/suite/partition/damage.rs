@@ -165,3 +165,16 @@ fn mutations_with_repaired_checksums_never_panic() {
         }
     });
 }
+
+#[test]
+fn counts_among_nulls_that_lie_are_damage() {
+    let array: ArrayRef = Arc::new(Int64Array::from_iter((0..1000).map(|row| (row % 2 == 0).then_some(row))));
+    let second_count = PREFIX_BYTES + 36;
+    for lie in [127, 129, 500, u32::MAX] {
+        let mut file = file_of(std::slice::from_ref(&array), false).to_vec();
+        assert_eq!(file[second_count..][..4], 128_u32.to_le_bytes());
+        file[second_count..][..4].copy_from_slice(&lie.to_le_bytes());
+        repair_checksums(&mut file);
+        assert!(matches!(open(file).unwrap().verify(), Err(Error::Corrupt { .. })), "{lie}");
+    }
+}

@@ -169,6 +169,41 @@ fn validity_and_booleans() {
 }
 
 #[test]
+fn many_scattered_nulls_are_left_out() {
+    fn check_sparse<T, A: Array + From<Vec<Option<T>>> + 'static>(value: impl Fn(&mut StdRng) -> T) {
+        for_seeds(5, |rng| {
+            let (rows, share) = (*[512, 513, 767, 5000].choose(rng).unwrap(), rng.random_range(0.05..0.6));
+            let array: A = draw(rng, rows + 3, |rng| rng.random_bool(share).then(|| value(rng)));
+            let array = array.slice(3, rows);
+            let encodings = assert_holds(rng, &file_of(std::slice::from_ref(&array), false), &array);
+            assert!(encodings.ends_with("with NULLs left out"), "{encodings}");
+        });
+    }
+    check_sparse::<_, Int8Array>(|rng| rng.random::<i8>());
+    check_sparse::<_, UInt16Array>(|rng| rng.random::<u16>());
+    check_sparse::<_, Float32Array>(|rng| f32::from_bits(rng.random()));
+    check_sparse::<_, Int64Array>(|rng| rng.random::<i64>());
+    check_sparse::<_, Decimal128Array>(|rng| rng.random::<i128>() >> 9);
+    check_sparse::<_, Decimal256Array>(|rng| i256::from_parts(rng.random(), rng.random::<i128>() >> 9));
+    // Few of them make a dictionary.
+    for words in [1, 9] {
+        check_sparse::<_, StringArray>(|rng| sentence(rng, words));
+        check_sparse::<_, LargeStringArray>(|rng| sentence(rng, words));
+        check_sparse::<_, StringViewArray>(|rng| sentence(rng, words));
+    }
+    check_sparse::<_, StringArray>(|_| "");
+}
+
+#[test]
+fn a_null_costs_about_a_bit_or_less() {
+    let rng = &mut StdRng::seed_from_u64(0);
+    let scattered: Int32Array = draw(rng, 100_000, |rng| rng.random_bool(0.25).then(|| rng.random::<i32>()));
+    assert!(bits_per_value(scattered) < 32.0 / 4.0 + 1.4);
+    let together = (0..100_000).map(|row| (row < 1000).then(|| rng.random::<i32>()));
+    assert!(bits_per_value(together.collect::<Int32Array>()) < 0.8);
+}
+
+#[test]
 fn plain_strings() {
     check("plain(", false, |rng, rows| {
         LargeBinaryArray::from_iter_values(
