@@ -52,9 +52,10 @@ class Run:
 
         # The amounts shrink only for a trial on a small table.
         large, small = min(len(rows) // 4, 6000), min(len(rows) // 80, 100)
-        scattered = random.Random(1).sample(range(len(rows)), large + SMALL_MERGES * small)
+        scattered = random.Random(1).sample(range(len(rows)), 2 * large + SMALL_MERGES * small)
         self.merge = updates(scattered[:large], large, "merged")
-        self.small_merges = updates(scattered[large:], small, "churned")
+        self.small_merges = updates(scattered[large:-large], small, "churned")
+        self.later_merge = updates(scattered[-large:], large, "later")
         self.append = Change([self.under_new_keys(rows.slice(0, 100_000).combine_chunks(), 1)], [])
         leading = self.under_new_keys(rows.slice(0, SINGLE_COMMITS), 2)
         self.singles = Change([leading.take([row]) for row in range(SINGLE_COMMITS)], [])
@@ -142,7 +143,7 @@ def whole(folder: Path, system: str, file: Path, changed_column: str) -> Figures
 
 
 def short(folder: Path, system: str, file: Path, changed_column: str) -> Figures:
-    """The writes that `whole` times only once, and the reads with a cold page cache."""
+    """The writes that `whole` times only once, the reads with a cold page cache, and a merge that isn't the first."""
     run = Run(folder, system, file, changed_column)
     run.load()
     run.write(run.merge, "merge 6,000 scattered rows")
@@ -152,6 +153,8 @@ def short(folder: Path, system: str, file: Path, changed_column: str) -> Figures
     run.reopen_cold()
     run.figures["scan, cold"] = [seconds(run.system.scan)]
     run.check_scan("scan, cold")
+    run.write(run.later_merge, "merge 6,000 more")
+    run.check_scan("merge 6,000 more")
     run.system.close()
     return run.figures
 
