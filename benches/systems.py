@@ -126,6 +126,7 @@ class DuckLake(System):
         # The extension comes from its pinned package, not from the network.
         duckdb_extensions.import_extension("ducklake")
         self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.connection.execute("SET enable_progress_bar = false")
         self.connection.load_extension("ducklake")
         self.open()
 
