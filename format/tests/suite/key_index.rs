@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::Int64Array;
 use bytes::Bytes;
+use firndb_format::anatomy::Anatomy;
 use firndb_format::key_index::{KeyIndex, build};
 use firndb_format::values::hash_keys;
-use firndb_format::{Error, LeaseId, PartitionId, RangeReader, Result, Source, repair_checksums};
+use firndb_format::{Error, FileKind, LeaseId, PartitionId, RangeReader, Result, Source, repair_checksums};
 use rand::prelude::*;
 
 use crate::arrays::for_seeds;
@@ -94,9 +95,11 @@ fn the_index_of_something_else_is_damage() {
 fn every_flipped_byte_and_every_cut_is_noticed() {
     let hashes = hashes_of(0..150);
     let file = build(PARTITION, KEY, &hashes);
+    assert!(Anatomy::of(FileKind::KeyIndex, file.clone()).damage.is_none());
     for at in 0..file.len() {
         let mut flipped = file.clone();
         flipped[at] ^= 1 << (at % 8);
+        assert!(Anatomy::of(FileKind::KeyIndex, flipped.clone()).damage.is_some(), "byte {at}");
         for source in sources(&flipped).into_iter().chain(sources(&file[..at])) {
             assert!(open(source, 150).and_then(|index| index.probe(&hashes)).is_err(), "byte {at}");
         }

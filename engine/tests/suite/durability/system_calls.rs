@@ -1,8 +1,10 @@
 //! The syncs that reach the kernel, as `strace` sees them. The simulated disk takes the place of this layer, and a
 //! killed process loses nothing by a missing sync.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use firndb::Database;
 
@@ -15,8 +17,19 @@ use super::options;
 #[ignore = "the body of a child process"]
 fn traced() {
     let Some((folder, _)) = child::assignment() else { return };
+    // A creation that was cut short, and left a draft longer than the next one.
+    fs::create_dir(folder.join("interrupted")).unwrap();
+    fs::write(folder.join("interrupted/database.new"), [0; 200]).unwrap();
+    drop(Database::open_with(folder.join("interrupted"), options()).unwrap());
+
     let db = Database::open_with(folder.join("new/db"), options()).unwrap();
     ledger::set_up(&db).unwrap();
+    db.write(|tx| tx.create_table("written", &ledger::pairs(&[]).schema())).unwrap();
+    let permit = db.snapshot().unwrap().permit("written", Duration::from_secs(60)).unwrap();
+    let receipts = [permit.write([ledger::pairs(&[(1, 1)])]).unwrap()];
+    db.write(|tx| tx.append_written("written", &receipts)).unwrap();
+    fs::create_dir(folder.join("new/db/stages")).unwrap();
+    fs::write(folder.join("new/db/stages/rows.csv"), "1,1").unwrap();
     // The second backup has a segment to add, and the first one's mark to remove.
     for (steps, first) in [(vec![Enter(FILE_SIZED), Maintain], 0), (vec![Enter(ledger::LARGE); 3], 2)] {
         steps.iter().zip(first..).for_each(|(step, id)| step.run(&db, id).unwrap());
@@ -63,7 +76,7 @@ fn trace(root: &Path) -> Option<Vec<Event>> {
         run => run.unwrap(),
     };
     assert!(run.status.success(), "{run:?}");
-    let lines = std::fs::read_to_string(output).unwrap();
+    let lines = fs::read_to_string(output).unwrap();
     Some(lines.lines().filter_map(|line| Event::parse(line, root.to_str().unwrap())).collect())
 }
 
@@ -82,7 +95,9 @@ fn files_folders_and_backups_are_synced_in_the_kernel() {
             assert!(since_creation.any(|other| other.syncs(path)), "the content of {event:?}");
             assert!(is_next(parent(&event.paths[1])), "the name of {event:?}");
             renames += 1;
-        } else if event.is("mkdir", "/new") && !path.ends_with("leases") {
+        } else if event.is("open", "/new/db/partitions/")
+            || (event.is("mkdir", "/new") && !path.ends_with("leases") && !path.ends_with("stages"))
+        {
             let mut before_commit = later.iter().take_while(|other| !other.is("sync", "/new/db/log/0"));
             assert!(before_commit.any(|other| other.syncs(parent(path))), "the name of {event:?}");
         } else if (event.is("open", "/backup/") || event.is("unlink", "/backup/"))

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::*;
 use bytes::Bytes;
+use firndb_format::anatomy::Anatomy;
 use firndb_format::partition::{self, Reader, WriteOptions};
-use firndb_format::{ColumnId, Error, PREFIX_BYTES, PartitionId, repair_checksums};
+use firndb_format::{ColumnId, Error, FileKind, PREFIX_BYTES, PartitionId, repair_checksums};
 use rand::prelude::*;
 
 use super::{FIRST, ID, both_sources, columns, file_of, open, random_ranges, sentence};
@@ -28,6 +29,7 @@ fn every_flipped_byte_is_noticed() {
     for position in 0..file.len() {
         let mut damaged = file.to_vec();
         damaged[position] ^= 1 << (position % 8);
+        assert!(Anatomy::of(FileKind::Partition, damaged.clone()).damage.is_some(), "byte {position}");
         for source in both_sources(&damaged.into()) {
             let Ok(reader) = Reader::open(source, Arc::default()) else { continue };
             for (id, array) in (1..).zip(&arrays) {
