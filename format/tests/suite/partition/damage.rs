@@ -150,22 +150,42 @@ fn mutations_with_repaired_checksums_never_panic() {
         let data_type = random_type(rng, 2);
         let rows = *[3, 70, 70, 1100].choose(rng).unwrap();
         let file = file_of(&[random_array(rng, &data_type, rows)], rng.random());
-        let body_end = body_end(&file);
-        let footer = body_end + body_end.div_ceil(512) * 4..file.len() - 36;
-        for _ in 0..30 {
-            let mut mutated = file.to_vec();
-            for _ in 0..rng.random_range(1..3) {
-                let places = [footer.clone(), 0..body_end, 0..body_end.min(150)];
-                let place = places.choose(rng).unwrap().clone();
-                let byte = &mut mutated[rng.random_range(place)];
-                *byte = *[0, 1, 0x7f, 0xff, byte.wrapping_add(1), byte.wrapping_sub(1), rng.random()]
-                    .choose(rng)
-                    .unwrap();
-            }
-            repair_checksums(&mut mutated);
-            exercise(rng, &mutated.into());
-        }
+        exercise_mutations(rng, &file);
     });
+}
+
+#[test]
+fn mutations_of_sparse_columns_never_panic() {
+    for_seeds(20, |rng| {
+        let words = *[1, 9].choose(rng).unwrap();
+        let texts: Vec<_> = (0..600).map(|_| rng.random_bool(0.4).then(|| sentence(rng, words))).collect();
+        let lengths =
+            texts.iter().map(|text| Some(text.as_ref()?.len() as i128)).collect::<Decimal128Array>();
+        let arrays: [ArrayRef; 3] = [
+            Arc::new(lengths),
+            Arc::new(StringViewArray::from(texts.clone())),
+            Arc::new(StringArray::from(texts)),
+        ];
+        arrays.into_iter().for_each(|array| exercise_mutations(rng, &file_of(&[array], false)));
+    });
+}
+
+fn exercise_mutations(rng: &mut StdRng, file: &Bytes) {
+    let body_end = body_end(file);
+    let footer = body_end + body_end.div_ceil(512) * 4..file.len() - 36;
+    for _ in 0..30 {
+        let mut mutated = file.to_vec();
+        for _ in 0..rng.random_range(1..3) {
+            let places = [footer.clone(), 0..body_end, 0..body_end.min(150)];
+            let place = places.choose(rng).unwrap().clone();
+            let byte = &mut mutated[rng.random_range(place)];
+            *byte = *[0, 1, 0x7f, 0xff, byte.wrapping_add(1), byte.wrapping_sub(1), rng.random()]
+                .choose(rng)
+                .unwrap();
+        }
+        repair_checksums(&mut mutated);
+        exercise(rng, &mutated.into());
+    }
 }
 
 #[test]
