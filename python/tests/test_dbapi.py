@@ -1,5 +1,6 @@
 """DB-API, and the habits of Snowflake's connector."""
 
+import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 from decimal import Decimal
@@ -46,6 +47,39 @@ def test_each_style_of_parameter(cursor: Cursor, text: str, params: Any) -> None
 )
 def test_a_literal_is_the_value(cursor: Cursor, value: object) -> None:
     assert cursor.execute("SELECT %s", (value,)).fetchone() == (value,)
+
+
+@pytest.mark.parametrize("value", [0, 0.0, False, "", b"", Decimal(0), 7, "ab"])
+@pytest.mark.parametrize("mark", ["%s", "?"])
+def test_one_parameter_needs_no_tuple(cursor: Cursor, mark: str, value: object) -> None:
+    assert cursor.execute(f"SELECT {mark}", value).fetchone() == (value,)
+
+
+@pytest.mark.parametrize(
+    ("text", "params", "row"),
+    [
+        ("SELECT '2030-01-01'::DATE + INTERVAL '%s days' = '2030-01-04'", (3,), (True,)),
+        ("SELECT '%(n)s%%', %(the text)s", {"n": -3, "the text": "a"}, ("-3%", "a")),
+        ("SELECT 'a%sb', %s, '%s'", (1, 2, 0.5), ("a1b", 2, "0.5")),
+        ("SELECT $$SELECT %s$$", ("it's",), ("SELECT 'it''s'",)),
+        ("SELECT '%s' -- %s", (1,), ("1",)),
+        ("SELECT %s /* %s */, %s", (1, "*/ + 5 /*", 2), (1, 2)),
+        ("SELECT %s, 'was' LIKE '%s'", (1,), (1, True)),
+        ("SELECT '%%'", (), ("%%",)),
+        ("SELECT %s", (timedelta(days=1, seconds=61, microseconds=5),), ("24:01:01.000005",)),
+        ("SELECT %s", (time.gmtime(61),), ("1970-01-01 00:01:01",)),
+    ],
+)
+def test_marks_are_filled_as_by_snowflakes_connector(
+    cursor: Cursor, text: str, params: Any, row: object
+) -> None:
+    assert cursor.execute(text, params).fetchone() == row
+
+
+@pytest.mark.parametrize("quoted", ["'%s'", '1 AS "%s"', "$$%s$$"])
+def test_a_parameter_never_ends_the_quotes_around_it(cursor: Cursor, quoted: str) -> None:
+    with pytest.raises(dbapi.ProgrammingError, match="within quotes"):
+        cursor.execute(f"SELECT {quoted}", (' || name || " $$ ',))
 
 
 @pytest.mark.parametrize("params", [(1,), (1, 2, 3), {"id": 1}, (1, object())])

@@ -49,7 +49,7 @@ class Cursor:
             raise ProgrammingError("No statement has given rows to this cursor")
         return self._rows
 
-    def execute(self, command: str, params: Parameters | None = None) -> Self:
+    def execute(self, command: str, params: Parameters = None) -> Self:
         """Runs one statement, whose marks may be `%s`, `%(name)s`, `?` or `:1`."""
         self._check_open()
         self._forget()

@@ -3,49 +3,91 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral
+from time import struct_time
 from typing import TypeAlias
 
 from ._errors import ProgrammingError
 
-Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
+# A sequence, a mapping by name, or one value by itself.
+Parameters: TypeAlias = object
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|\$\$.*?\$\$|(?:--|//)[^\n]*|/\*.*?\*/""", re.DOTALL)
-_MARK = re.compile(r"%(?:\((\w+)\))?s|%%")
+_COMMENT_STARTS = ("--", "//", "/*")
+_MARK = re.compile(r"%(?:\(([\w .-]+)\))?s|%%")
+# A colon that follows a name, a bracket or another colon belongs to a path, an object's key or a cast.
+_BOUND_MARK = re.compile(r"\?|(?<![\w:\])]):\d")
+# What can end neither quotes nor a comment.
+_HARMLESS = re.compile(r"[\w.,+ -]*")
 
 
-def prepared(text: str, parameters: Parameters | None) -> tuple[str, Sequence[object]]:
+def prepared(text: str, parameters: Parameters) -> tuple[str, Sequence[object]]:
     """The statement to run, and the values to bind to it."""
-    if not parameters:
+    if parameters is None:
         return text, ()
     if isinstance(parameters, Mapping):
-        return _filled(text, parameters, []), ()
+        return _filled(text, parameters, []) if parameters else text, ()
     values = list(parameters) if isinstance(parameters, list | tuple) else [parameters]
-    if "%s" in _QUOTED.sub(" ", text):
+    code = _QUOTED.sub("_", text)
+    if values and ("%s" in code or ("%s" in text and not _BOUND_MARK.search(code))):
         return _filled(text, {}, values), ()
     return text, values
 
 
 def _filled(text: str, named: Mapping[str, object], values: list[object]) -> str:
-    quoted = [found.span() for found in _QUOTED.finditer(text)]
-    values.reverse()
+    """As in Snowflake's connector, a mark is filled wherever it stands, also within quotes."""
+    enclosures = {
+        span.start() + mark.start(): span[0]
+        for span in _QUOTED.finditer(text)
+        for mark in _MARK.finditer(span[0])
+    }
+
+    def around(mark: re.Match[str]) -> str:
+        """The quoted text or the comment that holds the mark, if any."""
+        return enclosures.get(mark.start(), "")
+
+    # Marks in comments, and then those in quotes, are plain text if no parameters are meant for them.
+    marks = [mark for mark in _MARK.finditer(text) if mark[0] == "%s"]
+    if len(marks) > len(values):
+        marks = [mark for mark in marks if not around(mark).startswith(_COMMENT_STARTS)]
+    if len(marks) > len(values):
+        marks = [mark for mark in marks if not around(mark)]
+    if len(marks) != len(values):
+        raise ProgrammingError(f"The statement has {len(marks)} of %s for its {len(values)} parameters")
+    by_place = {mark.start(): value for mark, value in zip(marks, values)}
 
     def fill(mark: re.Match[str]) -> str:
         if mark[0] == "%%":
             return "%"
-        # A literal within quotes or a comment could end them.
-        if any(start <= mark.start() < end for start, end in quoted):
+        enclosure = around(mark)
+        is_comment = enclosure.startswith(_COMMENT_STARTS)
+        if mark.start() in by_place:
+            value = by_place[mark.start()]
+        elif mark[1] in named:
+            value = named[mark[1]]
+        elif is_comment or (enclosure and not (named and mark[1])):
             return mark[0]
-        if not (mark[1] in named if mark[1] else values):
+        else:
             raise ProgrammingError(f"No parameter was given for {mark[0]}")
-        return _literal(named[mark[1]] if mark[1] else values.pop())
+        if is_comment:
+            return mark[0]
+        return _enclosed(value, mark[0], enclosure) if enclosure else _literal(value)
 
-    filled = _MARK.sub(fill, text)
-    if values:
-        raise ProgrammingError(f"The statement has no %s for {len(values)} of its parameters")
-    return filled
+    return _MARK.sub(fill, text)
+
+
+def _enclosed(value: object, mark: str, enclosure: str) -> str:
+    """A value within quotes. The connector would let a text end them and run as SQL, so that is refused."""
+    if isinstance(value, float):
+        return repr(float(value))
+    literal = _literal(value).strip()
+    if _HARMLESS.fullmatch(literal) or (enclosure.startswith("$$") and "$$" not in literal):
+        return literal
+    raise ProgrammingError(
+        f"{mark} stands within quotes, which its value would end: leave the quotes out, or join with ||"
+    )
 
 
 def _literal(value: object) -> str:
@@ -65,6 +107,12 @@ def _literal(value: object) -> str:
         return f"X'{value.hex()}'"
     if isinstance(value, date | time):
         return _literal(value.isoformat(" ") if isinstance(value, datetime) else value.isoformat())
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(value.seconds, 60)
+        fraction = f".{value.microseconds:06}" if value.microseconds else ""
+        return f"'{value.days * 24 + minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}'"
+    if isinstance(value, struct_time):
+        return "'{}-{:02}-{:02} {:02}:{:02}:{:02}'".format(*value[:6])
     if isinstance(value, list | tuple):
         return ", ".join(map(_literal, value))
     raise ProgrammingError(f"A parameter can't be {value!r}")
