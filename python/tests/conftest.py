@@ -16,6 +16,11 @@ import firndb
 # Child processes import the same package.
 os.environ["PYTHONPATH"] = str(Path(firndb.__file__).parent.parent)
 
+# Cloud clients look for endpoints and credentials by themselves. Nothing can listen on port 0.
+for inherited in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[inherited]
+os.environ.update(s3.settings(port=0))
+
 
 @pytest.fixture
 def db(tmp_path: Path) -> Iterator[firndb.Database]:
@@ -40,8 +45,6 @@ def s3_port(tmp_path_factory: pytest.TempPathFactory) -> Iterator[int]:
 def proxy(s3_port: int, monkeypatch: pytest.MonkeyPatch) -> Iterator[s3.Proxy]:
     """Points this process and its children at the S3 server, through a proxy."""
     with s3.Proxy(s3_port) as between:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            monkeypatch.delenv(name)
         for name, value in s3.settings(between.server_port).items():
             monkeypatch.setenv(name, value)
         yield between

@@ -44,6 +44,8 @@ def settings(port: int) -> dict[str, str]:
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
+        "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+        "DO_NOT_TRACK": "1",
     }
 
 
@@ -85,8 +87,9 @@ def server(folder: Path) -> Iterator[int]:
 class Proxy(ThreadingHTTPServer):
     """Passes each request on, unless `fault` names something else to do with one of that method.
 
-    The faults are `throttle`, `error`, `deny`, `stall`, `hang up` (before the server sees it), `lose the
-    answer` (after the server has acted), `cut` (the answer's body) and `flip` (a bit of it).
+    The faults are the refusals `throttle`, `error`, `deny`, `conflict`, `idle` and `malformed`, and `stall`,
+    `hang up` (before the server sees it), `lose the answer` (after the server has acted), `cut` (the answer's
+    body) and `flip` (a bit of it). The objects whose names are in `denied` are listed, but can't be read.
     """
 
     def __init__(self, target: int) -> None:
@@ -94,6 +97,7 @@ class Proxy(ThreadingHTTPServer):
         self.target = target
         self.fault: Callable[[str], str | None] = lambda _: None
         self.requests: list[str] = []
+        self.denied: set[str] = set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def fail(self, method: str, fault: str, times: int = 10**9, after: int = 0) -> None:
@@ -120,11 +124,15 @@ class _Handler(BaseHTTPRequestHandler):
     def relay(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(self.command)
-        fault = self.server.fault(self.command)
+        is_denied = self.path.rsplit("/", 1)[-1] in self.server.denied
+        fault = "deny" if is_denied else self.server.fault(self.command)
         refusals = {
             "throttle": (503, "SlowDown"),
             "error": (500, "InternalError"),
             "deny": (403, "AccessDenied"),
+            "conflict": (409, "ConditionalRequestConflict"),
+            "idle": (400, "RequestTimeout"),
+            "malformed": (400, "InvalidArgument"),
         }
         if fault in refusals:
             status, code = refusals[fault]
