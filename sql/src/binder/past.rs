@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{self, FunctionArguments, Spanned, TableVersion};
-use firndb::{ObjectInfo, ObjectKind, Point};
+use firndb::{ObjectInfo, ObjectKind, Point, StreamInfo};
 
 use super::{Binder, arguments_of, parts_of_text};
 use crate::error::code;
@@ -89,12 +89,7 @@ impl Binder<'_> {
                 shifted(self.context.now, micros)
             }
             "STATEMENT" => Ok(Point::statement(self.text(expr)?.parse()?)),
-            "STREAM" => {
-                let parts = parts_of_text(&self.text(expr)?)?;
-                let name = self.namespace.qualify(ObjectKind::Stream, parts);
-                let not_one = || Error::new(code::WRONG_KIND, format!("Object '{name}' is not a stream."));
-                Ok(self.object(&name)?.as_stream().ok_or_else(not_one)?.offset()?)
-            }
+            "STREAM" => Ok(self.named_stream(expr)?.offset()?),
             _ => Err(Error::new(
                 code::SYNTAX,
                 format!(
@@ -102,6 +97,19 @@ impl Binder<'_> {
                 ),
             )),
         }
+    }
+
+    /// The stream at whose offset a point lies, if it is given so.
+    pub fn stream_at(&mut self, version: &TableVersion) -> Result<Option<StreamInfo>> {
+        let Clause { key, value, .. } = Clause::of_version(version)?;
+        (key == "STREAM").then(|| self.named_stream(value)).transpose()
+    }
+
+    fn named_stream(&mut self, name: &ast::Expr) -> Result<StreamInfo> {
+        let parts = parts_of_text(&self.text(name)?)?;
+        let name = self.namespace.qualify(ObjectKind::Stream, parts);
+        let not_one = || Error::new(code::WRONG_KIND, format!("Object '{name}' is not a stream."));
+        self.object(&name)?.as_stream().ok_or_else(not_one)
     }
 
     /// A constant. No column can stand here, so double quotes hold text, as they do in Databricks.

@@ -118,7 +118,11 @@ impl Binder<'_> {
     pub fn object(&self, name: &Name) -> Result<ObjectInfo> {
         let missing =
             || Error::new(code::NOT_FOUND, format!("Object '{name}' does not exist or not authorized."));
-        self.session.find(&self.snapshot, name)?.ok_or_else(missing)
+        let found = match self.session.find(&self.snapshot, name)? {
+            Some(object) if self.is_unfollowed_temporary(&object) => self.snapshot.find(name)?,
+            found => found,
+        };
+        found.ok_or_else(missing)
     }
 
     /// Binds a stored view. Its property `columns`, if set, renames them: a `Name` with a part for each.

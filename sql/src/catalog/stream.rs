@@ -1,7 +1,7 @@
 //! CREATE STREAM.
 
 use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
-use firndb::{Name, ObjectInfo, ObjectKind, StreamOptions, Transaction};
+use firndb::{Name, ObjectInfo, ObjectKind, StreamInfo, StreamOptions, Transaction};
 
 use super::{file_streams, lookup, settings, view_streams};
 use crate::binder::Binder;
@@ -16,6 +16,8 @@ pub(super) struct NewStream {
     options: StreamOptions,
     append_only: bool,
     insert_only: bool,
+    /// The stream at whose offset it starts.
+    continued: Option<StreamInfo>,
 }
 
 impl NewStream {
@@ -40,19 +42,23 @@ impl NewStream {
             );
             return Err(Error::new(code::INSERT_ONLY, message));
         }
+        let mut continued = None;
         if let Some(start) = start {
             options = options.start(binder.point_for(&source, start)?);
+            continued = binder.stream_at(start)?;
         }
-        Ok(Self { source, options, append_only, insert_only })
+        Ok(Self { source, options, append_only, insert_only, continued })
     }
 
     pub fn create(self, binder: Binder, transaction: &mut Transaction, name: &Name) -> Result<()> {
-        let Self { source, options, append_only, insert_only } = self;
+        let Self { source, options, append_only, insert_only, continued } = self;
         match source.kind() {
             ObjectKind::Stage | ObjectKind::ExternalTable => {
                 file_streams::create(transaction, name, &source, options, (append_only, insert_only))
             }
-            ObjectKind::View => view_streams::create(binder, transaction, name, &source, options),
+            ObjectKind::View => {
+                view_streams::create(binder, transaction, name, &source, options, continued.as_ref())
+            }
             _ => Ok(transaction.create_stream_with(name, source.name(), options)?),
         }
     }

@@ -8,15 +8,28 @@ use crate::binder::{Binder, Input};
 use crate::session::Session;
 use crate::syntax::Source;
 
+/// The property that holds the zone in which a stream works out its view.
+pub(crate) const TIME_ZONE: &str = "time_zone";
+/// The zone of a stream that has none recorded. Every session starts in it.
+const UNRECORDED: &str = "UTC";
+
+/// The name of the zone in which a stream on a view works out that view.
+#[doc(hidden)]
+pub fn time_zone_of_stream(stream: &StreamInfo) -> &str {
+    stream.properties().get(TIME_ZONE).map_or(UNRECORDED, String::as_str)
+}
+
 pub(super) fn create(
     mut binder: Binder,
     transaction: &mut Transaction,
     name: &Name,
     view: &ObjectInfo,
     options: StreamOptions,
+    continued: Option<&StreamInfo>,
 ) -> Result<()> {
     let tracked = binder.tracked_view(view)?;
-    Ok(transaction.create_stream_over(name, view, &tracked.under, options, tracked.has_join())?)
+    transaction.create_stream_over(name, view, &tracked.under, options, tracked.has_join())?;
+    binder.record_zone(transaction, name, continued)
 }
 
 /// Turns change tracking on for all that a view reads, if these properties turn it on for the view.
@@ -43,16 +56,16 @@ pub(super) fn spread_tracking(
 }
 
 /// Why a stream can't be read through its view, which the engine can't tell.
-pub(super) fn problem(session: &Session, stream: &StreamInfo) -> Result<Option<String>> {
+pub(crate) fn problem(session: &Session, stream: &StreamInfo) -> Result<Option<String>> {
     let Some(view) = stream.source().filter(|source| source.kind() == ObjectKind::View) else {
         return Ok(None);
     };
     let source = Source::stored("")?;
-    let mut binder = Binder::new(session, &session.snapshot()?, Input { source: &source, parameters: &[] });
+    let mut binder = Binder::new(session, stream.snapshot(), Input { source: &source, parameters: &[] });
     Ok(binder.followed_view(stream, &view).err().map(|error| error.to_string()))
 }
 
 /// Whether a stream's source is dropped, or anything under that.
-pub(super) fn has_lost_source(stream: &StreamInfo) -> bool {
+pub(crate) fn has_lost_source(stream: &StreamInfo) -> bool {
     stream.source().is_none() || stream.parts().iter().any(has_lost_source)
 }

@@ -219,3 +219,20 @@ fn a_join_of_many_tables_has_a_plan_of_quadratic_size() {
     assert_eq!(run(&mut connection, "explain select * from s").matches("FirnScan").count(), 2 * 12 * 12);
     assert_eq!(run(&mut connection, "select id, metadata$action from s"), "1 INSERT");
 }
+
+#[test]
+fn a_stream_with_no_recorded_zone_is_in_utc_until_it_is_given_one() {
+    let (_folder, database, mut connection) = prepared(
+        "create table t (happened timestamp_ltz); create view v as select happened::date as day from t;
+         create stream s on view v; insert into t values ('2026-01-01 23:30:00 +00:00');
+         alter session set timezone = 'Asia/Tokyo'",
+    );
+    // The first release stored its streams so.
+    database.write(|tx| tx.set_property(firndb::ObjectKind::Stream, "S", "time_zone", None)).unwrap();
+    let rows = connection.execute("select day from s", &[]).unwrap();
+    assert!(rows.notices()[0].contains("AT (STREAM => 'MAIN.PUBLIC.S')"), "{:?}", rows.notices());
+    assert_eq!(cells(rows).unwrap(), [["2026-01-01"]]);
+
+    run(&mut connection, "create or replace stream s on view v at (stream => 'MAIN.PUBLIC.S')");
+    assert_eq!(run(&mut Connection::new(&database).unwrap(), "select day from s"), "2026-01-02");
+}

@@ -7,12 +7,15 @@
 //! 3. [`terms`] plans the view again for each table that changed, with its delta in the table's place.
 //! 4. [`row_ids`] gives the rows their IDs.
 //! 5. [`pairing`] matches old rows with new ones by those, and drops the pairs that are equal.
+//!
+//! A stream does all this in a time [`zone`] of its own.
 
 mod pairing;
 mod row_ids;
 mod shape;
 mod terms;
 mod tracking;
+mod zone;
 
 use firndb::{Name, ObjectInfo, ObjectKind, Point, StreamInfo};
 
@@ -55,7 +58,7 @@ impl Binder<'_> {
 
     /// The rows of a stream on a view.
     pub(super) fn view_stream(&mut self, stream: &StreamInfo, view: &ObjectInfo) -> Result<Relation> {
-        let view = self.followed_view(stream, view)?;
+        let view = self.in_zone_of(stream, |binder| binder.followed_view(stream, view))?;
         let mut starts = Vec::new();
         for part in stream.parts() {
             if let Some(table) = part.source().filter(|source| source.kind() == ObjectKind::Table) {
@@ -76,8 +79,9 @@ impl Binder<'_> {
             let message = format!("Stream {stream} is broken, since its view {view} {cause}");
             Error::new(code::STALE_STREAM, message).of_kind(firndb::ErrorKind::Stale)
         };
-        let view = self.tracked_view(view).map_err(|error| broken(format!("can't be read. {error}")))?;
         let followed: Vec<_> = stream.parts().iter().filter_map(StreamInfo::source).collect();
+        let view = self.tracked_view_over(view, Some(followed.iter().map(ObjectInfo::id).collect()));
+        let view = view.map_err(|error| broken(format!("can't be read. {error}")))?;
         if !view.under.iter().map(ObjectInfo::id).eq(followed.iter().map(ObjectInfo::id)) {
             let names = |objects: &[ObjectInfo]| {
                 objects.iter().map(|object| object.name().to_string()).collect::<Vec<_>>().join(", ")

@@ -24,6 +24,8 @@ const UNSTABLE_PREFIXES: [&str; 2] = ["CURRENT_", "SYSTEM$"];
 pub(in crate::binder) struct Tracking {
     /// Whether the view's changes are wanted, and not only its tables.
     is_strict: bool,
+    /// If it is bound for a stream that exists, the IDs of the objects that the stream follows.
+    followed: Option<BTreeSet<u64>>,
     objects: Vec<ObjectInfo>,
     /// The ID of each scan's table.
     scans: HashMap<TableReference, u64>,
@@ -61,7 +63,17 @@ pub(super) fn untrackable(construct: impl std::fmt::Display) -> Error {
 
 impl Binder<'_> {
     pub fn tracked_view(&mut self, view: &ObjectInfo) -> Result<TrackedView> {
-        let (relation, tracking) = self.bind_tracking(view, true)?;
+        self.tracked_view_over(view, None)
+    }
+
+    /// The same for a stream, given the IDs of the objects that it follows.
+    pub(super) fn tracked_view_over(
+        &mut self,
+        view: &ObjectInfo,
+        followed: Option<BTreeSet<u64>>,
+    ) -> Result<TrackedView> {
+        let (relation, tracking) =
+            self.bind_tracking(view, Tracking { is_strict: true, followed, ..Tracking::default() })?;
         let is_reserved = |name: &&String| {
             [ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN].iter().any(|own| own.eq_ignore_ascii_case(name))
         };
@@ -77,16 +89,23 @@ impl Binder<'_> {
 
     /// The tables and views that any view reads.
     pub fn under_view(&mut self, view: &ObjectInfo) -> Result<Vec<ObjectInfo>> {
-        Ok(self.bind_tracking(view, false)?.1.objects)
+        Ok(self.bind_tracking(view, Tracking::default())?.1.objects)
     }
 
-    fn bind_tracking(&mut self, view: &ObjectInfo, is_strict: bool) -> Result<(Relation, Tracking)> {
-        let outer = self.tracking.replace(Tracking { is_strict, ..Tracking::default() });
+    fn bind_tracking(&mut self, view: &ObjectInfo, start: Tracking) -> Result<(Relation, Tracking)> {
+        let outer = self.tracking.replace(start);
         let relation = self.view(view);
         let mut tracking = std::mem::replace(&mut self.tracking, outer).unwrap_or_default();
         let mut seen = BTreeSet::new();
         tracking.objects.retain(|object| seen.insert(object.id()));
         Ok((relation?, tracking))
+    }
+
+    /// Whether the object is a temporary one that the stream being bound doesn't follow. A stream is the same for
+    /// every session, so such an object hides nothing from it.
+    pub(in crate::binder) fn is_unfollowed_temporary(&self, object: &ObjectInfo) -> bool {
+        let followed = self.tracking.as_ref().and_then(|tracking| tracking.followed.as_ref());
+        object.is_temporary() && followed.is_some_and(|followed| !followed.contains(&object.id()))
     }
 
     /// Notes what FROM has just named.
