@@ -26,6 +26,8 @@ mod execution;
 mod external;
 mod formats;
 mod functions;
+#[doc(hidden)]
+pub mod health;
 mod lakes;
 mod pipes;
 mod providers;
@@ -40,6 +42,7 @@ mod temporary;
 mod values;
 mod writing;
 
+pub use catalog::view_streams::time_zone_of_stream;
 pub use connection::Connection;
 pub use datafusion;
 pub use datafusion::common::ScalarValue;

@@ -33,6 +33,8 @@ enum Command {
     Stream(commands::stream::Stream),
     /// Load pipes and run tasks, until stopped
     Run(commands::run::Run),
+    /// Fail if a stream, a task, a pipe or maintenance needs attention
+    Check(commands::check::Check),
     /// Show what a database, or any one file of it, holds
     Inspect(commands::inspect::Inspect),
     /// List the commits and what each did
@@ -59,6 +61,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Changes(changes) => changes.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
         Command::Run(run) => run.run(),
+        Command::Check(check) => check.run().map(succeeded),
         Command::Inspect(inspect) => inspect.run().map(succeeded),
         Command::Log(log) => log.run().map(succeeded),
         Command::Verify(verify) => verify.run().map(succeeded),

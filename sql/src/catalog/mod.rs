@@ -32,11 +32,11 @@ mod task_listings;
 mod tasks;
 mod variables;
 mod view;
-mod view_streams;
+pub(crate) mod view_streams;
 
 pub(crate) use pipes::pipe_status;
 pub(crate) use system::system_view;
-pub(crate) use task_listings::task_history;
+pub(crate) use task_listings::{is_cut_off, task_history};
 
 use crate::binder::Input;
 use crate::session::Session;

@@ -127,7 +127,7 @@ impl Wanted {
 }
 
 /// Whether the run that `progress` has under way will never end. A handle that can't take locks can't tell.
-fn is_cut_off(database: &Database, task: &Task, progress: &Progress) -> bool {
+pub(crate) fn is_cut_off(database: &Database, task: &Task, progress: &Progress) -> bool {
     let Ok(Some(_lock)) = database.try_lock(&task.object) else { return false };
     let present = database.snapshot().ok().and_then(|now| Progress::of(&now, &task.object).ok());
     present.is_some_and(|present| present.ended == progress.ended)

@@ -28,6 +28,8 @@ const DEFAULT_FAILURES: u64 = 10;
 const DEFAULT_TIMEOUT_MS: u64 = 3_600_000;
 pub(crate) const LONGEST_TIMEOUT_MS: u64 = 604_800_000;
 const DEFAULT_TRIGGER_SECONDS: u64 = 30;
+/// Why a task was suspended, when its graph's failures did it.
+const DUE_TO_ERRORS: &str = "SUSPENDED_DUE_TO_ERRORS";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -97,6 +99,10 @@ impl Task {
         if self.definition.resumed.take().is_some() {
             self.definition.suspended = Some((now, reason.to_owned()));
         }
+    }
+
+    pub fn is_suspended_for_failures(&self) -> bool {
+        !self.is_started() && self.definition.suspended.as_ref().is_some_and(|(_, why)| why == DUE_TO_ERRORS)
     }
 
     pub fn save(&self, transaction: &mut Transaction) -> Result<()> {

@@ -181,7 +181,7 @@ impl Runs<'_> {
                 && (1..=progress.failures).contains(&task.most_failures(&root))
             {
                 run.state = State::Suspended;
-                root.suspend(now, "SUSPENDED_DUE_TO_ERRORS");
+                root.suspend(now, super::DUE_TO_ERRORS);
                 root.save(transaction)?;
             }
             progress.record(transaction, &task.object, &run)?;

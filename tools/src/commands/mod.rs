@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod changes;
+pub mod check;
 pub mod create;
 pub mod demo;
 pub mod export;

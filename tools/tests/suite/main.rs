@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod check;
 mod csv_input;
 mod demo;
 mod export;

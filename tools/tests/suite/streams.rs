@@ -169,6 +169,22 @@ fn follow_writes_each_change_of_a_view_once() {
 }
 
 #[test]
+fn follow_works_out_a_view_in_the_zone_of_its_stream() {
+    let folder = Folder::new();
+    sql(
+        &folder,
+        "create table t (happened timestamp_ltz); create view w as select happened::date as day from t;
+         alter session set timezone = 'Asia/Tokyo'; create stream ws on view w;
+         insert into t values ('2026-01-01 23:30:00 +00:00');",
+    );
+    let follower = Follower::start(&folder, "stream read db ws --follow --format csv");
+    assert!(follower.line().starts_with("DAY,"));
+    assert!(follower.line().starts_with("2026-01-02,INSERT,"));
+    sql(&folder, "delete from t;");
+    assert!(follower.line().starts_with("2026-01-02,DELETE,"));
+}
+
+#[test]
 fn follow_adds_to_its_file() {
     let folder = changed();
     folder.refuses("stream read db s --follow -o out.parquet", "", "--follow never ends");

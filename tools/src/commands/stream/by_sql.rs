@@ -62,13 +62,10 @@ impl<'a> Reader<'a> {
         if stream.source_kind() == ObjectKind::Table {
             return Ok(None);
         }
-        Ok(Some(Self {
-            database,
-            connection: Connection::new(database)?,
-            stream: stream.name(),
-            options,
-            span,
-        }))
+        // `follow` goes on with the view's CHANGES, which are worked out in the session's zone.
+        let (mut connection, zone) = (Connection::new(database)?, firndb_sql::time_zone_of_stream(&stream));
+        connection.execute(&format!("ALTER SESSION SET TIMEZONE = '{}'", zone.replace('\'', "''")), &[])?;
+        Ok(Some(Self { database, connection, stream: stream.name(), options, span }))
     }
 
     /// Writes the changes and leaves the offset.

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, ensure};
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampSecondArray, UInt64Array};
 use firndb::{Snapshot, StreamInfo, StreamStatus};
+use firndb_sql::health::{Checkup, Finding};
 
 use crate::commands::{OutputOptions, open_to_read};
 use crate::terminal;
@@ -82,29 +83,15 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<()> {
         let database = open_to_read(&self.db)?;
-        let (streams, now) = (streams_by_name(&database.snapshot()?), database.now());
-        let mut failed = 0;
-        for stream in &streams {
-            // One stream whose log is damaged mustn't hide the others.
-            let trouble = stream
-                .status()
-                .map_or_else(|error| Some(error.to_string()), |status| self.trouble(status, now));
-            if let Some(trouble) = trouble {
-                terminal::say(format_args!("{}: {trouble}", stream.name()));
-                failed += 1;
-            }
+        let (findings, streams) =
+            (Checkup::new(&database)?.streams(self.within), database.snapshot()?.streams());
+        for Finding { name, cause, .. } in &findings {
+            terminal::say(format_args!(
+                "{}: {cause}",
+                name.as_ref().map(ToString::to_string).unwrap_or_default()
+            ));
         }
-        ensure!(failed == 0, "streams that need attention: {failed} of {}", streams.len());
+        ensure!(findings.is_empty(), "streams that need attention: {} of {}", findings.len(), streams.len());
         Ok(())
-    }
-
-    fn trouble(&self, status: StreamStatus, now: SystemTime) -> Option<String> {
-        status.problem.or_else(|| {
-            // With nothing to deliver, its deadline moves with the clock.
-            let deadline = status.oldest_pending.and(status.stale_after)?;
-            let left = deadline.duration_since(now).unwrap_or_default();
-            let shown = humantime::format_duration(Duration::from_secs(left.as_secs()));
-            (left <= self.within).then(|| format!("It goes stale in {shown} unless it is consumed."))
-        })
     }
 }
