@@ -123,6 +123,7 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
     if !is_trial {
         shelf.remove(&partitions.iter().map(|file| file.id).collect::<Vec<_>>())?;
         others.iter().try_for_each(|name| engine.folder.remove(name))?;
+        crate::object_lock::remove_dropped_locks(engine)?;
     }
     engine.store.close(|id| !holdings.files.contains_key(&id));
     Ok(report)

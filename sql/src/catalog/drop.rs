@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::ast::ObjectName;
 use firndb::{Name, ObjectKind, Snapshot, TableInfo};
 
-use super::{constraints, lookup, system};
+use super::{constraints, lookup, system, tasks};
 use crate::binder::{Binder, Input};
 use crate::session::{Namespace, Session};
 use crate::syntax::Target;
@@ -30,6 +30,9 @@ pub(super) fn run(session: &mut Session, input: Input, target: &Target, restrict
             "Drop statement executed successfully ({} already dropped).",
             name.object()
         ));
+    }
+    if matches!(kind, ObjectKind::Task | ObjectKind::Pipe) {
+        tasks::remove_dropped_locks(session);
     }
     if kind == ObjectKind::Schema && session.namespace == Namespace::of(&name) {
         lookup::PUBLIC.clone_into(&mut session.namespace.schema);

@@ -64,7 +64,7 @@ pub(super) fn create(
     (kind, name, if_taken): (ObjectKind, &ObjectName, IfTaken),
     define: impl Fn(&mut Binder, &mut Transaction, &ObjectInfo) -> Result<()>,
 ) -> Result<Rows> {
-    Rows::status(session.define(|session, transaction| {
+    let status = session.define(|session, transaction| {
         let name = Binder::new(session, transaction, input).name(kind, name)?;
         system::refuse_reserved(transaction, kind, &name)?;
         let old = transaction.object(kind, &name).ok().filter(|old| old.name().object() == name.object());
@@ -82,7 +82,18 @@ pub(super) fn create(
         let object = transaction.object(kind, &name)?;
         define(&mut Binder::new(session, transaction, input), transaction, &object)?;
         Ok(format!("{kind} {} successfully created.", name.object()))
-    })?)
+    })?;
+    if if_taken == IfTaken::Replace {
+        remove_dropped_locks(session);
+    }
+    Rows::status(status)
+}
+
+pub(super) fn remove_dropped_locks(session: &Session) {
+    if let Err(error) = session.database.remove_dropped_locks() {
+        session
+            .notice(format!("The lock file of a dropped task or pipe stays until the next VACUUM: {error}"));
+    }
 }
 
 fn warn_of_orphans(session: &Session, snapshot: &Snapshot, old: &ObjectInfo) -> Result<()> {
