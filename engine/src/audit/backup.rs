@@ -12,7 +12,7 @@ use firndb_format::partition::Reader;
 use firndb_format::{SegmentNumber, Source};
 
 use super::out::refuse_inside;
-use super::staged;
+use super::staged::{self, StageCopy};
 use crate::engine::Pin;
 use crate::log::Log;
 use crate::retention::Holdings;
@@ -43,6 +43,9 @@ impl Database {
     /// Copies the database as it is now, with its retained history and its streams, to a new or empty folder, or brings
     /// an earlier backup there up to date. Writers go on meanwhile. Partitions in a bucket are copied into the folder too.
     ///
+    /// The files of internal stages are those of the same moment. Statements that change them wait while the last few
+    /// are copied.
+    ///
     /// What it copies is checked first. It refuses a backup that has been written to. If it is interrupted, run it again.
     pub fn backup(&self, folder: impl AsRef<Path>) -> Result<Backup> {
         refuse_inside(self.engine().folder.root(), folder.as_ref())?;
@@ -54,7 +57,10 @@ impl Database {
         let lock = copy.out.open(layout::WRITE_LOCK, Access::Create)?;
         lock.lock()?;
         copy.refuse_other_content()?;
-        copy.run().map(|()| copy.done)
+        let mut stages = StageCopy::new(self.engine().folder.root(), copy.out.root())?;
+        let pin = stages.gather_with(|| self.engine().pin())?;
+        (copy.pin, copy.done.commits) = (&pin, pin.state.sequence.0);
+        copy.run(&stages).map(|()| copy.done)
     }
 }
 
@@ -89,7 +95,7 @@ impl Copy<'_> {
                 .out
                 .list("")?
                 .iter()
-                .all(|name| [layout::WRITE_LOCK, "lost+found"].contains(&name.as_str()));
+                .all(|name| [layout::WRITE_LOCK, staged::DRAFTS, "lost+found"].contains(&name.as_str()));
             return if is_empty { Ok(()) } else { refuse("is not empty, and is no backup of this database") };
         }
         if marked.iter().any(|mark| mark.sequence > self.pin.state.sequence) {
@@ -116,7 +122,7 @@ impl Copy<'_> {
         }
     }
 
-    fn run(&mut self) -> Result<()> {
+    fn run(&mut self, stages: &StageCopy) -> Result<()> {
         let (engine, state) = (&self.pin.engine, &self.pin.state);
         let (log, earlier_marks) = (&engine.log, self.marks()?);
         let holdings = Holdings::of(log, state, self.pin.now)?;
@@ -138,13 +144,14 @@ impl Copy<'_> {
             }
             wanted.insert(name);
         }
-        staged::mirror(engine.folder.root(), self.out.root(), &mut self.done, &mut |_, error| Err(error))?;
+        stages.publish(&mut self.done)?;
         let (head, log_files) = log.with_start(holdings.oldest_state, |start| self.log_from(&start))?;
         wanted.extend(log_files);
         self.out.publish("head.new", layout::HEAD, &[head], true)?;
         let identity = Identity { bucket: None, ..log.identity.clone() };
         self.out.publish(layout::IDENTITY_DRAFT, layout::IDENTITY, &[identity.encode()], true)?;
 
+        stages.prune(&mut self.done)?;
         for folder in [layout::CHECKPOINTS, layout::LOG, layout::PARTITIONS] {
             for name in self
                 .out

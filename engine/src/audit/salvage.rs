@@ -79,6 +79,8 @@ pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salva
     let store = Store::new(folder.clone(), identity.database, identity.bucket.as_deref(), &options);
     store.shelf.insist_on_bucket()?;
     options.identity = Some(identity);
+    // The database may be in use. A folder of stages that can't be locked is reported when it is listed.
+    let _freeze = staged::Freeze::of(damaged.as_ref());
     // If it opens, its lease keeps a live collector off the files.
     let opened = Database::open_with(&damaged, options.clone()).and_then(|database| database.snapshot());
     let mut rescue = Rescue { store, added: BTreeMap::new(), done: Salvage::default() };

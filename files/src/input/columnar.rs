@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::compute::{CastOptions, cast, cast_with_options, nullif};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::{FileReader, StreamReader};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
-use super::Batches;
 use super::chunks::threads;
 use super::error::{InputError, Result};
 use super::source::{Content, Progress, Source};
+use super::{Batches, Matching, Rules};
 
 /// About how much of a Parquet file one batch holds, going by its uncompressed size.
 const BATCH_BYTES: i64 = 4 << 20;
@@ -43,6 +44,74 @@ pub(super) fn read(source: &Source, content: Content, progress: &Progress) -> Re
             let reader = StreamReader::try_new(source.bytes(&progress)?, None).map_err(damaged)?;
             Ok(Box::new(read_ahead(reader)?.into_iter()))
         }
+    })
+}
+
+/// What the rules change in a file's columns.
+#[derive(Clone)]
+pub(super) struct Adjustment {
+    binary_as_text: bool,
+    nulls: Vec<String>,
+}
+
+impl Adjustment {
+    pub fn of(rules: &Rules) -> Self {
+        let nulls = rules.nulls.clone().filter(|_| rules.matching != Matching::Position);
+        Self { binary_as_text: rules.binary_as_text, nulls: nulls.unwrap_or_default() }
+    }
+
+    pub fn schema(&self, schema: &Schema) -> SchemaRef {
+        let adjusted = |field: &FieldRef| {
+            let field = if self.binary_as_text { as_text(field) } else { Field::clone(field) };
+            let is_nullable = field.is_nullable() || self.has_nulls_for(field.data_type());
+            field.with_nullable(is_nullable)
+        };
+        let fields: Vec<_> = schema.fields().iter().map(adjusted).collect();
+        Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+    }
+
+    fn has_nulls_for(&self, data_type: &DataType) -> bool {
+        match data_type {
+            DataType::Dictionary(_, values) => self.has_nulls_for(values),
+            other => other.is_string() && !self.nulls.is_empty(),
+        }
+    }
+
+    pub fn batch(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        if !self.binary_as_text && self.nulls.is_empty() {
+            return Ok(batch);
+        }
+        let (schema, mut columns) = (self.schema(batch.schema_ref()), Vec::new());
+        for (field, values) in schema.fields().iter().zip(batch.columns()) {
+            let strictly = CastOptions { safe: false, ..CastOptions::default() };
+            let mut values = cast_with_options(values, field.data_type(), &strictly).map_err(|_| {
+                InputError::new("its bytes aren't UTF-8 text; set BINARY_AS_TEXT = FALSE")
+                    .in_column(field.name())
+            })?;
+            if self.has_nulls_for(field.data_type()) {
+                let texts = cast(&values, &DataType::LargeUtf8).map_err(damaged)?;
+                let is_null = |text: &str| self.nulls.iter().any(|null| null == text);
+                values = nullif(&values, &BooleanArray::from_unary(texts.as_string::<i64>(), is_null))
+                    .map_err(damaged)?;
+            }
+            columns.push(values);
+        }
+        RecordBatch::try_new(schema, columns).map_err(damaged)
+    }
+}
+
+/// The field with text in place of binary values, at any depth.
+fn as_text(field: &Field) -> Field {
+    let inner = |field: &FieldRef| Arc::new(as_text(field));
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Binary => DataType::Utf8,
+        DataType::LargeBinary => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::Utf8View,
+        DataType::List(item) => DataType::List(inner(item)),
+        DataType::LargeList(item) => DataType::LargeList(inner(item)),
+        DataType::Map(entries, is_sorted) => DataType::Map(inner(entries), *is_sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        other => other.clone(),
     })
 }
 

@@ -88,14 +88,14 @@ impl Target {
 #[derive(Clone)]
 enum File {
     Text(Arc<TextFile>),
-    Columnar(Content, SchemaRef),
+    Columnar(Content, SchemaRef, columnar::Adjustment),
 }
 
 impl File {
     fn columns(&self) -> Vec<Typed> {
         let typed = |field, inferred| Typed { field, inferred, declared: false };
         match self {
-            Self::Columnar(_, schema) => {
+            Self::Columnar(_, schema, _) => {
                 schema.fields().iter().map(|field| typed((**field).clone(), None)).collect()
             }
             Self::Text(file) => {
@@ -145,7 +145,9 @@ impl Plan {
                     Err(InputError::new("this is a Parquet or Arrow file, and its format says otherwise"))
                 }
                 (source, content) => {
-                    columnar::schema(&source, content).map(|s| (source, File::Columnar(content, s)))
+                    let adjustment = columnar::Adjustment::of(&options.rules);
+                    let schema = adjustment.schema(columnar::schema(&source, content)?.as_ref());
+                    Ok((source, File::Columnar(content, schema, adjustment)))
                 }
             };
             let (source, file) = open().map_err(|error| source.explain(error))?;
@@ -217,10 +219,14 @@ impl Plan {
             let target = target.clone();
             let pieces = match file {
                 File::Text(file) => file.read(target, &progress),
-                File::Columnar(content, _) => columnar::read(&source, content, &progress).map(|batches| {
-                    let piece = |batch| Piece { batch, lines: Vec::new(), rejected: Vec::new() };
-                    Box::new(batches.map(move |batch| rename(batch?, &target).map(piece))) as Pieces
-                }),
+                File::Columnar(content, _, adjustment) => {
+                    columnar::read(&source, content, &progress).map(|batches| {
+                        let piece = |batch| Piece { batch, lines: Vec::new(), rejected: Vec::new() };
+                        Box::new(
+                            batches.map(move |batch| rename(adjustment.batch(batch?)?, &target).map(piece)),
+                        ) as Pieces
+                    })
+                }
             };
             let pieces = pieces.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
             // A failed fetch must not pass for a bad row, or for the file's end.

@@ -39,7 +39,11 @@ pub struct Rules {
     pub likely_names: Option<Vec<String>>,
     /// What may enclose a CSV field, if not the double quote.
     pub quote: Option<u8>,
-    /// The fields that mean NULL, in place of an unquoted `\N`.
+    /// In an unquoted CSV field, a backslash makes text of a separator, a line end, a quote or a backslash.
+    pub escapes: bool,
+    /// The binary columns of a Parquet or Arrow file are UTF-8 text.
+    pub binary_as_text: bool,
+    /// The fields that mean NULL, in place of an unquoted `\N`. In other formats they apply to columns that go by name.
     pub nulls: Option<Vec<String>>,
     /// White space around an unquoted field is no part of it.
     pub trims: bool,

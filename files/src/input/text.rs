@@ -55,7 +55,17 @@ impl Layout {
     fn parse<'a>(&self, chunk: &'a Chunk, options: &Options) -> Result<Cells<'a>> {
         let mut cells = match self {
             Self::Csv(layout) => layout.parse(chunk)?,
-            Self::Json(layout) => layout.parse(chunk)?,
+            Self::Json(layout) => {
+                let mut cells = layout.parse(chunk)?;
+                if let Some(nulls) = &options.rules.nulls {
+                    for cell in cells.columns.iter_mut().flatten() {
+                        if nulls.iter().any(|null| *null == cell.text) {
+                            *cell = Cell::NULL;
+                        }
+                    }
+                }
+                cells
+            }
             Self::Documents(layout, name) => documents::parse(*layout, chunk, name),
         };
         if options.rules.is_tolerant || cells.rejected.is_empty() {

@@ -18,6 +18,8 @@ pub struct CsvStyle {
     pub separator: Option<char>,
     /// What encloses the fields that need it. With none, such a field is an error.
     pub quote: Option<char>,
+    /// Whether the reader takes a backslash in an unquoted field for an escape.
+    pub escapes: bool,
     /// What ends each row.
     pub line_end: String,
     /// The field for NULL.
@@ -31,8 +33,14 @@ pub(super) struct Csv(File, CsvStyle);
 impl Csv {
     pub fn new(mut file: File, schema: &Schema, continues_file: bool) -> Result<Self> {
         let (line_end, null) = ("\n".to_owned(), String::new());
-        let style =
-            CsvStyle { separator: Some(','), quote: Some('"'), line_end, null, has_header: !continues_file };
+        let style = CsvStyle {
+            separator: Some(','),
+            quote: Some('"'),
+            escapes: false,
+            line_end,
+            null,
+            has_header: !continues_file,
+        };
         file.write_all(style.header(schema)?.as_bytes())?;
         Ok(Self(file, style))
     }
@@ -85,6 +93,25 @@ impl CsvStyle {
         let splits = |byte: u8| matches!(byte, b'\n' | b'\r') || Some(char::from(byte)) == self.separator;
         let is_unsafe = !guard.is_empty() || matches!(text, "" | "\\N") || text == self.null;
         let Some(quote) = self.quote else {
+            if self.escapes
+                && guard.is_empty()
+                && !text.is_empty()
+                && (text != self.null || text.contains('\\'))
+            {
+                let mut previous = ' ';
+                for letter in text.chars() {
+                    // One backslash escapes both halves of a CR LF.
+                    let is_special = letter == '\\' || u8::try_from(letter).is_ok_and(splits);
+                    out.extend((is_special && (previous, letter) != ('\r', '\n')).then_some('\\'));
+                    out.push(letter);
+                    previous = letter;
+                }
+                ensure!(
+                    previous != '\r',
+                    "a text that ends in a CR needs FIELD_OPTIONALLY_ENCLOSED_BY = '\"'"
+                );
+                return Ok(());
+            }
             let shown: String = text.chars().take(60).collect();
             ensure!(
                 !is_unsafe && !text.bytes().any(splits),
@@ -97,7 +124,7 @@ impl CsvStyle {
         let is_syntax =
             |byte| splits(byte) || matches!(byte, b',' | b';' | b'\t' | b'|') || char::from(byte) == quote;
         let is_padded = text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace);
-        if is_unsafe || is_padded || text.bytes().any(is_syntax) {
+        if is_unsafe || is_padded || (self.escapes && text.contains('\\')) || text.bytes().any(is_syntax) {
             out.push(quote);
             for piece in [guard, text].iter().flat_map(|part| part.split_inclusive(quote)) {
                 out.push_str(piece);

@@ -3,7 +3,7 @@
 //! The rows of all the files go to one append, so small files share partitions. A file's rows are held back until it
 //! is known to load. One that is too large for that is read twice, unless a bad row would fail the statement anyway.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -21,7 +21,7 @@ use crate::error::code;
 use crate::execution::batch_bytes;
 use crate::formats::{FileFormat, columns_of, metadata_fields, positional_fields};
 use crate::session::Session;
-use crate::stages::{Location, StagedFile, whole_match};
+use crate::stages::{Anchor, Location, StagedFile, is_unread, whole_match};
 use crate::syntax::CopyInto;
 use crate::writing::Target;
 use crate::{Error, Result};
@@ -83,8 +83,10 @@ pub(crate) fn load(
     if files.is_empty() {
         return Ok(Vec::new());
     }
+    let mut versions: BTreeMap<_, _> =
+        files.iter().map(|file| (&file.path, loader.location.version(file))).collect();
     let mut survey = Survey::Start;
-    let outcomes = loop {
+    let mut outcomes = loop {
         let mut feed = Feed::new(&loader, binder.session, &files, survey);
         match transaction
             .atomically(|it| it.append(&loader.target.name, std::iter::from_fn(|| feed.next().transpose())))
@@ -93,6 +95,10 @@ pub(crate) fn load(
             appended => break appended.map(|_| feed.outcomes)?,
         }
     };
+    for outcome in &mut outcomes {
+        outcome.version = versions.remove(&outcome.file.path).unwrap_or_default();
+        loader.check_version(outcome)?;
+    }
     record.add(transaction, (transaction.table(&loader.target.name)?.id(), binder.context.now), &outcomes)?;
     Ok(outcomes)
 }
@@ -144,6 +150,21 @@ impl Loader {
         Ok(loader)
     }
 
+    /// Rows that were recorded under another version than their own would load a second time. Firn replaces the files
+    /// of an internal stage whole, so one that changed there was perhaps read as it is now.
+    fn check_version(&self, FileOutcome { file, version, status, name, .. }: &FileOutcome) -> Result<()> {
+        if *status == Status::Failed {
+            return Ok(());
+        }
+        let now = if self.location.is_internal() { self.location.find(&file.path)? } else { None };
+        let is_replaced = now.is_some_and(|now| now != *file && !self.location.has_version(&now, version));
+        if is_replaced || is_unread(version) {
+            let message = format!("The file '{name}' changed while it was being loaded. Load it again.");
+            return Err(Error::new(code::EXECUTION, message));
+        }
+        Ok(())
+    }
+
     fn select(&self, binder: &mut Binder, copy: &CopyInto, syntax: Syntax) -> Result<Selection> {
         let fields = positional_fields(syntax, copy.highest_position);
         let all = Schema::new([fields.clone(), metadata_fields()].concat());
@@ -169,7 +190,9 @@ impl Loader {
 
     fn files(&self, binder: &mut Binder, given: Given) -> Result<Vec<StagedFile>> {
         let pattern = given.text(binder, "PATTERN")?;
-        let Some(names) = given.get("FILES") else { return self.location.list(pattern.as_deref()) };
+        let Some(names) = given.get("FILES") else {
+            return self.location.list_matching(pattern.as_deref(), Anchor::Copy);
+        };
         if pattern.is_some() {
             return Err(
                 Error::new(code::BAD_OPTION_VALUE, "Give FILES or PATTERN, and not both.").at(names.place)

@@ -11,7 +11,7 @@ use firndb::ObjectInfo;
 
 pub(crate) use history::history;
 pub(crate) use load::load;
-pub(crate) use record::{FileOutcome, Status, forget, unloaded};
+pub(crate) use record::{FileOutcome, Status, forget, hide_history, unloaded};
 pub(crate) use unload::unload;
 
 use crate::binder::{Binder, Input};
@@ -45,14 +45,16 @@ pub(crate) fn run(session: &mut Session, input: Input, copy: &CopyInto) -> Resul
     })?;
     if let Some(location) = purged {
         let loaded = outcomes.iter().filter(|outcome| outcome.status != Status::Failed);
-        let files: Vec<_> = loaded.map(|outcome| outcome.file.clone()).collect();
+        let files: Vec<_> =
+            loaded.map(|outcome| (outcome.file.path.clone(), outcome.version.clone())).collect();
         session.after_commit(move |session| {
-            for file in files {
+            for (path, version) in files {
                 // A file that was written again has rows that the table lacks.
                 let remove = |now: Option<StagedFile>| {
-                    now.filter(|now| now.etag == file.etag).map_or(Ok(()), |now| location.remove(&[now]))
+                    now.filter(|now| location.version(now) == version)
+                        .map_or(Ok(()), |now| location.remove(&[now]))
                 };
-                if let Err(error) = location.find(&file.path).and_then(remove) {
+                if let Err(error) = location.find(&path).and_then(remove) {
                     session.notice(format!("PURGE left a loaded file in place. {error}"));
                 }
             }

@@ -233,6 +233,7 @@ impl<'a> Pass<'a> {
 fn blank_outcome(loader: &Loader, file: &StagedFile) -> FileOutcome {
     FileOutcome {
         file: file.clone(),
+        version: String::new(),
         name: loader.location.shown(&file.path),
         status: Status::Loaded,
         rows_parsed: 0,

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, StringArray};
+use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
+use chrono::{DateTime, Utc};
 use firndb::{ErrorKind, Filter, ObjectInfo, ObjectKind, Snapshot, TableInfo, TableOptions, Transaction};
 
 use crate::Result;
@@ -16,6 +17,7 @@ use crate::stages::{Location, StagedFile};
 
 const LABEL: &str = "loads";
 const KEY: [&str; 2] = ["file", "attempt"];
+const TIME_MARK: char = '@';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -47,6 +49,8 @@ pub(crate) struct FirstError {
 #[derive(Clone, Debug)]
 pub(crate) struct FileOutcome {
     pub file: StagedFile,
+    /// The file's version just before it was read.
+    pub version: String,
     /// As LIST shows it.
     pub name: String,
     pub status: Status,
@@ -60,6 +64,7 @@ pub(crate) struct FileOutcome {
 /// The last attempt at a file.
 struct Attempt {
     number: u64,
+    /// The file's version. After a failure with a local file, [`TIME_MARK`] and its time follow.
     etag: String,
     has_failed: bool,
 }
@@ -97,6 +102,22 @@ pub(crate) fn forget(transaction: &mut Transaction, owner: &ObjectInfo) -> Resul
         .map_or(Ok(()), |_| Ok(transaction.truncate(owner.attachment(LABEL)).map(drop)?))
 }
 
+/// Keeps what a cloned pipe has loaded out of COPY_HISTORY, where it would show as loads of the source's table.
+pub(crate) fn hide_history(transaction: &mut Transaction, pipe: &ObjectInfo) -> Result<()> {
+    let Some(record) = table(transaction, pipe)? else { return Ok(()) };
+    let mut batches = Vec::new();
+    for batch in record.scan() {
+        let (schema, mut columns, rows) = batch?.into_parts();
+        columns[schema.index_of("table")?] = Arc::new(StringArray::new_repeated("", rows));
+        batches.push(RecordBatch::try_new(schema, columns)?);
+    }
+    Ok(transaction.merge(pipe.attachment(LABEL), &KEY, batches).map(drop)?)
+}
+
+fn micros(file: &StagedFile) -> String {
+    DateTime::<Utc>::from(file.modified).timestamp_micros().to_string()
+}
+
 impl<'a> Record<'a> {
     pub fn read(
         snapshot: &Snapshot,
@@ -130,10 +151,25 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// A COPY tries a failed file again. A pipe would never stop trying, so it waits for the file to change.
+    /// A COPY tries a failed file again. A pipe would never stop trying, so it waits for the file to be written or touched.
     pub fn has(&self, file: &StagedFile) -> bool {
-        let last = self.latest.get(&self.key(file)).filter(|last| last.etag == file.etag);
-        last.is_some_and(|last| !last.has_failed || self.owner.kind() == ObjectKind::Pipe)
+        let Some(last) = self.latest.get(&self.key(file)) else { return false };
+        if last.has_failed && self.owner.kind() != ObjectKind::Pipe {
+            return false;
+        }
+        match last.etag.split_once(TIME_MARK).filter(|_| self.location.bucket().is_none()) {
+            Some((version, time)) => time == micros(file) && self.location.has_version(file, version),
+            None => self.location.has_version(file, &last.etag),
+        }
+    }
+
+    fn etag(&self, outcome: &FileOutcome) -> String {
+        match outcome.status {
+            Status::Failed if self.location.bucket().is_none() => {
+                format!("{}{TIME_MARK}{}", outcome.version, micros(&outcome.file))
+            }
+            _ => outcome.version.clone(),
+        }
     }
 
     pub fn add(
@@ -145,7 +181,7 @@ impl<'a> Record<'a> {
         let rows = Listing::of(outcomes)
             .text("file", |it| self.key(&it.file))
             .number("attempt", |it| self.latest.get(&self.key(&it.file)).map_or(1, |last| last.number + 1))
-            .text("etag", |it| it.file.etag.clone())
+            .text("etag", |it| self.etag(it))
             .same(&["table"], &table_id.to_string())
             .text("FILE_NAME", |it| it.file.path.clone())
             .same(&["STAGE_LOCATION"], &self.location.shown(""))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use firndb::Transaction;
+use firndb::{ErrorKind, Transaction};
 use firndb_files::output::{Codec, CsvStyle, Part, PartFormat, Written};
 
 use crate::binder::{Binder, Input, Relation};
@@ -15,7 +15,7 @@ use crate::catalog::settings::Given;
 use crate::error::code;
 use crate::formats::FileFormat;
 use crate::session::Session;
-use crate::stages::{Location, StagedFile};
+use crate::stages::{Location, Placement};
 use crate::syntax::Unload;
 use crate::values::temporal::Format;
 use crate::values::{Type, by_row::by_row};
@@ -33,24 +33,26 @@ const OTHER_OPTIONS: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn unload(session: &mut Session, input: Input, statement: &Unload) -> Result<Rows> {
-    let mut placed = Vec::new();
+    let mut placed = None;
     let outcome = session.write(|session, transaction| {
         // After a conflict, the rows of the last attempt's files may be another transaction's to deliver.
-        take_back(&mut placed)?;
+        placed.take().map_or(Ok(()), Placement::take_back)?;
         attempt(&mut Binder::new(session, transaction, input), transaction, statement, &mut placed)
     });
-    outcome.or_else(|error| take_back(&mut placed).and(Err(error)))
-}
-
-fn take_back(placed: &mut Vec<(Location, StagedFile)>) -> Result<()> {
-    placed.drain(..).try_for_each(|(location, file)| location.remove(&[file]))
+    match (outcome, placed) {
+        // A commit that may stand may have consumed a stream, whose rows are then in these files alone.
+        (Err(error), Some(placed)) if error.kind() != ErrorKind::OutcomeUnknown => {
+            placed.take_back().and(Err(error))
+        }
+        (outcome, _) => outcome,
+    }
 }
 
 fn attempt(
     binder: &mut Binder,
     transaction: &mut Transaction,
     statement: &Unload,
-    placed: &mut Vec<(Location, StagedFile)>,
+    placed: &mut Option<Placement>,
 ) -> Result<Rows> {
     let (given, location) = (Given(&statement.settings), Location::of(binder, &statement.to)?);
     given.check(binder, OPTIONS, OTHER_OPTIONS)?;
@@ -89,8 +91,9 @@ fn attempt(
             return Err(Error::new(FILES_EXIST, message));
         }
     }
+    let placed = placed.insert(Placement::new(&location)?);
     for (at, part) in parts.iter().enumerate() {
-        placed.push((location.clone(), location.put(&name(at), &part.path, overwrites)?));
+        placed.put(&name(at), &part.path, overwrites)?;
     }
     let sum = |count: fn(&Written) -> u64| parts.iter().map(count).sum::<u64>();
     let rows = sum(|part| part.rows);
@@ -118,6 +121,7 @@ fn layout(format: &FileFormat, has_header: bool) -> (PartFormat, Codec, String) 
             let style = CsvStyle {
                 separator: character("FIELD_DELIMITER", ','),
                 quote: character("FIELD_OPTIONALLY_ENCLOSED_BY", '"'),
+                escapes: format.escapes(),
                 line_end: format.text("RECORD_DELIMITER").unwrap_or("\n").to_owned(),
                 null: format
                     .texts("NULL_IF")

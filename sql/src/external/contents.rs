@@ -84,7 +84,11 @@ impl Contents {
     fn verify(&self, file: &Registered) -> Result<()> {
         let fate = match self.table.location.find(&file.path)? {
             None => "was removed",
-            Some(now) if self.table.lake.is_none() && now.etag != file.identity => "has changed",
+            Some(now)
+                if self.table.lake.is_none() && !self.table.location.has_version(&now, &file.identity) =>
+            {
+                "has changed"
+            }
             Some(_) => return Ok(()),
         };
         let (path, table) = (&file.path, shown_name(&self.table.object.name()));

@@ -19,7 +19,7 @@ const FILES: &str = "files";
 /// An empty table with the columns that a Delta or Iceberg table had at the last refresh.
 const LAKE_COLUMNS: &str = "lake_columns";
 
-/// Its path is relative to the stage. A plain file's identity is its ETag, and it has no detail.
+/// Its path is relative to the stage. A plain file's identity is its version, and it has no detail.
 pub(crate) type Registered = LakeFile;
 
 pub(crate) fn create(transaction: &mut Transaction, external: &ObjectInfo) -> Result<()> {
@@ -82,14 +82,25 @@ pub(super) fn added(external: &ObjectInfo, since: firndb::Changes) -> Result<Vec
 impl ExternalTable {
     /// The files under a path of the table's location, as they are now, and the columns of a Delta or Iceberg table.
     pub fn survey(&self, subpath: &str) -> Result<(Vec<Registered>, Option<SchemaRef>)> {
+        self.survey_after(subpath, &[])
+    }
+
+    /// The same, where a file that is still one of the `known` keeps its identity. Those are in the order of their paths.
+    fn survey_after(
+        &self,
+        subpath: &str,
+        known: &[Registered],
+    ) -> Result<(Vec<Registered>, Option<SchemaRef>)> {
         let Some(format) = self.lake else {
             let pattern = self.object.properties().get(key::PATTERN).map(String::as_str);
-            let files = self.location.under(subpath)?.list(pattern)?.into_iter();
-            let files = files.map(|file| Registered {
-                path: file.path,
-                size: file.size,
-                identity: file.etag,
-                detail: String::new(),
+            let files = self.location.under(subpath)?.list(pattern)?.into_iter().map(|file| {
+                let known =
+                    known.binary_search_by(|known| known.path.cmp(&file.path)).map(|at| &known[at].identity);
+                let identity = match known {
+                    Ok(known) if self.location.has_version(&file, known) => known.clone(),
+                    _ => self.location.version(&file),
+                };
+                Registered { path: file.path, size: file.size, identity, detail: String::new() }
             });
             return Ok((files.collect(), None));
         };
@@ -109,7 +120,8 @@ impl ExternalTable {
         transaction: &mut Transaction,
         subpath: &str,
     ) -> Result<BTreeMap<String, Registration>> {
-        let (mut found, columns) = self.survey(subpath)?;
+        let old = files(&self.object)?;
+        let (mut found, columns) = self.survey_after(subpath, &old)?;
         let known = lake_columns(&self.object).ok();
         if let Some(columns) = columns.filter(|columns| Some(columns) != known.as_ref()) {
             self.follow_columns(transaction, &columns)?;
@@ -117,7 +129,7 @@ impl ExternalTable {
             known.map(|_| transaction.drop_object(ObjectKind::Table, &name)).transpose()?;
             transaction.create_table(name, &columns)?;
         }
-        let (old, within) = (files(&self.object)?, self.location.under(subpath)?);
+        let within = self.location.under(subpath)?;
         found.extend(
             old.iter().filter(|file| !subpath.is_empty() && !file.path.starts_with(within.prefix())).cloned(),
         );

@@ -10,9 +10,9 @@ use crate::binder::{Attribute, Binder, Relation, Visibility};
 use crate::error::code;
 use crate::providers::Provider;
 use crate::session::Namespace;
-use crate::stages::{Location, directory};
+use crate::stages::{self, Location, directory};
 use crate::syntax::StagePath;
-use crate::values::{Conversion, Type, Value};
+use crate::values::{Conversion, Type, Value, by_row::by_row};
 use crate::{Error, Result};
 
 pub(crate) const VALUE: &str = "VALUE";
@@ -35,7 +35,10 @@ impl Binder<'_> {
         let part = stream.parts().first().ok_or_else(no_part)?.name();
         self.streams.push(part.clone());
         match source.kind() {
-            ObjectKind::Stage => self.read(stream.name().object(), Provider::stream(&self.snapshot, &part)?),
+            ObjectKind::Stage => {
+                let changes = self.read(stream.name().object(), Provider::stream(&self.snapshot, &part)?)?;
+                self.with_file_urls(source, changes)
+            }
             _ => self.external_rows(source, registry::added(source, self.snapshot.read_stream(part)?)?, true),
         }
     }
@@ -50,8 +53,30 @@ impl Binder<'_> {
         if !path.prefix.is_empty() {
             return Err(usage());
         }
-        let table = directory::table(Location::of(self, &path)?.stage())?;
-        self.read("DIRECTORY", Provider::of_table(&table))
+        let location = Location::of(self, &path)?;
+        let files = self.read("DIRECTORY", Provider::of_table(&directory::table(location.stage())?))?;
+        self.with_file_urls(location.stage(), files)
+    }
+
+    /// Gives the rows of an internal stage's directory table the URLs that its files have now.
+    fn with_file_urls(&mut self, stage: &ObjectInfo, mut files: Relation) -> Result<Relation> {
+        let position = |name| files.attributes.iter().position(|it| it.name == name);
+        let (None, Some(path), Some(url)) =
+            (stages::url(stage), position(directory::PATH), position(directory::FILE_URL))
+        else {
+            return Ok(files);
+        };
+        let (folder, path) =
+            (Location::of_stage(stage, "")?.address("")?, files.attributes[path].value.clone());
+        let name = format!("file_url_{}", stage.id());
+        let urls = by_row(&name, vec![path], Type::TEXT, &self.context, move |row| {
+            Ok(url::Url::from_file_path(folder.join(row.text(0)?)).ok().map(String::from))
+        });
+        let (plan, columns) = self.extend(files.plan, vec![urls.expr])?;
+        for column in columns {
+            files.attributes[url].value = Value::new(column, Type::TEXT);
+        }
+        Ok(Relation { plan, attributes: files.attributes })
     }
 
     fn external_rows(

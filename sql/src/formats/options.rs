@@ -78,7 +78,6 @@ pub(crate) const OPTIONS: &[Choice] = &[
     option("STRIP_NULL_VALUES", JSON, FALSE, "FALSE"),
     option("IGNORE_UTF8_ERRORS", JSON, FALSE, "FALSE"),
     option("SNAPPY_COMPRESSION", PARQUET, TRUE, "TRUE"),
-    // These choose among Snowflake's readers. A Parquet file's own types are always followed.
     option("BINARY_AS_TEXT", PARQUET, Takes::Flag, "FALSE"),
     option("USE_LOGICAL_TYPE", PARQUET, Takes::Flag, "TRUE"),
     option("USE_VECTORIZED_SCANNER", PARQUET, Takes::Flag, "TRUE"),
@@ -125,7 +124,13 @@ pub(super) fn checked(binder: &mut Binder, format_type: &str, setting: &Setting)
             Takes::Encoding | Takes::Text | Takes::Texts => Ok(text),
         }
     };
-    texts.into_iter().map(check).collect()
+    let values = texts.into_iter().map(check).collect::<Result<Vec<_>>>()?;
+    if ["USE_LOGICAL_TYPE", "USE_VECTORIZED_SCANNER"].contains(&name.as_str()) && values == ["FALSE"] {
+        binder
+            .session
+            .notice(format!("{name} = FALSE has no effect here: a Parquet file's own types are followed."));
+    }
+    Ok(values)
 }
 
 /// A character may be given by its code, as `0x7c` or `\174`, or with its backslash doubled.

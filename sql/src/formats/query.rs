@@ -16,7 +16,7 @@ use firndb_files::input::{Piece, Syntax};
 use super::{Batches, FileFormat, positional_fields, unreadable};
 use crate::binder::{Binder, Relation, Visibility, arguments_of};
 use crate::error::code;
-use crate::stages::{Location, StagedFile};
+use crate::stages::{Anchor, Location, StagedFile};
 use crate::syntax::{SettingValue, StagePath};
 use crate::values::Type;
 use crate::{Error, Result};
@@ -81,7 +81,7 @@ pub(crate) fn staged(binder: &mut Binder, path: &ast::Ident, arguments: &[Functi
         }
     }
     let format = FileFormat::resolve(binder, format.as_ref(), location.stage())?;
-    let (files, mut first) = (location.list(pattern.as_deref())?, None);
+    let (files, mut first) = (location.list_matching(pattern.as_deref(), Anchor::Copy)?, None);
     for file in &files {
         first = format.look(&location.open(file)?.named(&file.path)).map_err(unreadable)?;
         if first.is_some() {

@@ -50,6 +50,11 @@ impl FileFormat {
         self.syntax() == Some(Syntax::Csv) && self.flag("PARSE_HEADER") != Some(true)
     }
 
+    /// Whether a backslash is an escape in an unquoted CSV field.
+    pub fn escapes(&self) -> bool {
+        self.text("ESCAPE_UNENCLOSED_FIELD") == Some("\\")
+    }
+
     /// Its batches have the types that [`Self::assigned`] starts from.
     pub fn plan(&self, source: &Source, request: Request<'_>) -> Result<Plan, InputError> {
         let (syntax, has_header) = (self.syntax(), self.flag("PARSE_HEADER") == Some(true));
@@ -61,6 +66,10 @@ impl FileFormat {
             matching: request.matching,
             likely_names: (syntax.is_none() && !has_header).then(|| request.likely_names.to_vec()),
             quote: character("FIELD_OPTIONALLY_ENCLOSED_BY"),
+            escapes: self.escapes(),
+            // As in Snowflake, the vectorized scanner leaves binary values alone.
+            binary_as_text: self.flag("BINARY_AS_TEXT") == Some(true)
+                && self.flag("USE_VECTORIZED_SCANNER") != Some(true),
             nulls: self.texts("NULL_IF").map(<[_]>::to_vec),
             trims: self.flag("TRIM_SPACE") == Some(true),
             keeps_empty_fields: self.flag("EMPTY_FIELD_AS_NULL") == Some(false),
@@ -78,7 +87,10 @@ impl FileFormat {
         let passes_header = has_header && request.matching == Matching::Position;
         let options = Options {
             separator: character("FIELD_DELIMITER").or(syntax.map(|_| b',')),
-            encoding: self.text("ENCODING").and_then(encoding_named),
+            encoding: self
+                .text("ENCODING")
+                .or(self.flag("VALIDATE_UTF8").map(|_| "UTF8"))
+                .and_then(encoding_named),
             skip: if syntax.is_some() { Some(skip.unwrap_or(0) + u64::from(passes_header)) } else { skip },
             decimal_mark: self
                 .text("DECIMAL_MARK")

@@ -8,7 +8,7 @@ use super::{Pipe, arrival};
 use crate::binder::{Binder, Input};
 use crate::copy::{self, FileOutcome};
 use crate::session::{Namespace, Session};
-use crate::stages::{Location, StagedFile};
+use crate::stages::{Anchor, Location, StagedFile};
 use crate::syntax::{CopyInto, Source, Statement};
 use crate::tasks::find_again;
 use crate::{Error, Event, Result};
@@ -52,7 +52,7 @@ impl Standing {
     /// The files that it has yet to load, whole or not.
     pub fn waiting(&self, snapshot: &Snapshot) -> Result<(Location, Vec<StagedFile>)> {
         let (location, pattern) = self.source(snapshot)?;
-        let mut files = location.list(pattern.as_deref())?;
+        let mut files = location.list_matching(pattern.as_deref(), Anchor::Pipe)?;
         files.retain(arrival::is_candidate);
         let files = copy::unloaded(snapshot, &self.pipe, &location, files)?;
         Ok((location, files))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::compute::filter_record_batch;
+use arrow::datatypes::TimestampMicrosecondType;
 use chrono::{DateTime, Utc};
 use firndb::{ObjectInfo, ObjectKind, TableInfo, Transaction};
 
@@ -14,7 +15,9 @@ use crate::temporary::shown_name;
 use crate::{Error, Result};
 
 const LABEL: &str = "directory";
-const PATH: &str = "RELATIVE_PATH";
+pub(crate) const PATH: &str = "RELATIVE_PATH";
+pub(crate) const FILE_URL: &str = "FILE_URL";
+const LAST_MODIFIED: &str = "LAST_MODIFIED";
 const ETAG: &str = "ETAG";
 
 /// What a refresh did about a file.
@@ -82,21 +85,38 @@ pub(crate) fn refresh(
 ) -> Result<BTreeMap<String, Registration>> {
     let table = table(location.stage())?;
     let old = table.scan().into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut before = BTreeMap::new();
+    let (mut before, mut times) = (BTreeMap::new(), BTreeMap::new());
     for batch in &old {
         let files = texts(batch, PATH)?.zip(texts(batch, ETAG)?);
         let files = files.filter(|(path, _)| path.starts_with(location.prefix()));
         before.extend(files.map(|(path, etag)| (path.to_owned(), etag.to_owned())));
+        let modified = batch.column_by_name(LAST_MODIFIED);
+        let modified = modified.and_then(|times| times.as_primitive_opt::<TimestampMicrosecondType>());
+        times.extend(texts(batch, PATH)?.zip(modified.into_iter().flatten().flatten()));
     }
     let (mut after, mut fresh) = (BTreeMap::new(), Vec::new());
+    // A user's folder shows when a file was last touched. In the database's own, a copy may have set the times.
+    let follows_times = !location.is_internal() && location.bucket().is_none();
     for file in location.list(None)? {
-        if before.get(&file.path) != Some(&file.etag) {
-            let Some(md5) = location.md5(&file)? else { continue };
-            fresh.push((file.clone(), md5, location.file_url(&file)?));
+        let is_touched = follows_times && times.get(file.path.as_str()) != Some(&micros(&file));
+        match before.get(&file.path) {
+            Some(known) if !is_touched && location.has_version(&file, known) => {
+                after.insert(file.path, known.clone());
+            }
+            _ => {
+                let etag = location.version(&file);
+                let Some(md5) = location.md5(&file)? else { continue };
+                // The URL of an internal stage's file depends on where the database is, so queries work it out.
+                let url = if location.is_internal() { None } else { location.file_url(&file)? };
+                after.insert(file.path.clone(), etag.clone());
+                fresh.push((StagedFile { etag, ..file }, md5, url));
+            }
         }
-        after.insert(file.path, file.etag);
     }
-    let changes = differences(&before, &after);
+    let mut changes = differences(&before, &after);
+    for (file, ..) in &fresh {
+        changes.entry(file.path.clone()).or_insert(Registration::Changed);
+    }
     if !changes.is_empty() {
         let mut batches = vec![rows(&fresh)?];
         for batch in &old {
@@ -109,17 +129,21 @@ pub(crate) fn refresh(
     Ok(changes)
 }
 
-/// Of files, each with its MD5 and its URL.
+fn micros(file: &StagedFile) -> i64 {
+    DateTime::<Utc>::from(file.modified).timestamp_micros()
+}
+
+/// Of files, each with its version as its ETag, its MD5 and its URL.
 fn rows(files: &[(StagedFile, String, Option<String>)]) -> Result<RecordBatch> {
     let staged = || files.iter().map(|(file, ..)| file);
-    let times = staged().map(|file| DateTime::<Utc>::from(file.modified).timestamp_micros());
+    let times = staged().map(micros);
     let columns: [(&str, ArrayRef); 6] = [
         (PATH, Arc::new(StringArray::from_iter_values(staged().map(|file| &file.path)))),
         ("SIZE", Arc::new(staged().map(|file| file.size.try_into().ok()).collect::<Int64Array>())),
-        ("LAST_MODIFIED", Arc::new(TimestampMicrosecondArray::from_iter_values(times).with_timezone("UTC"))),
+        (LAST_MODIFIED, Arc::new(TimestampMicrosecondArray::from_iter_values(times).with_timezone("UTC"))),
         ("MD5", Arc::new(StringArray::from_iter_values(files.iter().map(|(_, md5, _)| md5)))),
         (ETAG, Arc::new(StringArray::from_iter_values(staged().map(|file| &file.etag)))),
-        ("FILE_URL", Arc::new(files.iter().map(|(.., url)| url.as_deref()).collect::<StringArray>())),
+        (FILE_URL, Arc::new(files.iter().map(|(.., url)| url.as_deref()).collect::<StringArray>())),
     ];
     Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, values)| (name, values, true)))?)
 }

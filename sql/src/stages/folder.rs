@@ -3,13 +3,14 @@
 //! `object_store` follows every symbolic link, so names are found and checked here before it gets them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use firndb::ObjectInfo;
 
-use super::own_folders::own_folder;
+use super::digests::Digests;
+use super::own_folders::{ChangeLock, digests_file, own_folder};
 
-/// Where the folders of stages that have no URL are.
 /// Whether a name is a hidden file's, or that of an upload which `object_store` hasn't finished.
 fn is_hidden(name: &str, is_file: bool) -> bool {
     let is_count = |text: &str| !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_digit());
@@ -36,29 +37,37 @@ pub(super) fn is_missing(error: &io::Error) -> bool {
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
     pub root: PathBuf,
-    /// The database's folder, if the stage has a URL. It may lie in the stage's, but is no part of it.
-    database: Option<PathBuf>,
+    /// The database's folder. It may lie in the folder of a stage with a URL, but is no part of it.
+    pub database: PathBuf,
+    pub digests: Arc<Digests>,
+    is_own: bool,
 }
 
 impl Folder {
     pub fn of(stage: &ObjectInfo) -> io::Result<Self> {
         let real = |path: &Path| real(&std::path::absolute(path)?);
-        Ok(match stage.text().filter(|path| !path.is_empty()) {
-            Some(path) => {
-                Self { root: real(path.as_ref())?, database: Some(real(stage.snapshot().folder())?) }
-            }
-            None => Self { root: real(&own_folder(stage))?, database: None },
+        let given = stage.text().filter(|path| !path.is_empty());
+        Ok(Self {
+            root: real(&given.map_or_else(|| own_folder(stage), PathBuf::from))?,
+            database: real(stage.snapshot().folder())?,
+            digests: Arc::new(Digests::new(digests_file(stage), stage.snapshot().is_read_only())),
+            is_own: given.is_none(),
         })
     }
 
     pub fn is_own(&self) -> bool {
-        self.database.is_none()
+        self.is_own
+    }
+
+    /// A folder that isn't Firn's is in no backup, and needs no lock.
+    pub fn lock_for_changes(&self) -> io::Result<Option<ChangeLock>> {
+        self.is_own.then(|| ChangeLock::wait_for(&self.database)).transpose()
     }
 
     /// Whether a path stays in the stage once its links are followed.
     pub fn holds(&self, path: &Path) -> io::Result<bool> {
         let path = real(path)?;
-        Ok(path.starts_with(&self.root) && !self.database.as_ref().is_some_and(|it| path.starts_with(it)))
+        Ok(path.starts_with(&self.root) && (self.is_own || !path.starts_with(&self.database)))
     }
 
     /// The files whose relative paths start so. Links to folders aren't followed, so no file is found twice that way.

@@ -13,6 +13,7 @@ use object_store::path::Path as Key;
 
 use super::StagedFile;
 use super::folder::{Folder, is_missing};
+use super::versions::stamp;
 
 const PART_BYTES: u64 = 8 << 20;
 
@@ -22,15 +23,18 @@ fn store() -> LocalFileSystem {
 
 impl Folder {
     pub fn head(&self, path: &str) -> io::Result<Option<StagedFile>> {
-        match wait(store().head(&self.key(path)?)) {
+        // A path that the store couldn't write or remove is refused here already.
+        self.key(path)?;
+        match std::fs::metadata(self.root.join(path)) {
+            Ok(found) if found.is_dir() => Ok(None),
             Ok(found) => Ok(Some(StagedFile {
                 path: path.to_owned(),
-                size: found.size,
-                modified: found.last_modified.into(),
-                etag: found.e_tag.unwrap_or_default().trim_matches('"').to_owned(),
+                size: found.len(),
+                modified: found.modified()?,
+                etag: stamp(&found),
             })),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(error.into()),
+            Err(error) if is_missing(&error) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -53,6 +57,8 @@ impl Folder {
     /// Without `overwrite`, a path that is taken is an `AlreadyExists` error.
     pub fn put(&self, path: &str, local_file: &Path, overwrite: bool) -> io::Result<StagedFile> {
         let (key, draft) = (self.key(path)?, self.key(&format!(".{:016x}", rand::random::<u64>()))?);
+        let _lock = self.lock_for_changes()?;
+        self.note_write(path)?;
         upload(local_file, &draft)?;
         let renamed = match overwrite {
             true => wait(store().rename(&draft, &key)),
@@ -70,6 +76,7 @@ impl Folder {
 
     /// It is no fault if the file is gone already.
     pub fn remove(&self, path: &str) -> io::Result<()> {
+        let _lock = self.lock_for_changes()?;
         match wait(store().delete(&self.key(path)?)) {
             Err(object_store::Error::NotFound { .. }) => Ok(()),
             removed => Ok(removed?),

@@ -8,11 +8,11 @@ use std::time::SystemTime;
 
 use firndb::{ObjectInfo, ObjectKind};
 use firndb_files::input::Source;
-use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::BucketFolder;
 use super::folder::{Folder, is_hidden_path};
+use super::own_folders::ChangeLock;
+use super::{Anchor, BucketFolder, whole_match};
 use crate::binder::Binder;
 use crate::catalog::lookup;
 use crate::error::code;
@@ -27,7 +27,8 @@ pub(crate) struct StagedFile {
     pub path: String,
     pub size: u64,
     pub modified: SystemTime,
-    /// It changes whenever the file is written, or in a bucket whenever its content changes.
+    /// It changes whenever the file is written, or in a bucket whenever its content changes. A local file's also
+    /// changes when the file is copied, so what is stored is [`Location::version`].
     pub etag: String,
 }
 
@@ -111,8 +112,13 @@ impl Location {
 
     /// The files under the prefix, by path. The pattern must match the whole of a path.
     pub fn list(&self, pattern: Option<&str>) -> Result<Vec<StagedFile>> {
-        let pattern = pattern.map(whole_match).transpose()?;
-        let is_wanted = |path: &str| pattern.as_ref().is_none_or(|pattern| pattern.is_match(path));
+        self.list_matching(pattern, Anchor::Stage)
+    }
+
+    /// The same, where the pattern may match another spelling of a path.
+    pub fn list_matching(&self, pattern: Option<&str>, anchor: Anchor) -> Result<Vec<StagedFile>> {
+        let matcher = pattern.map(whole_match).transpose()?.map(|pattern| anchor.matcher(self, pattern));
+        let is_wanted = |path: &str| matcher.as_ref().is_none_or(|matches| matches(path));
         let folder = match &self.store {
             Store::Local(folder) => folder,
             Store::Bucket(bucket) => {
@@ -144,6 +150,32 @@ impl Location {
             Store::Bucket(bucket) => bucket.head(&path),
         };
         found.map_err(|error| self.failure("read", &path, error))
+    }
+
+    /// What to store of a file in order to know it again, wherever the database is by then.
+    pub fn version(&self, file: &StagedFile) -> String {
+        match &self.store {
+            Store::Local(folder) => folder.version(file),
+            Store::Bucket(_) => file.etag.clone(),
+        }
+    }
+
+    /// Whether a file is still the one whose version was stored.
+    pub fn has_version(&self, file: &StagedFile, version: &str) -> bool {
+        match &self.store {
+            Store::Local(folder) => folder.has_version(file, version),
+            Store::Bucket(_) => file.etag == version,
+        }
+    }
+
+    /// Whether the stage has no URL.
+    pub fn is_internal(&self) -> bool {
+        matches!(&self.store, Store::Local(folder) if folder.is_own())
+    }
+
+    pub(super) fn lock_for_changes(&self) -> Result<Option<ChangeLock>> {
+        let Store::Local(folder) = &self.store else { return Ok(None) };
+        folder.lock_for_changes().map_err(|error| failure(&self.stage, "Can't lock the files", error))
     }
 
     /// In a bucket, reading fails if the file is no longer the one that was listed.
@@ -258,16 +290,4 @@ impl Location {
 
 fn failure(stage: &ObjectInfo, what: &str, cause: impl Display) -> Error {
     Error::new(code::EXECUTION, format!("{what} of the stage {}: {cause}", shown_name(&stage.name())))
-}
-
-/// A PATTERN.
-pub(crate) fn whole_match(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?s:{pattern})$"))).map_err(|error| {
-        let cause = error.to_string();
-        let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::new(
-            code::BAD_OPTION_VALUE,
-            format!("invalid value [{pattern}] for parameter 'PATTERN': {cause}"),
-        )
-    })
 }

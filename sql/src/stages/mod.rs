@@ -4,18 +4,25 @@
 //! database's.
 
 mod bucket;
+mod digests;
 pub(crate) mod directory;
 mod folder;
 mod local_files;
 mod location;
 mod own_folders;
+mod pattern;
+mod placement;
 pub(crate) mod transfer;
+mod versions;
 
 use firndb::ObjectInfo;
 
 pub(crate) use bucket::BucketFolder;
-pub(crate) use location::{Location, StagedFile, whole_match};
-pub(crate) use own_folders::remove_dropped_folders;
+pub(crate) use location::{Location, StagedFile};
+pub(crate) use own_folders::{remove_dropped_folders, share_digests};
+pub(crate) use pattern::{Anchor, whole_match};
+pub(crate) use placement::Placement;
+pub(crate) use versions::is_unread;
 
 use crate::Result;
 use crate::syntax::SettingValue;

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use super::location::whole_match;
-use super::{Location, StagedFile};
+use super::{Location, StagedFile, whole_match};
 use crate::error::code;
 use crate::{Error, Result};
 

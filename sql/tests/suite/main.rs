@@ -16,6 +16,7 @@ mod model;
 mod queries;
 mod scratch;
 mod script;
+mod staged_files;
 mod statement_ids;
 mod support;
 mod transactions;

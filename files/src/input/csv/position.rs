@@ -75,8 +75,11 @@ impl Layout {
 
     pub(super) fn apply_rules<'a>(&self, mut field: Cell<'a>) -> Cell<'a> {
         let is_bare = field.form != Form::Quoted;
-        if let (Cow::Borrowed(text), true) = (&mut field.text, is_bare && self.rules.trims) {
-            *text = text.trim();
+        if is_bare && self.rules.trims {
+            field.text = match field.text {
+                Cow::Borrowed(text) => text.trim().into(),
+                Cow::Owned(text) => text.trim().to_owned().into(),
+            };
         }
         let is_named_null = match &self.rules.nulls {
             Some(nulls) => nulls.iter().any(|null| *null == field.text),

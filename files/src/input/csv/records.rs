@@ -19,16 +19,26 @@ pub(super) struct Dialect {
     pub spaced: bool,
     /// An ASCII character, or one that no text has.
     pub quote: u8,
+    /// Whether a backslash in an unquoted field takes the meaning from the character after it.
+    pub escapes: bool,
 }
 
 impl Dialect {
     pub fn new(separator: u8, options: &Options) -> Self {
-        Self { separator, spaced: false, quote: options.rules.quote.unwrap_or(b'"') }
+        Self {
+            separator,
+            spaced: false,
+            quote: options.rules.quote.unwrap_or(b'"'),
+            escapes: options.rules.escapes,
+        }
     }
 
     /// The length of the whole records in `text`. It visits quotes alone, to keep ahead of the parsers.
     pub fn cut(self, text: &str) -> usize {
         let bytes = text.as_bytes();
+        if self.escapes {
+            return self.cut_with_escapes(text);
+        }
         let mut quotes = memchr::memchr_iter(self.quote, bytes).peekable();
         let (mut end, mut unquoted_from) = (0, 0);
         loop {
@@ -43,6 +53,43 @@ impl Dialect {
                 }
             };
         }
+    }
+
+    /// A line end or a quote may be escaped, so this goes field by field.
+    fn cut_with_escapes(self, text: &str) -> usize {
+        let (bytes, mut at, mut end) = (text.as_bytes(), 0, 0);
+        loop {
+            at += bytes[at..].iter().take_while(|byte| self.is_padding(**byte)).count();
+            // A doubled quote closes the text and opens it again.
+            while bytes.get(at) == Some(&self.quote) {
+                let Some(length) = memchr::memchr(self.quote, &bytes[at + 1..]) else { return end };
+                at += length + 2;
+            }
+            at += self.escaped_field_length(&bytes[at..]);
+            match bytes[at..] {
+                [] | [b'\r'] => return end,
+                [b'\r', b'\n', ..] => (at, end) = (at + 2, at + 2),
+                [b'\r' | b'\n', ..] => (at, end) = (at + 1, at + 1),
+                _ => at += 1,
+            }
+        }
+    }
+
+    /// How many bytes the backslash at the start of `bytes` escapes. Before any other character it is text, as in `\N`.
+    fn escaped_length(self, bytes: &[u8]) -> usize {
+        match *bytes {
+            [b'\\', b'\r', b'\n', ..] => 2,
+            [b'\\', next, ..] => usize::from(self.ends_field(next) || next == b'\\' || next == self.quote),
+            _ => 0,
+        }
+    }
+
+    fn escaped_field_length(self, bytes: &[u8]) -> usize {
+        let mut length = 0;
+        while bytes.get(length).is_some_and(|byte| !self.ends_field(*byte)) {
+            length += 1 + self.escaped_length(&bytes[length..]);
+        }
+        length
     }
 
     /// Whether a quote that follows `before` opens a field. Spaces may stand before it.
@@ -119,8 +166,27 @@ impl<'a> Records<'a> {
             return self.quoted_field(&self.rest[padding + 1..]);
         }
         let (text, rest) = self.rest.split_at(self.dialect.field_length(bytes));
+        if self.dialect.escapes && text.contains('\\') {
+            return Ok(self.escaped_field());
+        }
         self.rest = rest;
         Ok(if text.is_empty() { Cell::NULL } else { Cell::new(text, Form::Bare) })
+    }
+
+    fn escaped_field(&mut self) -> Cell<'a> {
+        let (written, rest) = self.rest.split_at(self.dialect.escaped_field_length(self.rest.as_bytes()));
+        (self.rest, self.line) = (rest, self.line + count_lines(written));
+        let (mut text, mut unread) = (String::new(), written);
+        while let Some(at) = unread.find('\\') {
+            let escaped = self.dialect.escaped_length(&unread.as_bytes()[at..]);
+            text.push_str(&unread[..at]);
+            text.push_str(if escaped == 0 { "\\" } else { &unread[at + 1..=at + escaped] });
+            unread = &unread[at + 1 + escaped..];
+        }
+        text.push_str(unread);
+        // Escapes, like quotes, keep a field from passing for NULL or for a blank.
+        let is_literal = text != written && (text == "\\N" || text.trim().is_empty());
+        Cell::new(text, if is_literal { Form::Quoted } else { Form::Bare })
     }
 
     /// Reads a field from just after its opening quote.
