@@ -6,7 +6,7 @@ use std::sync::Arc;
 use firndb_format::log::{Definition, Object, Partition, StreamDefinition};
 use firndb_format::{ObjectId, Sequence};
 
-use super::{ObjectKind, Table, resolve, stream_of};
+use super::{ObjectInfo, ObjectKind, Table, resolve, stream_of};
 use crate::past::{Past, Place};
 use crate::{Error, Name, Point, Result, Transaction, property};
 
@@ -16,12 +16,28 @@ impl Transaction {
     ///
     /// A table's clone starts at version 0 with the source's rows and properties. A stream's has the source's offset.
     /// A schema's or database's holds clones of all in it, and its streams start anew on the cloned tables.
+    /// The text of a view, stage, external table, pipe or task is copied as it is. Only SQL's `CREATE … CLONE` points
+    /// those at the clone's own objects and stops its tasks and pipes.
     pub fn clone_object(
         &mut self,
         kind: ObjectKind,
         name: impl Into<Name>,
         source: impl Into<Name>,
         at: Option<Point>,
+    ) -> Result<()> {
+        self.clone_object_with(kind, name, source, at, |_, _| Ok(()))
+    }
+
+    /// The same, where `adapt` may change the copies before their streams start. It gets each source with its copy,
+    /// attachments aside.
+    #[doc(hidden)]
+    pub fn clone_object_with(
+        &mut self,
+        kind: ObjectKind,
+        name: impl Into<Name>,
+        source: impl Into<Name>,
+        at: Option<Point>,
+        adapt: impl FnOnce(&mut Self, Vec<(ObjectInfo, ObjectInfo)>) -> Result<()>,
     ) -> Result<()> {
         let (name, source) = (name.into(), Arc::clone(resolve(&self.state.catalog, kind, &source.into())?));
         if kind == ObjectKind::Account
@@ -34,6 +50,12 @@ impl Transaction {
         self.atomically(|tx| {
             let mut clones = BTreeMap::new();
             tx.clone_tree(&name, &source, at, &mut clones)?;
+            let catalog = &tx.state.catalog;
+            let pairs =
+                clones.iter().filter_map(|(source, copy)| catalog.get(*source).zip(catalog.get(*copy)));
+            let pairs = pairs.filter(|(source, _)| catalog.owner(source).is_none());
+            let pairs = pairs.map(|(source, copy)| (tx.describe(source), tx.describe(copy))).collect();
+            adapt(tx, pairs)?;
             for id in clones.values().filter(|_| kind != ObjectKind::Stream) {
                 tx.follow_cloned_table(*id, &clones);
             }
@@ -80,6 +102,8 @@ impl Transaction {
         // What is attached to a table has versions of its own.
         let at = match (kind, at) {
             (ObjectKind::Table, Some(point)) => Some(self.end_of_version(source, point)?),
+            // Files have no past, and a task's runs are kept for no time. These objects can't do without their tables.
+            (ObjectKind::Stage | ObjectKind::ExternalTable | ObjectKind::Task, _) => None,
             _ => at,
         };
         let is_cloned = |child: &&Arc<Object>| {

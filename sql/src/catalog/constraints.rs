@@ -130,6 +130,21 @@ pub(super) fn remove(
     Ok(transaction.set_property(ObjectKind::Table, name, &constraint.key(), None)?)
 }
 
+/// Makes each foreign key of a table refer to the table whose ID `new_id` gives.
+pub(super) fn redirect(
+    transaction: &mut Transaction,
+    name: &Name,
+    new_id: impl Fn(u64) -> u64,
+) -> Result<()> {
+    for mut constraint in of(&transaction.table(name)?) {
+        if constraint.references.is_some_and(|id| new_id(id) != id) {
+            constraint.references = constraint.references.map(&new_id);
+            super::settings::apply(transaction, ObjectKind::Table, name, &[constraint.to_property()])?;
+        }
+    }
+    Ok(())
+}
+
 /// Renames a column in the constraints that the table had `before`, or with no new name drops those that have it.
 pub(super) fn follow_column(
     transaction: &mut Transaction,

@@ -119,7 +119,6 @@ impl<'a> Creation<'a> {
                 let draft = clone::draft(binder, self.transaction, new, source, at.as_ref())?;
                 self.replace(old)?;
                 self.transaction.rename(*kind, draft, &self.name)?;
-                self.forget_loads()?;
             }
             Body::Empty if *kind == ObjectKind::FileFormat => {
                 self.replace(old)?;
@@ -137,18 +136,6 @@ impl<'a> Creation<'a> {
         view_streams::spread_tracking(self.session, self.transaction, (*kind, &self.name), &properties)?;
         settings::limit_retention(self.transaction, *kind, &self.name)?;
         Ok(true)
-    }
-
-    /// The tables of a clone have loaded no files.
-    fn forget_loads(&mut self) -> Result<()> {
-        let clone = self.transaction.object(self.create.kind, &self.name)?;
-        let tables = match clone.kind() {
-            kind if lookup::is_holder(kind) => self.transaction.objects(ObjectKind::Table),
-            ObjectKind::Table => vec![clone.clone()],
-            _ => Vec::new(),
-        };
-        let mut own = tables.iter().filter(|table| table.name().parts().starts_with(clone.name().parts()));
-        own.try_for_each(|table| crate::copy::forget(self.transaction, table))
     }
 
     /// What a transient database or schema holds is transient too.

@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 
 use datafusion::sql::sqlparser::ast::ObjectName;
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use datafusion::sql::sqlparser::dialect::SnowflakeDialect;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::Source;
 use super::reader::Reader;
@@ -32,7 +33,7 @@ impl StagePath {
             true => Error::unsupported("a URL in place of a stage").at(place),
             false => malformed(),
         })?;
-        let (name, path) = rest.split_at(end_outside_quotes(rest, |letter| letter == '/'));
+        let (name, path) = Self::split(rest);
         if name == "~" {
             return Err(Error::unsupported("the user's stage, @~").at(place));
         }
@@ -43,6 +44,20 @@ impl StagePath {
         let mut reader = Reader::new(&source);
         let stage = reader.name().ok().filter(|_| *reader.peek(0) == Token::EOF).ok_or_else(malformed)?;
         Ok(Self { stage, prefix: path.strip_prefix('/').unwrap_or(path).to_owned(), place })
+    }
+
+    /// Splits what follows the `@` into the stage's name, and the path with its first slash.
+    pub fn split(text: &str) -> (&str, &str) {
+        text.split_at(end_outside_quotes(text, |letter| letter == '/'))
+    }
+
+    /// The tokens of a text in the order in which they were typed, with each path as a string.
+    pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+        let (masked, paths) = mask(text);
+        let tokens = Tokenizer::new(&SnowflakeDialect, &masked).tokenize_with_location();
+        let mut tokens = tokens.map_err(|error| syntax_error(&error.message, error.location))?;
+        restore(&mut tokens, paths);
+        Ok(tokens)
     }
 }
 

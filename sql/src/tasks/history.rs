@@ -109,6 +109,12 @@ impl Progress {
         Ok(transaction.create_table_with(task.attachment(ATTACHMENT), &schema(), options)?)
     }
 
+    /// Leaves a task as if it had never run.
+    pub fn forget(transaction: &mut Transaction, task: &ObjectInfo) -> Result<()> {
+        transaction.truncate(task.attachment(ATTACHMENT))?;
+        Self::default().save(transaction, task)
+    }
+
     pub fn of(snapshot: &Snapshot, task: &ObjectInfo) -> Result<Self> {
         let table = snapshot.object(ObjectKind::Table, task.attachment(ATTACHMENT))?;
         table.properties().get(PROGRESS).map_or_else(|| Ok(Self::default()), |text| decode(task, text))

@@ -1,8 +1,12 @@
 //! CREATE … CLONE.
 
+mod qualifiers;
+mod references;
+
 use datafusion::sql::sqlparser::ast::{ObjectName, TableVersion};
 use firndb::{Name, ObjectKind, Transaction, property};
 
+use self::references::Copies;
 use super::settings::{self, is_on};
 use super::{key, lookup};
 use crate::binder::Binder;
@@ -30,7 +34,11 @@ pub(super) fn draft(
         return Err(Error::new(code::PERMANENT_CLONE, message));
     }
     let draft = renamed(name, &format!("clone {:016x}", rand::random::<u64>()));
-    transaction.clone_object(kind, &draft, source.name(), at.map(|at| binder.point(at)).transpose()?)?;
+    let at = at.map(|at| binder.point(at)).transpose()?;
+    transaction.clone_object_with(kind, &draft, source.name(), at, |transaction, pairs| {
+        let target = renamed(&transaction.object(kind, &draft)?.name(), name.object());
+        Ok(Copies::new(transaction, source.name(), target, pairs).adapt_all(transaction)?)
+    })?;
     match lifetime {
         Lifetime::Permanent => {}
         Lifetime::Transient => {
