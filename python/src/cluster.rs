@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::input::Input;
 use crate::interrupt::released;
 use crate::rows::Rows;
-use crate::selection::{filter_of, optional_point, point_of};
+use crate::selection::{filter_of, optional_point, point_of, predicate_of};
 
 type Any<'py> = Bound<'py, PyAny>;
 type Message = Vec<u8>;
@@ -170,6 +170,14 @@ impl Driver {
         })
     }
 
+    /// A version in this stretch of a stream that both deletes and inserts rows.
+    fn replacement(&self, py: Python<'_>, after: Option<&str>, end: &str) -> Result<Option<u64>> {
+        self.run(py, |database| {
+            let (after, end) = (after.map(str::parse).transpose()?, end.parse()?);
+            database.snapshot()?.replacement_between(after.as_ref(), &end)
+        })
+    }
+
     /// Makes the table if it is missing, with the columns of `like`.
     fn permit(&self, like: &Any<'_>) -> Result<Message> {
         let schema = Input::with_schema(like)?.schema;
@@ -182,14 +190,16 @@ impl Driver {
         })
     }
 
-    /// Gives false, having written nothing, if `batch` is in the table already.
+    /// Gives false, having written nothing, if `batch` is in the table already. `within` narrows an overwrite.
     fn commit(
         &self,
         py: Python<'_>,
         receipts: Vec<Message>,
         overwrite: bool,
+        within: Option<Any<'_>>,
         batch: Option<(String, u64)>,
     ) -> Result<bool> {
+        let within = within.as_ref().map(predicate_of).transpose()?;
         self.run(py, |database| {
             let receipts = receipts
                 .iter()
@@ -201,12 +211,19 @@ impl Driver {
                 {
                     return Ok(false);
                 }
+                if let Some(filter) = &within {
+                    return tx.replace_written(&self.table, filter.clone(), &receipts).map(|_| true);
+                }
                 if overwrite {
                     tx.overwrite(&self.table, std::iter::empty::<arrow::array::RecordBatch>())?;
                 }
                 tx.append_written(&self.table, &receipts).map(|_| true)
             })
         })
+    }
+
+    fn last_batch(&self, py: Python<'_>, writer: &str) -> Result<Option<u64>> {
+        self.run(py, |database| database.begin()?.last_batch(&self.table, writer))
     }
 
     fn revoke(&self, py: Python<'_>, permit: &[u8]) -> Result<()> {

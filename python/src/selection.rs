@@ -35,6 +35,20 @@ pub(crate) fn filter_of(conditions: &Bound<'_, PyAny>) -> Result<Filter> {
     })
 }
 
+/// A `(column, operator, value)`, or `and`, `or` or `not` with a list of such predicates. The caller bounds the depth.
+pub(crate) fn predicate_of(predicate: &Bound<'_, PyAny>) -> Result<Filter> {
+    let Ok((connective, operands)) = predicate.extract::<(String, Vec<Bound<'_, PyAny>>)>() else {
+        let (column, operator, value): (String, String, Bound<'_, PyAny>) = predicate.extract()?;
+        return condition(&column, &operator, &Cell::of(&value)?);
+    };
+    let operands = operands.iter().map(predicate_of).collect::<Result<Vec<_>>>()?.into_iter();
+    Ok(match connective.as_str() {
+        "or" => operands.fold(!Filter::all(), Filter::or),
+        "not" => !operands.fold(Filter::all(), Filter::and),
+        _ => operands.fold(Filter::all(), Filter::and),
+    })
+}
+
 fn condition(column: &str, operator: &str, value: &Cell) -> Result<Filter> {
     let among = |items: &[Cell]| -> Result<Filter> {
         let values = array_of(&items.iter().collect::<Vec<_>>());

@@ -216,3 +216,77 @@ def test_a_stream_notices_that_its_table_was_swapped(spark, db, orders, tmp_path
     db.sql("alter table orders swap with copy")
     with pytest.raises(PySparkException, match="was replaced"):
         copy_feed(spark, db, tmp_path / "checkpoint")
+
+
+def save(frame, db, mode, table="orders", **options):
+    frame.write.format("firn").options(table=table, **options).mode(mode).save(str(db.path))
+
+
+def test_replace_where_overwrites_only_its_rows(spark, db, orders):
+    orders.append([{"id": 3, "status": None}])
+    condition = "id between 2 and 9 and (status <> 'paid' or id = 7)"
+    save(spark.sql("select 7L id, 'paid' status"), db, "overwrite", replaceWhere=condition)
+    assert ordered(orders.scan().to_list()) == [(1, "open"), (3, None), (7, "paid")]
+    with pytest.raises(Exception, match="is not true for 1 of the new rows"):
+        save(spark.sql("select 7L id union all select null"), db, "overwrite", replaceWhere="id > 2")
+    assert orders.version == 2
+
+
+def test_a_new_table_takes_nulls(spark, db):
+    save(spark.sql("select 1 id, named_struct('a', 1) s, array(1) l, map('k', 1) m"), db, "append")
+    nulls = "select int(null) id, named_struct('a', int(null)) s, array(int(null)) l, map('k', int(null)) m"
+    save(spark.sql(nulls), db, "overwrite")
+    assert ordered(pa.table(db.table("orders").scan()).to_pylist()) == [
+        (None, {"a": None}, [None], [("k", None)])
+    ]
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "GMT+05:30"])
+def test_times_are_cast_in_the_sessions_zone_as_spark_casts_them(spark, db, zone):
+    wall, instant = pa.timestamp("us"), pa.timestamp("us", "UTC")
+    nested = pa.struct([("l", pa.list_(wall)), ("m", pa.map_(pa.string(), wall))])
+    table = db.create_table("orders", pa.schema({"wall": wall, "at": instant, "day": instant, "s": nested}))
+    # Summer time after 2037, an hour that is skipped, one that comes twice, and a fraction before 1970.
+    times = ["2050-07-01 12:00:00", "2026-03-08 02:30:00", "2026-11-01 01:30:00", "1969-12-31 23:59:59.5"]
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        frame = spark.sql(
+            f"""select timestamp(t || 'Z') wall, cast(t as timestamp_ntz) at, date(t) day,
+                if(t is null, null, named_struct('l', array(wall, null), 'm', map('k', wall))) s
+                from (select /*+ coalesce(1) */ explode(array({str(times)[1:-1]}, null)) t)"""
+        )
+        save(frame, db, "append")
+        written, cast = pa.table(table.scan()), frame.to(load(spark.read, db).schema).toArrow()
+        assert ordered(written.to_pylist()) == ordered(cast.cast(written.schema).to_pylist())
+        save(frame.limit(0), db, "overwrite", replaceWhere=f"at = '{times[0]}' or day = date '2026-03-08'")
+        assert table.num_rows == 3
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+
+
+def test_a_single_trigger_drains_the_stream_and_stops_at_a_new_column(spark, db, orders, tmp_path):
+    orders.append([{"id": 3}])
+    orders.append([{"id": 4}])
+    frame, batches = load(spark.readStream, db, startingVersion=1, maxRowsPerTrigger=1), []
+
+    def run(frame, **trigger):
+        writer = frame.writeStream.foreachBatch(lambda batch, _: batches.append(collected(batch)))
+        writer.trigger(**trigger).start(checkpointLocation=str(tmp_path / "checkpoint")).awaitTermination()
+
+    run(frame, once=True)
+    assert batches == [[(3, None), (4, None)]]
+    db.sql("alter table orders add column note text")
+    orders.append([{"id": 5, "note": "kept"}])
+    orders.append([{"id": 6}])
+    with pytest.raises(PySparkException, match="has a new column NOTE"):
+        run(frame, availableNow=True)
+    run(load(spark.readStream, db, maxRowsPerTrigger=1), availableNow=True)
+    assert batches[1:] == [[(5, None, "kept")], [(6, None, None)]]
+
+
+def test_a_batch_with_no_rows_leaves_no_gap_in_a_sinks_numbers(spark, db, orders, tmp_path):
+    for condition in ("false", "true"):
+        writer = load(spark.readStream, db).filter(condition).writeStream.format("firn").trigger(once=True)
+        writer.start(str(db.path), table="copy", checkpointLocation=str(tmp_path / "at")).awaitTermination()
+        orders.append([{"id": 3, "status": "new"}])
+    assert ordered(db.table("copy").scan().to_list()) == [(3, "new")]

@@ -14,6 +14,7 @@ mod feed;
 mod following;
 mod matching;
 mod range;
+mod replacements;
 mod runs;
 mod slices;
 mod stream;

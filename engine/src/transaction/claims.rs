@@ -23,17 +23,32 @@ impl Transaction {
         ];
         let claim = RecordBatch::try_from_iter(columns)?;
         self.atomically(|tx| {
+            if tx.last_batch_in(&batches, writer)?.is_some_and(|last| last >= batch) {
+                return Ok(false);
+            }
             if tx.find(&batches)?.is_none() {
                 tx.create_table(&batches, &claim.schema())?;
             }
-            for last in tx.scan(&batches)?.filter(Filter::eq("writer", writer))?.columns(&["batch"])? {
-                let last = last?;
-                let last = last.column(0).as_primitive_opt::<UInt64Type>();
-                if last.is_some_and(|last| last.values().iter().any(|last| *last >= batch)) {
-                    return Ok(false);
-                }
-            }
             tx.merge(&batches, &["writer"], [&claim]).map(|_| true)
         })
+    }
+
+    /// The last batch that a writer has [claimed](Self::claim_batch) for a table. A writer that numbers its batches
+    /// without gaps can tell by it that the table has lost some, as after a restore from a backup.
+    pub fn last_batch(&self, table: impl Into<Name>, writer: &str) -> Result<Option<u64>> {
+        self.last_batch_in(&self.describe(&self.target(&table.into())?.object).attachment(BATCHES), writer)
+    }
+
+    fn last_batch_in(&self, batches: &Name, writer: &str) -> Result<Option<u64>> {
+        if self.find(batches)?.is_none() {
+            return Ok(None);
+        }
+        let mut last = None;
+        for claims in self.scan(batches)?.filter(Filter::eq("writer", writer))?.columns(&["batch"])? {
+            let claims = claims?;
+            let numbers = claims.column(0).as_primitive_opt::<UInt64Type>();
+            last = last.max(numbers.and_then(|numbers| numbers.values().iter().copied().max()));
+        }
+        Ok(last)
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::Transaction;
 use crate::pieces::Receipt;
-use crate::{Error, Name, Result, parallel};
+use crate::{Error, Filter, Name, Result, parallel};
 
 /// Writing from [other processes](crate::pieces).
 impl Transaction {
@@ -52,6 +52,36 @@ impl Transaction {
                     draft.operations |= Operations::INSERT;
                     draft.counts += counts;
                 });
+            }
+            Ok(counts)
+        })
+    }
+
+    /// Overwrites the rows for which `filter` is true with those that these receipts stand for, as Delta's
+    /// `replaceWhere` does. It fails unless the filter is true for every new row too.
+    pub fn replace_written(
+        &mut self,
+        table: impl Into<Name>,
+        filter: Filter,
+        receipts: &[Receipt],
+    ) -> Result<Counts> {
+        let name = table.into();
+        let id = self.target(&name)?.object.id;
+        self.atomically(|tx| {
+            let mut counts = tx.delete(&name, filter.clone())?;
+            counts += tx.append_written(&name, receipts)?;
+            let mut matching = 0;
+            for batch in tx.scan(&name)?.filter(filter)?.columns(&[])? {
+                matching += batch?.num_rows() as u64;
+            }
+            if matching < counts.inserted {
+                let outside = counts.inserted - matching;
+                return Err(Error::invalid(format!(
+                    "The condition of the rows to replace in {name} is not true for {outside} of the new rows"
+                )));
+            }
+            if counts != Counts::default() {
+                tx.edit_draft(id, |draft| draft.operations |= Operations::OVERWRITE);
             }
             Ok(counts)
         })

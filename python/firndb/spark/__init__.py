@@ -8,6 +8,7 @@ import warnings
 
 from pyspark.sql import SparkSession
 
+from . import _zones
 from ._source import FirnSource
 
 __all__ = ["register"]
@@ -23,4 +24,8 @@ def register(spark: SparkSession) -> None:
             'loses rows. Call load() anew for each use, or leave the setting off and use .option("where", ...).',
             stacklevel=2,
         )
-    spark.dataSource.register(FirnSource)
+
+    class SessionSource(FirnSource):
+        default_zone = str(spark.conf.get(_zones.SETTING))
+
+    spark.dataSource.register(SessionSource)

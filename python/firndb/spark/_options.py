@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
 from urllib.parse import unquote, urlparse
 
 from .. import _native
 from .._errors import InputError
 from .._types import Point
+from ._predicates import moment
 
 PIECE_ROWS = 1 << 20
 LEASE_HOURS = 24
@@ -38,6 +39,11 @@ class Options:
             raise InputError(f"The option {name} is true or false, not {text!r}")
         return text == "true"
 
+    @property
+    def reads_feed(self) -> bool:
+        """Delta has an older name for the option."""
+        return self.flag("readChangeFeed") or self.flag("readChangeData")
+
     def number(self, name: str, least: int = 0) -> int | None:
         text = self.text(name)
         if text is not None and not (text.isdecimal() and least <= int(text) < 1 << 63):
@@ -52,7 +58,7 @@ class Options:
         if self.text(version) is not None:
             raise InputError(f"Give {version} or {timestamp}, not both")
         try:
-            return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone()
+            return moment(text).astimezone()
         except (ValueError, OverflowError):
             raise InputError(
                 f"The option {timestamp} is a time such as 2026-01-31 08:00:00, not {text!r}"
@@ -62,6 +68,12 @@ class Options:
         for name in names:
             if self.text(name) is not None:
                 raise InputError(f"The option {name} {why}")
+
+    def refuse_flags(self, names: tuple[str, ...], why: str) -> None:
+        self.refuse(tuple(filter(self.flag, names)), why)
+
+    def starting_with(self, prefix: str) -> tuple[str, ...]:
+        return tuple(name for name in self._given if name.startswith(prefix))
 
     @contextmanager
     def driver(self, *, create: bool = False) -> Iterator[_native.Driver]:

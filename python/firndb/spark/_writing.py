@@ -7,12 +7,20 @@ from typing import Any
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import datasource as spark
+from pyspark.sql.types import StructType
 
 from .. import _native
 from .._errors import InputError
+from . import _zones
 from ._options import Options
+from ._predicates import Grammar, parsed
+from ._schemas import arrow_schema, spark_schema
 
 Messages = Sequence[spark.WriterCommitMessage | None]
+
+_REPLACE_WHERE = Grammar(
+    "replaceWhere", "tests of a column against literals, joined by AND, OR and NOT", has_escapes=True
+)
 
 
 @dataclass
@@ -20,38 +28,107 @@ class Written(spark.WriterCommitMessage):
     permit: bytes
     receipt: bytes
     query: str | None
+    zone: str
+
+
+def _refuse_unsupported(options: Options, overwrite: bool) -> None:
+    """Delta's options that would change what a write leaves in the table."""
+    options.refuse(("replaceOn", "replaceUsing", "targetAlias"), "is not supported: use replaceWhere")
+    options.refuse(("where", "versionAsOf", "timestampAsOf"), "is not for a write")
+    options.refuse(options.starting_with("delta.constraints."), "is not supported")
+    options.refuse_flags(("delta.appendOnly",), "is not supported")
+    if not options.flag("dataChange", default=True):
+        raise InputError("The option dataChange can't be false: OPTIMIZE moves rows without changing them")
+    if overwrite and (options.text("partitionOverwriteMode") or "static").lower() != "static":
+        raise InputError("The option partitionOverwriteMode can only be static: use replaceWhere")
 
 
 class Job:
     """One commit's worth of writing."""
 
-    def __init__(self, options: Options, schema: pa.Schema, overwrite: bool) -> None:
-        self._options, self._schema, self._overwrite = options, schema, overwrite
-        self._permit = b""
+    def __init__(self, options: Options, schema: StructType, overwrite: bool, default_zone: str) -> None:
+        _refuse_unsupported(options, overwrite)
+        self._options, self._overwrite, self._default_zone = options, overwrite, default_zone
+        # A frame's column may happen to have no NULLs, which says nothing of later writes.
+        self._schema = arrow_schema(schema.toNullable())
+        condition = options.text("replaceWhere") if overwrite else None
+        self._replaced = None if condition is None else parsed(condition, _REPLACE_WHERE)
+        self._permit, self._stored = b"", pa.schema([])
 
     def __getstate__(self) -> dict[str, Any]:
         """Spark also makes a writer only to commit. One that is sent to executors needs a permit."""
         if not self._permit:
             with self._options.driver(create=True) as driver:
                 self._permit = driver.permit(self._schema)
+                self._stored = pa.schema(driver.schema(False, None))
+            try:
+                self._refuse_schema_change()
+            except InputError:
+                self.give_up([])
+                raise
         return self.__dict__
+
+    def _refuse_schema_change(self) -> None:
+        """Delta's two options for that are harmless as long as they would change nothing."""
+        why = f"is not supported, and {self._options.table} has other columns than these rows: ALTER it first"
+        if any(_zones.stored_type(self._stored, name) is None for name in self._schema.names):
+            self._options.refuse_flags(("mergeSchema",), why)
+        if self._overwrite and self._options.flag("overwriteSchema"):
+            given, stored = (
+                [(field.name.lower(), field.dataType) for field in spark_schema(schema)]
+                for schema in (self._schema, self._stored)
+            )
+            if given != stored:
+                self._options.refuse(("overwriteSchema",), why)
 
     def write(self, batches: Iterator[pa.RecordBatch]) -> Written:
         task = TaskContext.get()
-        # Spark's own batches may name nested fields otherwise, and say the session's time zone.
-        same = (batch.rename_columns(self._schema.names).cast(self._schema) for batch in batches)
-        receipt = _native.write_rows(self._permit, pa.RecordBatchReader.from_batches(self._schema, same))
-        return Written(
-            self._permit, receipt, task.getLocalProperty("sql.streaming.queryId") if task else None
-        )
+        query = task.getLocalProperty("sql.streaming.queryId") if task else None
+        zone = (task.getLocalProperty(_zones.SETTING) if task else None) or self._default_zone
+        names = self._schema.names
+        stored = [_zones.stored_type(self._stored, name) for name in names]
+
+        def fitted(batch: pa.RecordBatch) -> pa.RecordBatch:
+            # Spark's own batches may name nested fields otherwise, and say the session's time zone.
+            columns = batch.rename_columns(names).cast(self._schema).columns
+            return pa.record_batch([_zones.cast_for(*pair, zone) for pair in zip(columns, stored)], names)
+
+        schema = fitted(pa.RecordBatch.from_pylist([], self._schema)).schema
+        rows = pa.RecordBatchReader.from_batches(schema, map(fitted, batches))
+        return Written(self._permit, _native.write_rows(self._permit, rows), query, zone)
 
     def finish(self, messages: Messages, batch: tuple[str, int] | None) -> None:
-        receipts = [message.receipt for message in messages if isinstance(message, Written)]
-        if len(receipts) < len(messages):
+        written = [message for message in messages if isinstance(message, Written)]
+        if len(written) < len(messages):
             raise InputError("A task ended without saying what it wrote")
         with self._options.driver() as driver:
-            driver.commit(receipts, self._overwrite, batch)
+            within = None
+            if self._replaced is not None:
+                zone = written[0].zone if written else self._default_zone
+                within = _zones.with_times_in(self._replaced, pa.schema(driver.schema(False, None)), zone)
+            driver.commit([message.receipt for message in written], self._overwrite, within, batch)
         self.give_up(messages)
+
+    def check_follows(self, query: str, number: int) -> None:
+        """A query numbers its batches without gaps, and repeats only its last one.
+
+        Any other number means that the table or the checkpoint has gone back in time without the other.
+        """
+        with self._options.driver() as driver:
+            last = driver.last_batch(query)
+        expected = 0 if last is None else last + 1
+        table, way_on = self._options.table, "Write what it lacks under a new checkpoint"
+        if number < expected - 1:
+            raise InputError(
+                f"{table} has this query's batch {last}, but the checkpoint is only at batch {number}: it was "
+                f"restored from an older copy. {way_on}"
+            )
+        # A batch that overwrites the whole table makes up for those before it.
+        if number > expected and not (self._overwrite and self._replaced is None):
+            raise InputError(
+                f"{table} lacks this query's batches from {expected} to {number - 1}: it was replaced, or "
+                f"restored from a backup. {way_on}"
+            )
 
     def give_up(self, messages: Messages) -> None:
         permits = {self._permit, *(message.permit for message in messages if isinstance(message, Written))}
@@ -61,12 +138,12 @@ class Job:
 
 
 class Writer(spark.DataSourceArrowWriter):
-    def __init__(self, options: Options, schema: pa.Schema, overwrite: bool) -> None:
+    def __init__(self, options: Options, schema: StructType, overwrite: bool, default_zone: str) -> None:
         application, number = options.text("txnAppId"), options.number("txnVersion")
         if (application is None) != (number is None):
             raise InputError("Give both txnAppId and txnVersion, or neither")
         self._batch = None if application is None or number is None else (application, number)
-        self._job = Job(options, schema, overwrite)
+        self._job = Job(options, schema, overwrite, default_zone)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Written:
         return self._job.write(iterator)
@@ -79,8 +156,8 @@ class Writer(spark.DataSourceArrowWriter):
 
 
 class StreamWriter(spark.DataSourceStreamArrowWriter):
-    def __init__(self, options: Options, schema: pa.Schema, overwrite: bool) -> None:
-        self._job = Job(options, schema, overwrite)
+    def __init__(self, options: Options, schema: StructType, overwrite: bool, default_zone: str) -> None:
+        self._job = Job(options, schema, overwrite, default_zone)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Written:
         written = self._job.write(iterator)
@@ -93,6 +170,8 @@ class StreamWriter(spark.DataSourceStreamArrowWriter):
     def commit(self, messages: Messages, batchId: int) -> None:
         """The query's ID lasts as long as its checkpoint, and only tasks are told it."""
         queries = [message.query for message in messages if isinstance(message, Written) and message.query]
+        if queries:
+            self._job.check_follows(queries[0], batchId)
         self._job.finish(messages, (queries[0], batchId) if queries else None)
 
     def abort(self, messages: Messages, batchId: int) -> None:
