@@ -3,13 +3,13 @@
 //! It works on tokens, so that it covers every kind of statement and leaves the rest of the text as it was typed. It
 //! follows the clauses just far enough to tell `schema.table` from `table.column`.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use datafusion::sql::sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 use firndb::ObjectKind;
 
-use crate::Result;
 use crate::syntax::{SettingValue, StagePath};
 
 /// The words after which a name is an object's, wherever they stand.
@@ -24,6 +24,9 @@ const FUNCTIONS_OF_NAMES: &[&str] = &[
 const OPTIONS_OF_NAMES: &[&str] = &["FILE_FORMAT", "FORMAT_NAME"];
 const ARGUMENTS_OF_NAMES: &[&str] = &["FILE_FORMAT", "STREAM", "TABLE_NAME"];
 const AFTER_FROM: &[&str] = &["WHERE", "GROUP", "HAVING", "QUALIFY", "ORDER", "LIMIT", "SET", "VALUES"];
+
+/// How deeply strings within strings are looked into. Blocks of statements may nest as deeply.
+const DEEPEST: usize = 16;
 
 /// The fewest parts that a name can have and still mean the same object.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,10 +55,11 @@ pub(super) enum Stored {
 
 type Replace<'a> = &'a dyn Fn(&Qualifier) -> Option<Vec<String>>;
 
-/// The text with the parts that `replace` gives in place of each qualifier for which it gives any.
-pub(super) fn requalify(text: &str, stored: Stored, replace: Replace<'_>) -> Result<String> {
+/// The text with the parts that `replace` gives in place of each qualifier for which it gives any. A text that is no
+/// SQL names nothing, and stays as it is.
+pub(super) fn requalify(text: &str, stored: Stored, replace: Replace<'_>) -> String {
     let shortest = if stored == Stored::Options { Shortest::Full } else { Shortest::Bare };
-    Scan::new(text, shortest, replace)?.rewrite(stored == Stored::Statements)
+    Scan::new(text, shortest, 0, replace).rewrite(stored == Stored::Statements)
 }
 
 /// Where the scan is, at one depth of brackets.
@@ -75,12 +79,16 @@ struct Scan<'a> {
     /// All but blanks and comments, each with its bytes in the text.
     tokens: Vec<(Token, Range<usize>)>,
     shortest: Shortest,
+    /// In how many strings the text lies.
+    depth: usize,
+    /// The names that a WITH may give to queries, which would hide objects. They are in upper case.
+    query_names: HashSet<String>,
     replace: Replace<'a>,
 }
 
 impl<'a> Scan<'a> {
-    fn new(text: &'a str, shortest: Shortest, replace: Replace<'a>) -> Result<Self> {
-        let tokens = StagePath::tokenize(text)?;
+    fn new(text: &'a str, shortest: Shortest, depth: usize, replace: Replace<'a>) -> Self {
+        let tokens = StagePath::tokenize(text).unwrap_or_default();
         let (mut letters, mut place, mut offset) = (text.chars(), Location::new(1, 1), 0);
         let mut offset_of = |wanted: Location| {
             while place < wanted
@@ -96,11 +104,12 @@ impl<'a> Scan<'a> {
         };
         let tokens = tokens.into_iter().filter(|it| !matches!(it.token, Token::Whitespace(_)));
         let tokens = tokens.map(|it| (it.token, offset_of(it.span.start)..offset_of(it.span.end))).collect();
-        let mut scan = Self { text, tokens, shortest, replace };
+        let mut scan = Self { text, tokens, shortest, depth, query_names: HashSet::new(), replace };
+        scan.query_names = (1..scan.tokens.len()).filter_map(|at| scan.query_name(at)).collect();
         if (0..scan.tokens.len()).any(|at| scan.is_word(at, &["USE"])) {
             scan.shortest = Shortest::Full;
         }
-        Ok(scan)
+        scan
     }
 
     /// A position before the first token has wrapped around, and is past the last.
@@ -144,13 +153,11 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Whether a WITH may give this name to a query, which would then hide the object.
-    fn may_name_query(&self, name: &str) -> bool {
-        (1..self.tokens.len()).any(|at| {
-            (self.is_word(at - 1, &["WITH", "RECURSIVE"]) || *self.token(at - 1) == Token::Comma)
-                && (self.is_word(at + 1, &["AS"]) || *self.token(at + 1) == Token::LParen)
-                && self.part(at).is_some_and(|part| part.eq_ignore_ascii_case(name))
-        })
+    fn query_name(&self, at: usize) -> Option<String> {
+        let may_be_one = (self.is_word(at - 1, &["WITH", "RECURSIVE"])
+            || *self.token(at - 1) == Token::Comma)
+            && (self.is_word(at + 1, &["AS"]) || *self.token(at + 1) == Token::LParen);
+        self.part(at).filter(|_| may_be_one).map(|name| name.to_uppercase())
     }
 
     /// The clause after a token that is no part of a longer name.
@@ -173,7 +180,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn rewrite(mut self, is_statement: bool) -> Result<String> {
+    fn rewrite(mut self, is_statement: bool) -> String {
         let (mut clause, mut outer) = (if is_statement { STATEMENT } else { Clause::default() }, Vec::new());
         let (mut names, mut edits, mut at) = (Vec::new(), Vec::new(), 0_usize);
         while at < self.tokens.len() {
@@ -207,7 +214,7 @@ impl<'a> Scan<'a> {
                     names.push((ObjectKind::Schema, length, name));
                 }
                 _ => {
-                    edits.extend(self.string_edit(at, clause)?);
+                    edits.extend(self.string_edit(at, clause));
                     clause = self.next_clause(at, clause);
                 }
             }
@@ -219,7 +226,7 @@ impl<'a> Scan<'a> {
         for (bytes, new) in edits {
             text.replace_range(bytes, &new);
         }
-        Ok(text)
+        text
     }
 
     /// Replaces the first `length` parts of a name.
@@ -231,7 +238,8 @@ impl<'a> Scan<'a> {
     ) -> Option<(Range<usize>, String)> {
         let (qualifier, rest) = name.split_at(length);
         let ((_, first), (_, last)) = qualifier.first().zip(qualifier.last())?;
-        let needs_schema = rest.first().is_none_or(|(object, _)| self.may_name_query(object));
+        let needs_schema =
+            rest.first().is_none_or(|(object, _)| self.query_names.contains(&object.to_uppercase()));
         let shortest = if needs_schema { self.shortest.max(Shortest::WithSchema) } else { self.shortest };
         let parts = qualifier.iter().map(|(part, _)| part.clone()).collect();
         let new = (self.replace)(&Qualifier { kind, parts, shortest })?;
@@ -244,12 +252,12 @@ impl<'a> Scan<'a> {
     }
 
     /// Rewrites a string that holds a name, a stage's path or statements.
-    fn string_edit(&self, at: usize, clause: Clause) -> Result<Option<(Range<usize>, String)>> {
-        let (token, bytes) = &self.tokens[at];
+    fn string_edit(&self, at: usize, clause: Clause) -> Option<(Range<usize>, String)> {
+        let (token, bytes) = self.tokens.get(at).filter(|_| self.depth <= DEEPEST)?;
         let old = match token {
             Token::SingleQuotedString(text) => text,
             Token::DollarQuotedString(text) => &text.value,
-            _ => return Ok(None),
+            _ => return None,
         };
         let before = at.wrapping_sub(1);
         let is_argument =
@@ -259,21 +267,21 @@ impl<'a> Scan<'a> {
             || is_argument
             || self.is_word(before, &["FROM", "INTO", "JOIN"])
             || clause.is_in_from && clause.names_objects;
-        let inner = |text: &str| Scan::new(text, self.shortest, self.replace)?.rewrite(true);
+        let inner = |text: &str| Scan::new(text, self.shortest, self.depth + 1, self.replace).rewrite(true);
         let new = match old.strip_prefix('@') {
             Some(path) if is_path => {
                 let (stage, rest) = StagePath::split(path);
-                format!("@{}{rest}", inner(stage)?)
+                format!("@{}{rest}", inner(stage))
             }
-            _ if self.is_word(before, &["IMMEDIATE"]) => inner(old)?,
-            // A column may be called as an option is, and compared with any text.
-            _ if is_argument || self.is_option_value(at) => inner(old).unwrap_or_else(|_| old.clone()),
-            _ => return Ok(None),
+            _ if is_argument || self.is_option_value(at) || self.is_word(before, &["IMMEDIATE"]) => {
+                inner(old)
+            }
+            _ => return None,
         };
         if new == *old {
-            return Ok(None);
+            return None;
         }
-        Ok(Some((bytes.clone(), if is_unquoted { new } else { SettingValue::Text(new).to_sql() })))
+        Some((bytes.clone(), if is_unquoted { new } else { SettingValue::Text(new).to_sql() }))
     }
 }
 

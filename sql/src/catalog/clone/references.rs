@@ -93,7 +93,7 @@ impl Copies {
         let sql = |text: &str, stored| requalify(text, stored, &|written| self.qualifier(&owner, written));
         let sql_property = |transaction: &mut Transaction, key: &str, stored| -> Result<()> {
             let Some(text) = copy.properties().get(key) else { return Ok(()) };
-            Ok(transaction.set_property(kind, &name, key, Some(&sql(text, stored)?))?)
+            Ok(transaction.set_property(kind, &name, key, Some(&sql(text, stored)))?)
         };
         match kind {
             ObjectKind::Table => {
@@ -104,7 +104,7 @@ impl Copies {
                 transaction.set_text(
                     kind,
                     &name,
-                    &sql(copy.text().unwrap_or_default(), Stored::Statements)?,
+                    &sql(copy.text().unwrap_or_default(), Stored::Statements),
                 )?;
                 sql_property(transaction, key::STATEMENT, Stored::Statements)?;
             }
@@ -123,7 +123,7 @@ impl Copies {
                 transaction.set_text(
                     kind,
                     &name,
-                    &sql(copy.text().unwrap_or_default(), Stored::Statements)?,
+                    &sql(copy.text().unwrap_or_default(), Stored::Statements),
                 )?;
                 let stage = copy.properties().get(external::key::STAGE).and_then(|id| id.parse().ok());
                 if let Some((_, stage)) = stage.and_then(|id| self.pairs.get(&id)) {
@@ -140,16 +140,15 @@ impl Copies {
             }
             ObjectKind::Pipe => {
                 let mut pipe = Pipe::of(copy.clone())?;
-                pipe.definition.copy = sql(&pipe.definition.copy, Stored::Statements)?;
+                pipe.definition.copy = sql(&pipe.definition.copy, Stored::Statements);
                 pipe.definition.is_paused = true;
                 pipe.save(transaction)?;
                 copy::hide_history(transaction, copy)?;
             }
             ObjectKind::Task => {
                 let mut definition: tasks::Definition = tasks::decode(copy, copy.text().unwrap_or_default())?;
-                definition.body = sql(&definition.body, Stored::Statements)?;
-                definition.condition =
-                    definition.condition.map(|text| sql(&text, Stored::Expression)).transpose()?;
+                definition.body = sql(&definition.body, Stored::Statements);
+                definition.condition = definition.condition.map(|text| sql(&text, Stored::Expression));
                 definition.after = definition.after.iter().map(|id| self.id(*id)).collect();
                 (definition.resumed, definition.suspended) = (None, None);
                 Task { object: copy.clone(), definition }.save(transaction)?;
