@@ -20,6 +20,8 @@ pub struct CsvStyle {
     pub quote: Option<char>,
     /// Whether the reader takes a backslash in an unquoted field for an escape.
     pub escapes: bool,
+    /// Whether the reader takes an empty field for the empty string, and not for NULL.
+    pub keeps_empty_fields: bool,
     /// What ends each row.
     pub line_end: String,
     /// The field for NULL.
@@ -37,6 +39,7 @@ impl Csv {
             separator: Some(','),
             quote: Some('"'),
             escapes: false,
+            keeps_empty_fields: false,
             line_end,
             null,
             has_header: !continues_file,
@@ -93,6 +96,9 @@ impl CsvStyle {
         let splits = |byte: u8| matches!(byte, b'\n' | b'\r') || Some(char::from(byte)) == self.separator;
         let is_unsafe = !guard.is_empty() || matches!(text, "" | "\\N") || text == self.null;
         let Some(quote) = self.quote else {
+            if text.is_empty() && self.keeps_empty_fields && !self.null.is_empty() {
+                return Ok(());
+            }
             if self.escapes
                 && guard.is_empty()
                 && !text.is_empty()

@@ -41,9 +41,10 @@ pub(crate) fn unload(session: &mut Session, input: Input, statement: &Unload) ->
     });
     match (outcome, placed) {
         // A commit that may stand may have consumed a stream, whose rows are then in these files alone.
-        (Err(error), Some(placed)) if error.kind() != ErrorKind::OutcomeUnknown => {
-            placed.take_back().and(Err(error))
-        }
+        (Err(error), Some(placed)) if error.kind() != ErrorKind::OutcomeUnknown => match placed.take_back() {
+            Ok(()) => Err(error),
+            Err(undoing) => Err(Error::new(error.code(), format!("{error}\n{undoing}"))),
+        },
         (outcome, _) => outcome,
     }
 }
@@ -121,6 +122,7 @@ fn layout(format: &FileFormat, has_header: bool) -> (PartFormat, Codec, String) 
             let style = CsvStyle {
                 separator: character("FIELD_DELIMITER", ','),
                 quote: character("FIELD_OPTIONALLY_ENCLOSED_BY", '"'),
+                keeps_empty_fields: format.flag("EMPTY_FIELD_AS_NULL") == Some(false),
                 escapes: format.escapes(),
                 line_end: format.text("RECORD_DELIMITER").unwrap_or("\n").to_owned(),
                 null: format

@@ -13,7 +13,6 @@ use crate::{Error, Result};
 /// Dropping it leaves the new files in place.
 pub(crate) struct Placement {
     location: Location,
-    /// In the order in which they are to be taken back from the end.
     changes: Vec<Change>,
     /// Held until the caller has committed, so that a backup has both the files and the commit, or neither.
     _lock: Option<ChangeLock>,
@@ -21,7 +20,7 @@ pub(crate) struct Placement {
 
 enum Change {
     Added(StagedFile),
-    Replaced { path: String, original: TempPath },
+    Replaced { file: StagedFile, original: TempPath },
 }
 
 impl Placement {
@@ -36,7 +35,7 @@ impl Placement {
             return Ok(());
         };
         // A write that reports a failure may still have replaced the file.
-        self.changes.push(Change::Replaced { original: self.save(&old)?, path: old.path });
+        self.changes.push(Change::Replaced { original: self.save(&old)?, file: old });
         self.location.put(path, local_file, true).map(drop)
     }
 
@@ -60,15 +59,22 @@ impl Placement {
         while let Some(change) = self.changes.pop() {
             let undone = match change {
                 Change::Added(file) => self.location.remove(&[file]),
-                Change::Replaced { path, original } => self.restore(&path, original),
+                Change::Replaced { file, original } => self.restore(&file, original),
             };
             outcome = outcome.and(undone);
         }
         outcome
     }
 
-    fn restore(&self, path: &str, mut original: TempPath) -> Result<()> {
+    fn restore(&self, file: &StagedFile, mut original: TempPath) -> Result<()> {
+        let path = file.path.as_str();
         let restored = match self.location.bucket() {
+            // The write that failed may have left the object alone.
+            Some(bucket)
+                if bucket.head(path).is_ok_and(|now| now.is_some_and(|now| now.etag == file.etag)) =>
+            {
+                Ok(())
+            }
             Some(bucket) => bucket.put(path, &original, true).map(drop),
             None => fs::rename(&original, self.location.address(path)?),
         };

@@ -203,6 +203,29 @@ fn an_unchanged_file_is_not_read_again() {
     assert_eq!([(); 3].map(|()| readings_of_a_new_handle()), [1, 0, 0]);
 }
 
+#[test]
+fn notes_of_digests_stay_few_and_may_be_damaged() {
+    let landing = tempdir().unwrap();
+    // Long names make long notes.
+    let files: Vec<_> = (0..40).map(|n| landing.path().join(format!("{n:0200}.csv"))).collect();
+    let (folder, _database, mut connection) = prepared(&format!(
+        "CREATE STAGE s URL = '{}' FILE_FORMAT = (TYPE = CSV); CREATE TABLE t (n INT)",
+        landing.path().display()
+    ));
+    let notes = || fs::read_dir(folder.path().join("digests")).unwrap().next().unwrap().unwrap().path();
+    for _ in 0..12 {
+        files.iter().for_each(|file| fs::write(file, "1\n").unwrap());
+        std::thread::sleep(Duration::from_millis(30));
+        assert_eq!(run(&mut connection, "COPY INTO t FROM @s; SELECT COUNT(*) FROM t"), "40");
+        assert!(fs::metadata(notes()).unwrap().len() < 64 << 10);
+    }
+    let mut bytes = fs::read(notes()).unwrap();
+    let last_digit = bytes.len() - 3;
+    bytes[last_digit] ^= 1;
+    fs::write(notes(), bytes).unwrap();
+    assert_eq!(run(&mut connection, "COPY INTO t FROM @s; SELECT COUNT(*) FROM t"), "40");
+}
+
 /// Every number that was staged before a backup began is in it once: in the table, or in a file that is yet to load.
 #[test]
 fn a_backup_beside_loads_has_the_files_of_its_snapshot() {
