@@ -103,7 +103,9 @@ def test_a_rollback_removes_its_uploads(path, objects):
     assert objects() == before
 
 
-@pytest.mark.parametrize("fault", ["throttle", "error", "stall", "hang up", "lose the answer", "cut"])
+@pytest.mark.parametrize(
+    "fault", ["throttle", "error", "conflict", "idle", "stall", "hang up", "lose the answer", "cut"]
+)
 def test_a_passing_fault_is_retried(path, proxy, monkeypatch, fault):
     monkeypatch.setenv("AWS_TIMEOUT", "2s")
     with firndb.open(path) as db:
@@ -116,7 +118,7 @@ def test_a_passing_fault_is_retried(path, proxy, monkeypatch, fault):
         assert len(proxy.requests) == db.io_stats()["bucket_requests"] + 2
 
 
-@pytest.mark.parametrize("fault", ["throttle", "deny", "stall", "hang up", "lose the answer"])
+@pytest.mark.parametrize("fault", ["throttle", "deny", "conflict", "stall", "hang up", "lose the answer"])
 def test_a_lasting_fault_fails_the_commit_whole(path, proxy, objects, monkeypatch, fault):
     monkeypatch.setenv("AWS_TIMEOUT", "2s")
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
@@ -211,13 +213,13 @@ def test_write_time_changes_take_few_requests(tmp_path, url, proxy):
 
 
 def test_credentials_come_from_a_profile_and_are_never_shown(path, tmp_path, proxy, monkeypatch):
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL"):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     assert "there are no credentials" in firn("export", path, "t").stderr
     assert firn("log", path).returncode == 0
     keys = f"aws_access_key_id = {s3.KEY}\r\naws_secret_access_key={s3.SECRET}\r\n"
     (tmp_path / "keys").write_text(f"[default]\naws_access_key_id = no\n# Ours.\n[shop]\n{keys}")
-    config = f"[profile shop]\nendpoint_url = http://127.0.0.1:{proxy.server_port}\ns3 =\n  region = a b\n"
+    config = "[profile shop]\nregion = us-east-1\ns3 =\n  region = a b\n"
     (tmp_path / "config").write_text(config)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
@@ -228,6 +230,42 @@ def test_credentials_come_from_a_profile_and_are_never_shown(path, tmp_path, pro
     assert "AccessDenied" in refusal
     stored = b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())
     assert not any(secret in refusal or secret.encode() in stored for secret in (s3.KEY, s3.SECRET))
+
+
+def test_an_open_handle_sees_rotated_keys(path, tmp_path, monkeypatch):
+    def rotate(secret):
+        (tmp_path / "keys").write_text(
+            f"[default]\naws_access_key_id={s3.KEY}\naws_secret_access_key={secret}"
+        )
+
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
+    rotate("revoked")
+    with firndb.open(path) as db:
+        with pytest.raises(firndb.StorageError, match="SignatureDoesNotMatch"):
+            db.table("t").append(rows(20_000, 20_000))
+        rotate(s3.SECRET)
+        db.table("t").append(rows(20_000, 20_000))
+        # As it is for a moment while another program rewrites it.
+        (tmp_path / "keys").write_text("")
+        assert contents(db.table("t")) == rows(0, 40_000)
+
+
+def test_an_empty_variable_counts_as_not_set(path, monkeypatch):
+    for name in ("ENDPOINT_URL_S3", "REGION", "SESSION_TOKEN", "PROFILE", "MAX_ATTEMPTS", "TIMEOUT"):
+        monkeypatch.setenv(f"AWS_{name}", "")
+    with firndb.open(path) as db:
+        assert contents(db.table("t")) == rows(0, 20_000)
+
+
+def test_no_instance_role_is_asked_for_while_that_is_disabled(path, proxy, monkeypatch):
+    monkeypatch.setenv("AWS_METADATA_ENDPOINT", os.environ["AWS_ENDPOINT_URL"])
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "")
+    proxy.requests.clear()
+    assert "there are no credentials" in firn("export", path, "t").stderr
+    assert proxy.requests == []
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@
 
 mod cache;
 mod files;
+mod keys;
+mod profile;
+mod retries;
 mod settings;
 
 use std::sync::Arc;
@@ -15,6 +18,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub(crate) use files::Files;
+use keys::Keys;
 
 /// A place in a bucket, and a client for it.
 #[derive(Clone)]
@@ -22,15 +26,15 @@ pub struct Bucket {
     client: Arc<dyn ObjectStore>,
     prefix: Path,
     url: String,
-    secrets: Vec<String>,
+    keys: Arc<Keys>,
 }
 
 impl Bucket {
     /// Finds the settings and credentials for an `s3://` URL. This sends nothing.
     pub fn open(url: &str) -> io::Result<Self> {
         let (name, prefix) = Self::parse(url)?;
-        let (client, secrets) = settings::client_for(name)?;
-        Ok(Self { client: Arc::new(client), prefix, url: url.trim_end_matches('/').to_owned(), secrets })
+        let (client, keys) = settings::client_for(name)?;
+        Ok(Self { client: Arc::new(client), prefix, url: url.trim_end_matches('/').to_owned(), keys })
     }
 
     /// The bucket and the prefix in a URL. A refusal doesn't repeat the URL, which may hold a secret.
@@ -76,20 +80,19 @@ impl Bucket {
         let (whole, last) = (error.to_string(), causes.last().map(ToString::to_string).unwrap_or_default());
         let element =
             |name: &str| Some(whole.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0);
-        let mut message = match (element("Code"), element("Message")) {
+        let message = match (element("Code"), element("Message")) {
             (Some(code), Some(message)) => format!("the server answered {code}: {message}"),
             (Some(code), None) => format!("the server answered {code}"),
             _ if whole.contains(&last) => whole.clone(),
             _ => format!("{whole}: {last}"),
         };
-        self.secrets.iter().for_each(|secret| message = message.replace(secret, "***"));
         let kind = match error {
             _ if element("Code") == Some("NoSuchBucket") => io::ErrorKind::Other,
             object_store::Error::NotFound { .. } => io::ErrorKind::NotFound,
             object_store::Error::AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
             _ => io::ErrorKind::Other,
         };
-        io::Error::new(kind, message)
+        io::Error::new(kind, self.keys.hidden_in(message))
     }
 }
 

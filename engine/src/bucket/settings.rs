@@ -1,82 +1,138 @@
 //! Credentials, region and endpoint, from where AWS's own tools take them: variables first, then the profile.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, io};
 
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
 use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
 
-const ATTEMPTS: usize = 8;
+use super::keys::Keys;
+use super::profile::{Entries, Profile};
+use super::retries::RetryingConnector;
 
-/// A client, and the secrets that it knows.
-pub(super) fn client_for(bucket: &str) -> io::Result<(AmazonS3, Vec<String>)> {
-    let (mut builder, profile) = (AmazonS3Builder::from_env().with_bucket_name(bucket), profile()?);
-    let value = |builder: &AmazonS3Builder, key| builder.get_config_value(&key).filter(|it| !it.is_empty());
-    let has_credentials = |builder: &AmazonS3Builder| {
-        let has = |key| value(builder, key).is_some();
-        has(Key::AccessKeyId)
-            || has(Key::ContainerCredentialsRelativeUri)
-            || (has(Key::WebIdentityTokenFile) && has(Key::RoleArn))
-            || (has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile))
-    };
-    let mut fallbacks = vec![(Key::Region, "region"), (Key::Endpoint, "endpoint_url")];
-    if !has_credentials(&builder) {
-        fallbacks.extend([
-            (Key::AccessKeyId, "aws_access_key_id"),
-            (Key::SecretAccessKey, "aws_secret_access_key"),
-            (Key::Token, "aws_session_token"),
-        ]);
-    }
-    for (key, name) in fallbacks {
-        if let Some(found) = profile.get(name).filter(|_| value(&builder, key).is_none()) {
-            builder = builder.with_config(key, found);
+const ATTEMPTS: usize = 8;
+/// The ways to sign in that a profile can name, and that Firn doesn't have.
+const OTHER_SIGN_INS: [&str; 4] = ["role_arn", "sso_session", "sso_start_url", "credential_process"];
+
+/// A client, and the keys that it signs with.
+pub(super) fn client_for(bucket: &str) -> io::Result<(AmazonS3, Arc<Keys>)> {
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty());
+    let (builder, keys) = configured(&variables.collect())?;
+    Ok((builder.with_bucket_name(bucket).build().map_err(io::Error::other)?, keys))
+}
+
+fn configured(variables: &Entries) -> io::Result<(AmazonS3Builder, Arc<Keys>)> {
+    let profile = Profile::chosen_by(variables);
+    let entries = profile.read()?;
+    let mut builder = AmazonS3Builder::new()
+        .with_config(Key::Client(ClientConfigKey::Timeout), "120s")
+        .with_http_connector(RetryingConnector)
+        .with_retry(retries(variables, &entries)?);
+    for (name, value) in variables {
+        if let Ok(key) = name.to_ascii_lowercase().parse() {
+            builder = builder.with_config(key, value);
         }
+    }
+    for (key, name) in [(Key::Region, "region"), (Key::Endpoint, "endpoint_url")] {
+        if let (None, Some(value)) = (builder.get_config_value(&key), entries.get(name)) {
+            builder = builder.with_config(key, value);
+        }
+    }
+    builder = with_checked_addresses(builder)?;
+    let Some(keys) = keys_for(&builder, variables, profile, &entries)?.map(Arc::new) else {
+        return Ok((builder, Arc::default()));
+    };
+    Ok((builder.with_credentials(Arc::clone(&keys) as _), keys))
+}
+
+/// Nothing, if the client is to fetch a role's credentials. Left to itself, it would always ask EC2 for those.
+fn keys_for(
+    builder: &AmazonS3Builder,
+    variables: &Entries,
+    profile: Profile,
+    entries: &Entries,
+) -> io::Result<Option<Keys>> {
+    let value = |key| builder.get_config_value(&key);
+    let has = |key| value(key).is_some();
+    if let Some(key_id) = value(Key::AccessKeyId) {
+        let secret_key = value(Key::SecretAccessKey)
+            .ok_or_else(|| io::Error::other("AWS_ACCESS_KEY_ID is set, but not AWS_SECRET_ACCESS_KEY"))?;
+        return Keys::fixed(AwsCredential { key_id, secret_key, token: value(Key::Token) }).map(Some);
+    }
+    if has(Key::ContainerCredentialsRelativeUri)
+        || (has(Key::WebIdentityTokenFile) && has(Key::RoleArn))
+        || (has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile))
+    {
+        return Ok(None);
+    }
+    if value(Key::SkipSignature).is_some_and(|skip| skip.eq_ignore_ascii_case("true")) {
+        return Ok(Some(Keys::default()));
+    }
+    let name = profile.name.clone();
+    if let Some(keys) = Keys::of_profile(profile, entries)? {
+        return Ok(Some(keys));
     }
     // Off EC2, asking for an instance's role takes long to fail, and says nothing of what is missing.
-    let is_on_ec2 = env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|it| it.eq_ignore_ascii_case("false"));
-    let is_anonymous = value(&builder, Key::SkipSignature).is_some_and(|it| it.eq_ignore_ascii_case("true"));
-    if !(has_credentials(&builder) || is_on_ec2 || is_anonymous) {
-        return Err(io::Error::other(
-            "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in \
-             ~/.aws/credentials, or for an EC2 instance's role set AWS_EC2_METADATA_DISABLED=false",
-        ));
+    if variables.get("AWS_EC2_METADATA_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("false")) {
+        return Ok(None);
     }
-    let endpoint = value(&builder, Key::S3Endpoint).or_else(|| value(&builder, Key::Endpoint));
-    if let Some(endpoint) = &endpoint {
-        check_endpoint(endpoint)?;
-        builder = builder.with_allow_http(endpoint.starts_with("http://"));
-    }
-    if env::var_os("AWS_TIMEOUT").is_none() {
-        builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), "120s");
-    }
-    let secrets = [Key::AccessKeyId, Key::SecretAccessKey, Key::Token].map(|key| value(&builder, key));
-    let secrets: Vec<_> = secrets.into_iter().flatten().collect();
-    // The client would panic on a header that it can't send.
-    if !secrets.iter().chain(&value(&builder, Key::Region)).all(|it| it.chars().all(|c| c.is_ascii_graphic()))
-    {
-        return Err(io::Error::other("the credentials or the region hold a space, a line break or the like"));
-    }
-    let client = builder.with_retry(retries(&profile)?).build().map_err(io::Error::other)?;
-    Ok((client, secrets))
+    Err(io::Error::other(match OTHER_SIGN_INS.iter().find(|way| entries.contains_key(**way)) {
+        Some(way) => format!(
+            "there are no credentials: the profile {name} has {way}, which Firn doesn't read. Set the \
+             variables that `aws configure export-credentials --format env` prints"
+        ),
+        None => "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in \
+                 ~/.aws/credentials, or for an EC2 instance's role set AWS_EC2_METADATA_DISABLED=false"
+            .to_owned(),
+    }))
 }
 
-fn check_endpoint(endpoint: &str) -> io::Result<()> {
-    match url::Url::parse(endpoint) {
-        Ok(url)
-            if matches!(url.scheme(), "http" | "https")
-                && url.password().is_none()
-                && endpoint.chars().all(|letter| letter.is_ascii_graphic()) =>
-        {
-            Ok(())
+/// The client panics on a setting that makes no URL or no header.
+fn with_checked_addresses(builder: AmazonS3Builder) -> io::Result<AmazonS3Builder> {
+    let value = |key| builder.get_config_value(&key);
+    let endpoint = value(Key::S3Endpoint).or_else(|| value(Key::Endpoint));
+    let addresses = [
+        ("the endpoint", endpoint.clone()),
+        ("AWS_ENDPOINT_URL_STS", value(Key::StsEndpoint)),
+        ("AWS_METADATA_ENDPOINT", value(Key::MetadataEndpoint)),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", value(Key::ContainerCredentialsFullUri)),
+    ];
+    for (name, address) in addresses {
+        if address.is_some_and(|address| !is_address(&address)) {
+            return Err(io::Error::other(format!(
+                "{name} is not of the form https://HOST or http://HOST:PORT"
+            )));
         }
-        _ => Err(io::Error::other("the endpoint is not of the form https://HOST or http://HOST:PORT")),
     }
+    if value(Key::ContainerCredentialsRelativeUri).is_some_and(|path| !is_address(&format!("http://h{path}")))
+    {
+        return Err(io::Error::other("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI is not the path of a URL"));
+    }
+    // With no endpoint, the region is part of the server's name.
+    let fits_region = |letter: char| match endpoint {
+        Some(_) => letter.is_ascii_graphic(),
+        None => letter.is_ascii_alphanumeric() || letter == '-',
+    };
+    if value(Key::Region).is_some_and(|region| !region.chars().all(fits_region)) {
+        return Err(io::Error::other("the region is not a name such as eu-north-1"));
+    }
+    Ok(match endpoint {
+        Some(endpoint) => builder.with_allow_http(endpoint.starts_with("http://")),
+        None => builder,
+    })
 }
 
-fn retries(profile: &BTreeMap<String, String>) -> io::Result<RetryConfig> {
-    let attempts = env::var("AWS_MAX_ATTEMPTS").ok().or_else(|| profile.get("max_attempts").cloned());
+/// The client parses an address with both of these libraries.
+fn is_address(text: &str) -> bool {
+    text.parse::<http::Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+        && url::Url::parse(text).is_ok_and(|url| url.password().is_none())
+}
+
+fn retries(variables: &Entries, profile: &Entries) -> io::Result<RetryConfig> {
+    let attempts = variables.get("AWS_MAX_ATTEMPTS").or_else(|| profile.get("max_attempts"));
     let attempts = attempts.map_or(Ok(ATTEMPTS), |text| {
         text.parse().map_err(|_| io::Error::other(format!("AWS_MAX_ATTEMPTS is {text:?}, not a number")))
     })?;
@@ -88,37 +144,48 @@ fn retries(profile: &BTreeMap<String, String>) -> io::Result<RetryConfig> {
     })
 }
 
-/// The chosen profile's entries in the two files, of which that of credentials prevails.
-fn profile() -> io::Result<BTreeMap<String, String>> {
-    let (name, mut entries) = (env::var("AWS_PROFILE").unwrap_or_else(|_| "default".into()), BTreeMap::new());
-    for (variable, usual) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
-        let usual = || Some(env::home_dir()?.join(".aws").join(usual));
-        let Some(path) = env::var_os(variable).map(PathBuf::from).or_else(usual) else { continue };
-        match fs::read_to_string(&path) {
-            Ok(text) => entries.extend(section(&text, &name)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(io::Error::other(format!("{} can't be read: {error}", path.display()))),
-        }
-    }
-    Ok(entries)
-}
+/// These make no client, so a wrong address reaches no server.
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn section(text: &str, profile: &str) -> Vec<(String, String)> {
-    let (mut entries, mut is_ours, mut is_nested) = (Vec::new(), false, false);
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        if let Some((heading, _)) = line.trim().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            let heading = heading.trim();
-            (is_ours, is_nested) =
-                (heading.strip_prefix("profile ").unwrap_or(heading).trim() == profile, false);
-        } else if let Some((key, value)) = line.split_once('=')
-            // A key with no value opens the indented settings of one service.
-            && !(is_nested && line.starts_with([' ', '\t']))
-        {
-            is_nested = value.trim().is_empty();
-            entries.extend(
-                (is_ours && !is_nested).then(|| (key.trim().to_lowercase(), value.trim().to_owned())),
-            );
-        }
+    fn settings(variables: &[(&str, &str)], config: &str) -> io::Result<AmazonS3Builder> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, config)?;
+        let path = file.path().to_string_lossy();
+        let files = [("AWS_CONFIG_FILE", &*path), ("AWS_SHARED_CREDENTIALS_FILE", &*path)];
+        let variables =
+            files.iter().chain(variables).map(|(name, value)| (name.to_string(), value.to_string()));
+        Ok(configured(&variables.collect())?.0)
     }
-    entries
+
+    const PROFILE: &str = "[default]\naws_access_key_id = a\naws_secret_access_key = b\n\
+                           endpoint_url = http://127.0.0.1:0\nregion = north\n";
+
+    #[test]
+    fn variables_prevail_over_the_profile() {
+        let builder = settings(&[("AWS_DEFAULT_REGION", "south")], PROFILE).unwrap();
+        assert_eq!(builder.get_config_value(&Key::Endpoint).unwrap(), "http://127.0.0.1:0");
+        assert_eq!(builder.get_config_value(&Key::Region).unwrap(), "south");
+    }
+
+    #[test]
+    fn a_setting_that_makes_no_url_is_refused() {
+        for address in
+            ["127.0.0.1:0", "http:127.0.0.1", "http://127.0.0.1:0/a b", "http://127.0.0.1:99999", " "]
+        {
+            for name in ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS"] {
+                let error = settings(&[(name, address)], PROFILE).unwrap_err();
+                assert!(error.to_string().contains("is not of the form"), "{name}={address}: {error}");
+            }
+        }
+        let error = settings(&[("AWS_REGION", "a<b")], "").unwrap_err();
+        assert!(error.to_string().contains("the region"), "{error}");
+    }
+
+    #[test]
+    fn a_way_to_sign_in_that_is_lacking_is_named() {
+        let error = settings(&[], "[default]\nsso_session = work\n").unwrap_err();
+        assert!(error.to_string().contains("the profile default has sso_session"), "{error}");
+    }
 }
