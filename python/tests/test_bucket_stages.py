@@ -210,7 +210,7 @@ def test_a_file_that_changes_after_the_listing_is_not_loaded(sql, url, proxy, ob
     assert ids(sql) == [2] * 3000
 
 
-@pytest.mark.parametrize("fault", ["throttle", "error", "hang up", "cut"])
+@pytest.mark.parametrize("fault", ["throttle", "error", "idle", "hang up", "cut"])
 def test_a_passing_fault_is_retried(sql, proxy, objects, fault):
     objects.write("a.csv", "1,one\n2,two\n")
     proxy.fail("GET", fault, times=1, after=1)
@@ -248,6 +248,26 @@ def test_an_upload_whose_answer_is_lost_counts(sql, proxy, objects):
     assert objects.read("one.csv") == b"1\n"
 
 
+@pytest.mark.parametrize("fault", ["conflict", "idle", "stall"])
+def test_a_put_outlasts_a_passing_fault(sql, proxy, objects, tmp_path, monkeypatch, fault):
+    monkeypatch.setenv("AWS_TIMEOUT", "2s")
+    (tmp_path / "a.csv").write_text("1,one\n")
+    proxy.fail("PUT", fault, times=1)
+    assert sql(f"PUT 'file://{tmp_path}/a.csv' @s AUTO_COMPRESS = FALSE")[0][6] == "UPLOADED"
+    assert objects.read("a.csv") == b"1,one\n"
+
+
+@pytest.mark.parametrize(
+    "fault, code, attempts",
+    [("conflict", "ConditionalRequestConflict", 3), ("malformed", "InvalidArgument", 1)],
+)
+def test_a_put_that_stores_nothing_fails(sql, proxy, objects, tmp_path, fault, code, attempts):
+    (tmp_path / "a.csv").write_text("1,one\n")
+    proxy.fail("PUT", fault)
+    assert code in refusal(sql, f"PUT 'file://{tmp_path}/a.csv' @s")
+    assert (proxy.requests.count("PUT"), objects.paths()) == (attempts, [])
+
+
 def test_an_unload_leaves_a_rival_file_alone(sql, proxy, objects):
     before_request(proxy, "PUT", 1, lambda: objects.write("one.csv", "theirs"))
     assert "already exists" in refusal(sql, "COPY INTO @s/one.csv FROM (SELECT 1) SINGLE = TRUE")
@@ -267,6 +287,19 @@ def test_a_pipe_polls_and_outlasts_a_fault(sql, proxy, objects, tmp_path):
         finally:
             runner.kill()
     assert json.loads(sql("SELECT SYSTEM$PIPE_STATUS('p')")[0][0])["pendingFileCount"] == 0
+
+
+def test_a_pipe_goes_past_objects_that_it_cannot_read_and_comes_back_to_them(sql, proxy, objects):
+    for number in range(1, 6):
+        objects.write(f"{number}.csv", f"{number},note\n")
+    sql(f"CREATE PIPE p AS COPY INTO t FROM @s {CSV}")
+    proxy.denied = {"1.csv", "3.csv"}
+    failed = [file for file, status in sql("ALTER PIPE p REFRESH") if status == "LOAD_FAILED"]
+    assert (failed, ids(sql)) == (["1.csv", "3.csv"], [2, 4, 5])
+    assert json.loads(sql("SELECT SYSTEM$PIPE_STATUS('p')")[0][0])["pendingFileCount"] == 2
+    proxy.denied = set()
+    sql("ALTER PIPE p REFRESH")
+    assert ids(sql) == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("kind", ["CSV", "JSON", "PARQUET"])
@@ -320,7 +353,9 @@ def test_a_delta_table(sql, url, proxy, objects):
         assert "outside the table's folder" in refusal(sql, "ALTER EXTERNAL TABLE e REFRESH")
 
 
-def test_an_iceberg_table(sql, url, objects):
+@pytest.mark.parametrize("scheme", ["s3:", "s3a:"])
+def test_an_iceberg_table(sql, url, objects, scheme):
+    url = url.replace("s3:", scheme)
     access = {"s3.endpoint": objects.endpoint, "s3.region": "us-east-1"}
     access |= {"s3.access-key-id": s3.KEY, "s3.secret-access-key": s3.SECRET}
     catalog = SqlCatalog("tests", uri="sqlite:///:memory:", **access)

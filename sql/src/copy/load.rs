@@ -60,10 +60,14 @@ pub(super) struct Loader {
     /// Over CSV, and over other files. One of them may make no sense.
     pub selections: Option<[Result<Selection>; 2]>,
     pub on_error: OnError,
+    is_pipe: bool,
 }
 
 /// Loads the files that `owner`, the table or a pipe, has yet to load: those of `only`, or else all that the
 /// statement names. PURGE is the caller's to do.
+///
+/// A pipe's load ends early at a file that can't be fetched. That file's outcome comes last and is not recorded, so
+/// the pipe tries it again.
 pub(crate) fn load(
     session: &Session,
     transaction: &mut Transaction,
@@ -86,20 +90,27 @@ pub(crate) fn load(
     let mut versions: BTreeMap<_, _> =
         files.iter().map(|file| (&file.path, loader.location.version(file))).collect();
     let mut survey = Survey::Start;
-    let mut outcomes = loop {
+    let (mut outcomes, unfetched) = loop {
         let mut feed = Feed::new(&loader, binder.session, &files, survey);
         match transaction
             .atomically(|it| it.append(&loader.target.name, std::iter::from_fn(|| feed.next().transpose())))
         {
             Err(_) if feed.was_misled && survey == Survey::Start => survey = Survey::Whole,
-            appended => break appended.map(|_| feed.outcomes)?,
+            appended => break appended.map(|_| (feed.outcomes, feed.unfetched))?,
         }
     };
     for outcome in &mut outcomes {
         outcome.version = versions.remove(&outcome.file.path).unwrap_or_default();
         loader.check_version(outcome)?;
     }
-    record.add(transaction, (transaction.table(&loader.target.name)?.id(), binder.context.now), &outcomes)?;
+    if !outcomes.is_empty() {
+        record.add(
+            transaction,
+            (transaction.table(&loader.target.name)?.id(), binder.context.now),
+            &outcomes,
+        )?;
+    }
+    outcomes.extend(unfetched);
     Ok(outcomes)
 }
 
@@ -135,8 +146,17 @@ impl Loader {
             .collect();
         let usual = if is_pipe { OnError::SkipFileAt(1) } else { OnError::Abort };
         let on_error = given.on_error(binder)?.unwrap_or(usual);
-        let mut loader =
-            Self { target, columns, defaults, location, format, matching, selections: None, on_error };
+        let mut loader = Self {
+            target,
+            columns,
+            defaults,
+            location,
+            format,
+            matching,
+            selections: None,
+            on_error,
+            is_pipe,
+        };
         if let Some(items) = &copy.items {
             Target::check_count(loader.columns.fields().len(), items.len())?;
             let selections = [Syntax::Csv, Syntax::Json].map(|syntax| loader.select(binder, copy, syntax));
@@ -229,6 +249,8 @@ struct Feed<'a> {
     /// A file whose rows go straight to the table.
     passing: Option<Pass<'a>>,
     outcomes: Vec<FileOutcome>,
+    /// The file at which a pipe's load ended, because a request for it failed.
+    unfetched: Option<FileOutcome>,
     /// Whether rows were given out under a plan that later rows proved wrong.
     was_misled: bool,
 }
@@ -236,7 +258,17 @@ struct Feed<'a> {
 impl<'a> Feed<'a> {
     fn new(loader: &'a Loader, session: &'a Session, files: &'a [StagedFile], survey: Survey) -> Self {
         let (files, held) = (files.iter(), Vec::new().into_iter());
-        Self { loader, session, files, survey, held, passing: None, outcomes: Vec::new(), was_misled: false }
+        Self {
+            loader,
+            session,
+            files,
+            survey,
+            held,
+            passing: None,
+            outcomes: Vec::new(),
+            unfetched: None,
+            was_misled: false,
+        }
     }
 
     fn next(&mut self) -> Result<Option<RecordBatch>> {
@@ -263,6 +295,12 @@ impl<'a> Feed<'a> {
                 started => started,
             };
             match started {
+                Err(failure)
+                    if self.loader.is_pipe && !failure.is_the_files && !failure.error.is_cancelled() =>
+                {
+                    self.unfetched = Some(Pass::failed(self.loader, file, failure.first));
+                    self.files = [].iter();
+                }
                 Err(failure) if self.loader.on_error == OnError::Abort || !failure.is_the_files => {
                     return Err(failure.error);
                 }

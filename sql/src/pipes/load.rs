@@ -108,8 +108,13 @@ impl Loader {
                 bytes = bytes.saturating_add(file.size);
                 bytes <= MOST_BYTES
             };
-            let (batch, rest) = files.split_at(files.iter().take(MOST_FILES).take_while(fits).count().max(1));
-            for FileOutcome { file, status, rows_loaded, first_error, .. } in self.standing.load(batch)? {
+            let batch = &files[..files.iter().take(MOST_FILES).take_while(fits).count().max(1)];
+            let outcomes = self.standing.load(batch)?;
+            // A load ends at a file that can't be fetched, and the next one starts after it.
+            let last =
+                outcomes.last().and_then(|last| batch.iter().position(|file| file.path == last.file.path));
+            files = &files[last.map_or(batch.len(), |last| last + 1)..];
+            for FileOutcome { file, status, rows_loaded, first_error, .. } in outcomes {
                 let event = Event::new(&self.standing.pipe, self.database().now(), status.word());
                 report(Event {
                     file: Some(file.path),
@@ -118,7 +123,6 @@ impl Loader {
                     ..event
                 });
             }
-            files = rest;
         }
         Ok(())
     }
