@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{Field, FieldRef};
 use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
 use firndb::ObjectKind::ExternalTable as KIND;
 use firndb::{Name, Transaction};
@@ -14,10 +14,9 @@ use super::settings::{self, Given};
 use super::{lookup, stage, table};
 use crate::binder::{Binder, spelled};
 use crate::error::code;
-use crate::external::{self, ExternalTable, VALUE, key, registry};
+use crate::external::{self, ExternalTable, key, registry};
 use crate::stages::{self, Location};
 use crate::syntax::{ExternalBody, SettingValue};
-use crate::values::Type;
 use crate::{Error, Result};
 
 /// The options that aren't plain properties.
@@ -37,10 +36,12 @@ pub(super) fn create(
     settings::apply(transaction, KIND, name, &properties)?;
     registry::create(transaction, &transaction.object(KIND, name)?)?;
     let table = ExternalTable::of(&transaction.object(KIND, name)?)?;
-    let mut fields = vec![Type::variant().field(VALUE, true)];
-    fields.extend(if body.columns.is_empty() { table.own_columns(binder)? } else { declared(binder, body)? });
-    check_partitions(&fields, body, table.lake.is_some())?;
-    transaction.create_table(table.object.attachment(external::COLUMNS), &Schema::new(fields))?;
+    let is_lake = table.lake.is_some();
+    let own =
+        if body.columns.is_empty() { table.own_columns(binder)? } else { declared(binder, body, is_lake)? };
+    let columns = external::with_whole_row(own);
+    check_partitions(columns.fields(), body, is_lake)?;
+    transaction.create_table(table.object.attachment(external::COLUMNS), &columns)?;
     if given.flag(binder, "REFRESH_ON_CREATE")?.unwrap_or(true) {
         table.refresh(transaction, "")?;
     }
@@ -73,11 +74,11 @@ fn properties(binder: &mut Binder, body: &ExternalBody, given: Given) -> Result<
     Ok(properties.map(|(key, value)| (key.to_owned(), value)).into())
 }
 
-fn declared(binder: &Binder, body: &ExternalBody) -> Result<Vec<Field>> {
+fn declared(binder: &Binder, body: &ExternalBody, is_lake: bool) -> Result<Vec<Field>> {
     let mut fields = Vec::new();
     for (column, expression) in &body.columns {
         let mut field = table::field(binder, column, None)?;
-        if external::is_reserved(field.name()) {
+        if external::is_taken(&field, is_lake && expression.is_none()) {
             let message =
                 format!("An external table can't declare a column {}: that name is its own.", field.name());
             return Err(Error::new(code::DUPLICATE_COLUMN, message).at(column.name.span.start));
@@ -92,7 +93,7 @@ fn declared(binder: &Binder, body: &ExternalBody) -> Result<Vec<Field>> {
 
 /// A partition column must follow from a file's name, so that a filter on it can skip files. A Delta or Iceberg
 /// table has its own way to give it a value.
-fn check_partitions(fields: &[Field], body: &ExternalBody, is_lake: bool) -> Result<()> {
+fn check_partitions(fields: &[FieldRef], body: &ExternalBody, is_lake: bool) -> Result<()> {
     let mut by_name = BTreeSet::from([external::FILENAME.to_owned()]);
     for (column, expression) in &body.columns {
         let reads_rows = |expr: &Expr| match expr {
@@ -108,7 +109,7 @@ fn check_partitions(fields: &[Field], body: &ExternalBody, is_lake: bool) -> Res
         }
     }
     for column in &body.partition_by {
-        let field = fields.get(lookup::column_index(fields.iter().map(Field::name), column)?);
+        let field = fields.get(lookup::column_index(fields.iter().map(|field| field.name()), column)?);
         if let Some(field) = field.filter(|field| !is_lake && !by_name.contains(field.name())) {
             let message = format!(
                 "The partition column {} must be worked out from METADATA$FILENAME alone.",
@@ -120,7 +121,7 @@ fn check_partitions(fields: &[Field], body: &ExternalBody, is_lake: bool) -> Res
     Ok(())
 }
 
-fn has_column(fields: &[Field], name: &str) -> bool {
+fn has_column(fields: &[FieldRef], name: &str) -> bool {
     external::is_reserved(name) || fields.iter().any(|field| field.name() == name)
 }
 

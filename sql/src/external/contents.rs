@@ -181,7 +181,7 @@ impl ExternalTable {
         }
         let mut columns: Vec<Field> = Vec::new();
         for field in schemas.iter().flat_map(|schema| schema.fields()) {
-            if super::is_reserved(field.name()) {
+            if super::is_taken(field, self.lake.is_some()) {
                 let name = field.name();
                 let message = format!(
                     "The files have a column {name}, a name that an external table keeps for itself: declare the columns."

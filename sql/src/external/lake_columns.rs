@@ -1,13 +1,10 @@
 //! Keeping an external table's columns in step with those of its Delta or Iceberg table.
 
-use std::sync::Arc;
-
-use arrow::datatypes::{FieldRef, Schema};
+use arrow::datatypes::{Field, FieldRef, Schema};
 use firndb::{ObjectKind, Transaction};
 
-use super::{COLUMNS, ExternalTable, VALUE, is_reserved, key};
+use super::{COLUMNS, ExternalTable, is_taken, is_whole_row, key, with_whole_row};
 use crate::error::code;
-use crate::values::Type;
 use crate::{Error, Result};
 
 impl ExternalTable {
@@ -19,24 +16,24 @@ impl ExternalTable {
                 lake,
             );
         }
-        if let Some(field) = lake.fields().iter().find(|field| is_reserved(field.name())) {
+        if let Some(field) = lake.fields().iter().find(|field| is_taken(field, true)) {
             let name = field.name();
             let message = format!(
                 "The table has a column {name}, a name that an external table keeps for itself: declare the columns."
             );
             return Err(Error::new(code::DUPLICATE_COLUMN, message));
         }
-        let value = [Arc::new(Type::variant().field(VALUE, true))];
+        let columns = with_whole_row(lake.fields().iter().map(|field| Field::clone(field)));
         let name = self.object.attachment(COLUMNS);
         transaction.drop_object(ObjectKind::Table, &name)?;
-        Ok(transaction.create_table(name, &Schema::new([&value[..], lake.fields()].concat()))?)
+        Ok(transaction.create_table(name, &columns)?)
     }
 }
 
 /// A column that was renamed or dropped would otherwise turn NULL without a word.
 fn check_declared(declared: &Schema, lake: &Schema) -> Result<()> {
     let is_missing = |field: &&FieldRef| {
-        field.name() != VALUE
+        !is_whole_row(field)
             && !field.metadata().contains_key(key::EXPRESSION)
             && !lake.fields().iter().any(|known| known.name().eq_ignore_ascii_case(field.name()))
     };

@@ -9,7 +9,9 @@ mod reading;
 pub(crate) mod registry;
 mod relation;
 
-use arrow::datatypes::SchemaRef;
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use firndb::{ObjectInfo, ObjectKind};
 
 pub(crate) use reading::ExternalRead;
@@ -22,6 +24,7 @@ use crate::lakes::{self, LakeFormat, LakePlace};
 use crate::stages::{self, Location};
 use crate::syntax::SettingValue;
 use crate::temporary::shown_name;
+use crate::values::Type;
 use crate::{Error, Result};
 
 /// An external table's properties.
@@ -41,8 +44,35 @@ pub(crate) mod key {
 /// The label of the attachment that has its columns.
 pub(crate) const COLUMNS: &str = "columns";
 
+/// The columns that a query sees. A Delta or Iceberg table's own column `value` takes the place of the whole row.
 pub(crate) fn columns(table: &ObjectInfo) -> Result<SchemaRef> {
-    Ok(table.snapshot().table(table.attachment(COLUMNS))?.schema())
+    let stored = table.snapshot().table(table.attachment(COLUMNS))?.schema();
+    let own: Vec<_> = stored.fields().iter().filter(|field| !is_whole_row(field)).cloned().collect();
+    let has_own_value = table.properties().contains_key(key::TABLE_FORMAT)
+        && own.iter().any(|field| field.name().eq_ignore_ascii_case(VALUE));
+    Ok(if has_own_value { Arc::new(Schema::new(own)) } else { stored })
+}
+
+/// The columns to store for a table that has these of its own.
+pub(crate) fn with_whole_row(own: impl IntoIterator<Item = Field>) -> Schema {
+    let mut fields: Vec<_> = own.into_iter().collect();
+    if fields.iter().all(|field| field.name() != VALUE) {
+        fields.insert(0, Type::variant().field(VALUE, true));
+    }
+    Schema::new(fields)
+}
+
+/// Firn reads no VARIANT column of a Delta or Iceberg table, so the type tells their own `VALUE` from this one.
+pub(crate) fn is_whole_row(field: &Field) -> bool {
+    field.name() == VALUE && Type::of(field).kind() == Type::variant().kind()
+}
+
+/// Whether no column that is read from the files may have this name and type.
+pub(crate) fn is_taken(field: &Field, is_lake: bool) -> bool {
+    match is_lake && field.name() == VALUE {
+        true => is_whole_row(field),
+        false => is_reserved(field.name()),
+    }
 }
 
 pub(crate) fn lake_format(name: &str) -> Option<LakeFormat> {

@@ -13,13 +13,16 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::contents::{Contents, Rows};
 use super::registry::Registered;
 use super::relation::{FILENAME, ROW_NUMBER, VALUE};
-use super::{ExternalTable, key};
+use super::{ExternalTable, is_whole_row, key};
 use crate::Result;
 use crate::binder::Binder;
 use crate::values::{Type, evaluate_over};
 
 /// A guess, by which a small table is read on one thread.
 const ROW_BYTES: u64 = 50;
+
+/// The whole row's name where the table has a column `VALUE` of its own. No query sees it.
+const HIDDEN_VALUE: &str = "METADATA$VALUE";
 
 /// The columns that every read has, before those that are found in the files by their names.
 const VALUE_AT: usize = 0;
@@ -43,10 +46,11 @@ impl ExternalRead {
         files: Vec<Registered>,
     ) -> Result<Self> {
         let is_named =
-            |field: &&Arc<Field>| field.name() != VALUE && !field.metadata().contains_key(key::EXPRESSION);
+            |field: &&Arc<Field>| !is_whole_row(field) && !field.metadata().contains_key(key::EXPRESSION);
         let named: Vec<_> = columns.fields().iter().filter(is_named).cloned().collect();
+        let whole_row = if named.iter().any(|field| field.name() == VALUE) { HIDDEN_VALUE } else { VALUE };
         let own = [
-            (VALUE, Type::variant()),
+            (whole_row, Type::variant()),
             (FILENAME, Type::TEXT),
             (ROW_NUMBER, Type::INTEGER),
             (ROW_ID_COLUMN, Type::TEXT),

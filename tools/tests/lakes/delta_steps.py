@@ -56,6 +56,23 @@ class Delta:
         rows = samples.orders([number]).append_column("note", [[note]])
         write_deltalake(self.folder, rows, mode="append", schema_mode="merge")
 
+    def create_with_value(self, name: str) -> None:
+        write_deltalake(self.folder, pa.table({"id": [1], name: [7]}))
+
+    def widen(self, types: dict[str, str]) -> None:
+        features = ["timestampNtz", "typeWidening"]
+        protocol = {"readerFeatures": features, "writerFeatures": features}
+        metadata = self._last("metaData")
+        schema = json.loads(metadata["schemaString"])
+        for field in schema["fields"]:
+            if field["name"] in types:
+                change = {"fromType": field["type"], "toType": types[field["name"]]}
+                field.update(type=change["toType"], metadata={"delta.typeChanges": [change]})
+        self._commit(
+            {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **protocol}},
+            {"metaData": {**metadata, "schemaString": json.dumps(schema)}},
+        )
+
     def create_with_int96(self) -> None:
         """The year 9999, as Spark stores it."""
         rows = pa.table({"moment": pa.array([253402214400_000000], pa.timestamp("us", "UTC"))})

@@ -1,6 +1,8 @@
 """Changes to an Iceberg table. `pyiceberg` writes no delete files, so those are put together from its parts."""
 
+import json
 import uuid
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -47,9 +49,32 @@ class Iceberg:
     def compact(self) -> None:
         self.table.overwrite(self.table.scan().to_arrow().combine_chunks())
 
+    def create_with_value(self, name: str) -> None:
+        rows = pa.table({"id": [1], name: [7]})
+        self._create(rows.schema, [], {})
+        self.table.append(rows)
+
     def create_partitioned_by_every_type(self) -> None:
+        self._create_as_from_hive(samples.every_type())
+
+    def create_partitioned_by_odd_names(self) -> None:
+        odd = {"ship-mode": ["air"], "order year": [2026], "1é": [Decimal("-0.05")], "a.b": [b"\x00\xff"]}
+        self._create_as_from_hive(pa.table({"id": [1], **odd}))
+
+    def drop_partition_field(self, name: str) -> None:
+        self.table.update_spec().remove_field(name).commit()
+
+    def drop_column(self, name: str) -> None:
+        """By hand, since the package can't drop a column that a partition spec has ever named."""
+        path = Path(self.table.metadata_location.removeprefix("file://"))
+        metadata = json.loads(path.read_text())
+        fields = [field for field in metadata["schemas"][-1]["fields"] if field["name"] != name]
+        schema = {"type": "struct", "schema-id": len(metadata["schemas"]), "fields": fields}
+        metadata["schemas"].append(schema)
+        path.write_text(json.dumps({**metadata, "schema": schema, "current-schema-id": schema["schema-id"]}))
+
+    def _create_as_from_hive(self, rows: pa.Table) -> None:
         """The files then lose their partition columns, as those of a table taken over from Hive lack them."""
-        rows = samples.every_type()
         self._create(rows.schema, rows.column_names[1:], {})
         self.table.append(rows)
         for task in self.table.scan().plan_files():

@@ -1,5 +1,6 @@
 //! A scratch folder in which to run the command.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,6 +9,18 @@ use std::process::{Command, Output, Stdio};
 use arrow::array::RecordBatch;
 use firndb::Database;
 use tempfile::TempDir;
+
+/// A command whose cloud clients, which look for endpoints and credentials by themselves, reach no server.
+pub fn offline(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+        command.env_remove(name);
+    }
+    // Nothing can listen on port 0.
+    command.env("AWS_ENDPOINT_URL", "http://127.0.0.1:0").env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true").env("DO_NOT_TRACK", "1");
+    command
+}
 
 pub struct Folder(TempDir);
 
@@ -39,7 +52,7 @@ impl Folder {
 
     /// `firn` with the words of `line` as its arguments.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_firn"));
+        let mut command = offline(env!("CARGO_BIN_EXE_firn"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::harness::Folder;
+use crate::harness::{Folder, offline};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lakes");
 
@@ -23,8 +23,8 @@ static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
     lock.lock().unwrap();
     let (installed, wanted) = (environment.join("lakes.txt"), fs::read(&requirements).unwrap());
     if !python.exists() || fs::read(&installed).ok().as_ref() != Some(&wanted) {
-        succeed(Command::new("python3").args(["-m", "venv"]).arg(&environment));
-        succeed(Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements));
+        succeed(offline("python3").args(["-m", "venv"]).arg(&environment));
+        succeed(offline(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements));
         fs::write(installed, wanted).unwrap();
     }
     python
@@ -47,7 +47,7 @@ impl Lake {
     pub fn new(format: &'static str) -> Self {
         let folder = Folder::new();
         fs::create_dir(folder.path("stage")).unwrap();
-        let mut command = Command::new(&*PYTHON);
+        let mut command = offline(&*PYTHON);
         command.arg(Path::new(SCRIPTS).join("writer.py")).arg(format).arg(folder.path("stage/table"));
         let mut writer = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lake = Self { answers: BufReader::new(writer.stdout.take().unwrap()), folder, format, writer };

@@ -86,6 +86,56 @@ fn partition_values_keep_their_types() {
 }
 
 #[test]
+fn icebergs_partition_values_are_found_whatever_their_names() {
+    let mut lake = Lake::new("iceberg");
+    lake.write(json!(["create_partitioned_by_odd_names"]));
+    lake.attach();
+    let query = r#"SELECT "ship-mode", "order year", "1é", HEX_ENCODE("a.b") FROM t"#;
+    assert_eq!(lake.rows(query), ["air,2026,-0.05,00FF"]);
+}
+
+#[test]
+fn iceberg_is_read_after_a_partition_field_and_then_its_column_are_dropped() {
+    for version in ["1", "2"] {
+        let mut lake = Lake::new("iceberg");
+        lake.write(json!(["create", ["region"], {"format-version": version}]));
+        lake.write(json!(["append", [0]]));
+        lake.write(json!(["drop_partition_field", "region"]));
+        lake.write(json!(["append", [3]]));
+        lake.attach();
+        assert_eq!(lake.ids("t WHERE region = 'north'"), [0, 3]);
+        lake.write(json!(["drop_column", "region"]));
+        assert_eq!((lake.take_added(), lake.ids("t")), (vec![], vec![0, 3]));
+        lake.refuses("SELECT region FROM t", "invalid identifier");
+    }
+}
+
+#[test]
+fn deltas_partition_values_are_widened_with_their_columns() {
+    let mut lake = Lake::new("delta");
+    lake.write(json!(["create_partitioned_by_every_type"]));
+    lake.write(json!(["widen", {"big": "decimal(25,2)", "price": "decimal(12,4)", "born": "timestamp_ntz"}]));
+    lake.attach();
+    let values = "SELECT big, price FROM t WHERE born = '1969-12-31 00:00:00'::TIMESTAMP_NTZ";
+    assert_eq!(lake.rows(values), ["-9007199254740993.00,12.3000"]);
+    assert_eq!(lake.ids("t WHERE big IS NULL AND price IS NULL AND born IS NULL"), [2]);
+}
+
+#[test]
+fn a_column_named_value_is_the_tables_own() {
+    for (format, name) in [("delta", "value"), ("iceberg", "Value"), ("iceberg", "VALUE")] {
+        let mut lake = Lake::new(format);
+        lake.write(json!(["create_with_value", name]));
+        lake.attach();
+        assert_eq!(lake.rows("SELECT value + 1, * FROM t"), ["8,1,7"]);
+        assert_eq!(lake.rows("DESCRIBE EXTERNAL TABLE t").len(), 2);
+        let declared = "t (value INT, twice INT AS (value * 2)) LOCATION";
+        lake.sql(&lake.definition("table").replace("t LOCATION", declared));
+        assert_eq!(lake.rows("SELECT * FROM t"), ["7,14"]);
+    }
+}
+
+#[test]
 fn an_added_column_is_null_in_older_files() {
     for format in FORMATS {
         let mut lake = lake_of(format, &[1]);

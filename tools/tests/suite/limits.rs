@@ -1,15 +1,15 @@
 //! Input past each limit is refused by name, and input within them works, under caps on memory and CPU time.
 
-use std::process::{Command, Output};
+use std::process::Output;
 
-use crate::harness::Folder;
+use crate::harness::{Folder, offline};
 
 /// Far more than any of these needs: they are there to stop a runaway. Not every system can cap memory.
 const CAPS: &str = "ulimit -t 120; ulimit -d 4000000 2>/dev/null; exec \"$@\"";
 const TABLE: &str = "CREATE TABLE t AS SELECT 1 AS a;";
 
 fn capped(folder: &Folder, line: &str) -> Output {
-    let mut command = Command::new("sh");
+    let mut command = offline("sh");
     command.args(["-c", CAPS, "sh", env!("CARGO_BIN_EXE_firn")]).args(line.split_whitespace());
     // Each thread's stack counts as memory.
     command.env("TOKIO_WORKER_THREADS", "2").env("RAYON_NUM_THREADS", "2");

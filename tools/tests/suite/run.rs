@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
-use crate::harness::Folder;
+use crate::harness::{Folder, offline};
 
 const ENDLESS: &str = "SELECT SUM(SEQ8() % 7) FROM TABLE(GENERATOR(ROWCOUNT => 1000000000000))";
 
@@ -70,7 +70,7 @@ fn wait_for(folder: &Folder, query: &str, expected: &str) {
 #[test]
 fn the_example_merges_its_files_into_the_latest_state_of_each_order() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/pipeline/run.sh");
-    let output = Command::new("sh").arg(script).env("FIRN", env!("CARGO_BIN_EXE_firn")).output().unwrap();
+    let output = offline("sh").arg(script).env("FIRN", env!("CARGO_BIN_EXE_firn")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let text = String::from_utf8(output.stdout).unwrap();
     assert_eq!(text.matches("MERGE_ORDERS SUCCEEDED").count(), 2, "{text}");
@@ -111,7 +111,7 @@ fn a_file_waits_while_its_writer_has_it_open_and_a_signal_ends_the_runner_cleanl
     wait_for(&folder, "SELECT n FROM target ORDER BY n", "1\n5\n20");
 
     let signal = format!("kill -TERM {}", runner.0.id());
-    assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    assert!(offline("sh").args(["-c", &signal]).status().unwrap().success());
     assert!(runner.0.wait().unwrap().success());
 }
 

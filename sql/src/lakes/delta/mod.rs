@@ -6,7 +6,6 @@ mod confined;
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema};
-use delta_kernel::Snapshot;
 use delta_kernel::engine::arrow_conversion::TryFromKernel;
 use delta_kernel::scan::Scan;
 use delta_kernel::scan::state::ScanFile;
@@ -14,12 +13,13 @@ use delta_kernel::schema::{
     ColumnMetadataKey, DataType as DeltaType, MetadataValue, PrimitiveType, StructField, StructType,
 };
 use delta_kernel::table_features::ColumnMappingMode;
+use delta_kernel::{KernelResult, Snapshot};
 use url::Url;
 
 use self::confined::Confined;
 use super::evolution::{list_of, map_of};
 use super::folder::TableFolder;
-use super::layout::{Column, Constant, Layout};
+use super::layout::{Column, Constant, Layout, cast_exactly};
 use super::{LakeFile, LakeSnapshot};
 use crate::Result;
 
@@ -34,7 +34,9 @@ pub(super) fn snapshot(folder: &TableFolder) -> Result<LakeSnapshot> {
     let url = url.ok_or_else(|| folder.fault("its path makes no URL"))?;
     let engine = Confined::new(folder);
     let snapshot = Snapshot::builder_for(url).build(&engine);
-    let scan = snapshot.and_then(|it| it.scan_builder().build()).map_err(|error| folder.fault(error))?;
+    // The kernel's transforms would refuse a partition value from before its column was widened.
+    let scan = snapshot.and_then(|it| it.scan_builder().without_row_transforms().build());
+    let scan = scan.map_err(|error| folder.fault(error))?;
     let table = Table { folder, mode: column_mapping(&scan), engine, scan };
     let (fields, columns) = table.fields(table.scan.logical_schema())?;
 
@@ -137,8 +139,7 @@ impl Table<'_> {
             if self.scan.physical_schema().contains(name) {
                 continue;
             }
-            let value = primitive.parse_scalar(values.get(name).map_or("", String::as_str));
-            let constant = value.and_then(|value| Ok(Constant::of(&value.to_array(1)?)?));
+            let constant = partition_constant(primitive, values.get(name).map_or("", String::as_str));
             let constant = constant.map_err(|error| {
                 self.folder.fault_in(path, format!("its partition value for {}: {error}", field.name()))
             })?;
@@ -146,4 +147,20 @@ impl Table<'_> {
         }
         Ok(())
     }
+}
+
+/// The log keeps a partition value as it was written, which may be before its column was widened.
+fn partition_constant(primitive: &PrimitiveType, text: &str) -> KernelResult<Option<Constant>> {
+    let narrower = match primitive {
+        PrimitiveType::TimestampNtz => vec![PrimitiveType::Date],
+        PrimitiveType::Decimal(wide) => (0..wide.scale())
+            .map(|scale| PrimitiveType::decimal(wide.precision(), scale))
+            .collect::<Result<_, _>>()?,
+        _ => Vec::new(),
+    };
+    let value = primitive
+        .parse_scalar(text)
+        .or_else(|error| narrower.iter().find_map(|narrow| narrow.parse_scalar(text).ok()).ok_or(error))?;
+    let data_type = DataType::try_from_kernel(&DeltaType::from(primitive.clone()))?;
+    Ok(Constant::of(&cast_exactly(&value.to_array(1)?, &data_type)?)?)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use apache_avro::types::Value;
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 use iceberg::spec::{
     Literal, MappedField, NestedField, NestedFieldRef, PrimitiveLiteral, PrimitiveType, Type,
@@ -84,8 +85,30 @@ fn arrow_type(primitive: &PrimitiveType) -> Option<DataType> {
     })
 }
 
+/// A partition's value, as a manifest stores it.
+pub(super) fn partition_constant(value: &Value, data_type: &DataType) -> Option<Constant> {
+    let literal = match (value, data_type) {
+        (Value::Boolean(value), _) => Literal::bool(*value),
+        (Value::Int(value), _) => Literal::int(*value),
+        (Value::Long(value), _) => Literal::long(*value),
+        (Value::Float(value), _) => Literal::float(*value),
+        (Value::Double(value), _) => Literal::double(*value),
+        // Some writers store a UUID as text.
+        (Value::String(uuid), DataType::Binary) => Literal::uuid_from_str(uuid).ok()?,
+        (Value::String(text), _) => Literal::string(text),
+        (Value::Bytes(digits) | Value::Fixed(_, digits), DataType::Decimal128(..)) => {
+            let mut wide = [if digits.first()?.cast_signed() < 0 { u8::MAX } else { 0 }; 16];
+            wide[16_usize.checked_sub(digits.len())?..].copy_from_slice(digits);
+            Literal::decimal(i128::from_be_bytes(wide))
+        }
+        (Value::Bytes(bytes) | Value::Fixed(_, bytes), _) => Literal::binary(bytes.iter().copied()),
+        _ => return None,
+    };
+    constant(&literal, data_type)
+}
+
 /// A partition's value or a default, which may date from before its column was widened to `data_type`.
-pub(super) fn constant(literal: &Literal, data_type: &DataType) -> Option<Constant> {
+fn constant(literal: &Literal, data_type: &DataType) -> Option<Constant> {
     let Literal::Primitive(primitive) = literal else { return None };
     let value: ScalarValue = match (primitive, data_type) {
         (PrimitiveLiteral::Boolean(value), _) => (*value).into(),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use iceberg::spec::TableMetadata;
+use serde_json::{Value, json};
 
 use crate::Result;
 use crate::lakes::folder::{TableFolder, metadata_stem};
@@ -89,5 +90,24 @@ fn parse(folder: &TableFolder, path: &str) -> Result<TableMetadata> {
         false => serde_json::from_slice(&bytes),
     };
     metadata
+        .and_then(|metadata| serde_json::from_value(without_layout(metadata)))
         .map_err(|error| folder.fault_in(path, format!("not table metadata of format 1, 2 or 3: {error}")))
+}
+
+/// Leaves out how new files are to be partitioned and sorted. A reader needs neither, since each manifest has its
+/// own partition spec, and the crate refuses a dropped partition field whose column is gone too.
+fn without_layout(mut metadata: Value) -> Value {
+    let plain = [
+        ("partition-spec", json!([])),
+        ("partition-specs", json!([{"spec-id": 0, "fields": []}])),
+        ("default-spec-id", json!(0)),
+        ("sort-orders", json!([{"order-id": 0, "fields": []}])),
+        ("default-sort-order-id", json!(0)),
+    ];
+    for (key, value) in plain {
+        if let Some(member) = metadata.get_mut(key) {
+            *member = value;
+        }
+    }
+    metadata
 }

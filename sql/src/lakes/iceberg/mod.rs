@@ -1,20 +1,21 @@
 //! An Iceberg table's current files, from its manifests.
 
 mod columns;
+mod manifest;
 mod metadata_file;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use apache_avro::types::Value;
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Fields, Int64Type, Schema};
-use iceberg::spec::{
-    DataContentType, DataFile, DataFileFormat, Manifest, ManifestList, MappedField, PartitionSpec,
-    TableMetadata, Transform,
-};
+use iceberg::spec::{ManifestList, MappedField, TableMetadata};
 use parquet::arrow::ProjectionMask;
 
+use self::manifest::{Content, Entry};
 use super::folder::TableFolder;
 use super::layout::{Column, Layout};
 use super::{LakeSnapshot, data_file};
@@ -60,13 +61,13 @@ struct Listed {
 impl Table<'_> {
     /// Recorded paths are absolute. A table that was moved or copied has its files where it is now.
     fn relative(&self, recorded: &str) -> Result<String> {
-        let (path, home) = (without_file_scheme(recorded), without_file_scheme(self.metadata.location()));
-        let moved = Path::new(path).strip_prefix(home).map(|below| self.folder.root.join(below));
-        let relative = self.folder.relative(moved.as_deref().unwrap_or(Path::new(path)));
+        let (path, home) = (normalized(recorded), normalized(self.metadata.location()));
+        let moved = Path::new(&path).strip_prefix(home).map(|below| self.folder.root.join(below));
+        let relative = self.folder.relative(moved.as_deref().unwrap_or(Path::new(&path)));
         relative.ok_or_else(|| self.folder.outside(recorded))
     }
 
-    fn parse<T>(&self, recorded: &str, parse: impl Fn(&[u8]) -> iceberg::Result<T>) -> Result<T> {
+    fn parse<T, E: Display>(&self, recorded: &str, parse: impl Fn(&[u8]) -> Result<T, E>) -> Result<T> {
         let path = self.relative(recorded)?;
         parse(&self.folder.read(&path)?).map_err(|error| self.folder.fault_in(&path, error))
     }
@@ -83,28 +84,25 @@ impl Table<'_> {
             if listed.key_metadata.is_some() {
                 return Err(folder.unsupported("encryption"));
             }
-            let manifest = self.parse(&listed.manifest_path, Manifest::parse_avro)?;
-            for entry in manifest.entries().iter().filter(|entry| entry.is_alive()) {
-                let sequence_number = entry.sequence_number().unwrap_or(listed.sequence_number);
-                self.add(entry.data_file(), sequence_number, manifest.metadata().partition_spec())?;
+            for entry in self.parse(&listed.manifest_path, manifest::live_entries)? {
+                self.add(&entry, entry.sequence_number.unwrap_or(listed.sequence_number))?;
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, file: &DataFile, sequence_number: i64, spec: &PartitionSpec) -> Result<()> {
-        let (folder, path) = (self.folder, self.relative(file.file_path())?);
+    fn add(&mut self, file: &Entry, sequence_number: i64) -> Result<()> {
+        let (folder, path) = (self.folder, self.relative(&file.path)?);
         let refuse = |feature: &str| Err(folder.unsupported(format!("{feature} ({path})")));
-        let listed = Listed { path: path.clone(), size: file.file_size_in_bytes(), sequence_number };
-        match (file.content_type(), file.file_format()) {
-            _ if file.key_metadata().is_some() => return refuse("encryption"),
-            (DataContentType::EqualityDeletes, _) => return refuse("equality delete files"),
-            (_, DataFileFormat::Puffin) => return refuse("deletion vectors"),
-            (DataContentType::PositionDeletes, DataFileFormat::Parquet) => self.deletes.push(listed),
-            (DataContentType::Data, DataFileFormat::Parquet) => {
-                let layout =
-                    Layout { columns: self.partition_columns(&path, file, spec)?, ..Layout::default() };
-                if self.data.insert(file.file_path().into(), (listed, layout)).is_some() {
+        let listed = Listed { path: path.clone(), size: file.size, sequence_number };
+        match (file.content, file.format.as_str()) {
+            _ if file.is_encrypted => return refuse("encryption"),
+            (Content::EqualityDeletes, _) => return refuse("equality delete files"),
+            (_, "puffin") => return refuse("deletion vectors"),
+            (Content::PositionDeletes, "parquet") => self.deletes.push(listed),
+            (Content::Data, "parquet") => {
+                let layout = Layout { columns: self.partition_columns(&path, file)?, ..Layout::default() };
+                if self.data.insert(normalized(&file.path), (listed, layout)).is_some() {
                     return Err(folder.fault(format!("it lists {path} twice")));
                 }
             }
@@ -114,17 +112,17 @@ impl Table<'_> {
     }
 
     /// A file may leave out a column whose value its partition gives.
-    fn partition_columns(&self, path: &str, file: &DataFile, spec: &PartitionSpec) -> Result<Vec<Column>> {
+    fn partition_columns(&self, path: &str, file: &Entry) -> Result<Vec<Column>> {
         let mut columns = self.columns.clone();
-        let values = spec.fields().iter().zip(file.partition().iter());
-        for (source, value) in values.filter(|(source, _)| source.transform == Transform::Identity) {
-            let found = find_by_id(&mut columns, &self.fields, source.source_id.into());
-            let Some((column, data_type)) = found else { continue };
-            let misfit = || format!("its partition value for {} is no {data_type}", source.name);
-            let constant = value.map(|value| {
-                columns::constant(value, data_type).ok_or_else(|| self.folder.fault_in(path, misfit()))
-            });
-            column.constant = constant.transpose()?;
+        for (id, value) in &file.constants {
+            let Some((column, data_type)) = find_by_id(&mut columns, &self.fields, *id) else { continue };
+            column.constant = match value {
+                Value::Null => None,
+                value => Some(columns::partition_constant(value, data_type).ok_or_else(|| {
+                    let cause = format!("its partition value for {} is no {data_type}", column.name);
+                    self.folder.fault_in(path, cause)
+                })?),
+            };
         }
         Ok(columns)
     }
@@ -144,7 +142,7 @@ impl Table<'_> {
             for (path, position) in paths.iter().zip(positions) {
                 let position = position.and_then(|position| u64::try_from(position).ok());
                 let (path, position) = path.zip(position).ok_or_else(malformed)?;
-                if let Some((file, layout)) = self.data.get_mut(path)
+                if let Some((file, layout)) = self.data.get_mut(&normalized(path))
                     && file.sequence_number <= deletes.sequence_number
                 {
                     layout.deleted.insert(position);
@@ -155,8 +153,13 @@ impl Table<'_> {
     }
 }
 
-fn without_file_scheme(location: &str) -> &str {
-    location.strip_prefix("file://").or_else(|| location.strip_prefix("file:")).unwrap_or(location)
+/// One spelling for each place. Hadoop's writers say `s3a` or `s3n` for `s3`, and one table may have all three.
+fn normalized(location: &str) -> String {
+    match location.split_once(':') {
+        Some(("file", path)) => path.strip_prefix("//").unwrap_or(path).to_owned(),
+        Some(("s3a" | "s3n", rest)) => format!("s3:{rest}"),
+        _ => location.to_owned(),
+    }
 }
 
 /// A column, or a field of a struct, with its type.

@@ -66,10 +66,10 @@ impl BucketFolder {
         Some(url)
     }
 
-    /// The path of the object that a URL names, if it is in here. Hadoop's writers say `s3a`.
+    /// The path of the object that a URL names, if it is in here. Hadoop's writers say `s3a` or `s3n`.
     #[cfg(feature = "delta")]
     pub fn path_of(&self, url: &Url) -> Option<String> {
-        let is_ours = matches!(url.scheme(), "s3" | "s3a") && url.authority() == self.name;
+        let is_ours = matches!(url.scheme(), "s3" | "s3a" | "s3n") && url.authority() == self.name;
         relative(&self.root, &Key::from_url_path(url.path()).ok().filter(|_| is_ours)?).map(str::to_owned)
     }
 
