@@ -80,7 +80,9 @@ NOT_CODE = re.compile(r"\s*(?://|use |(?:pub(?:\(\w+\))? )?fn )")
 # How many suspect lines of each file only compute a hash, and check none.
 ONLY_COMPUTE = {
     "engine/src/changes/token.rs": 1,
+    "engine/src/log/history.rs": 1,
     "engine/src/partitions/key_index.rs": 1,
+    "engine/src/past/statement.rs": 1,
     "format/src/log/markers.rs": 1,
     "format/src/log/record.rs": 2,
     "format/src/sectors.rs": 5,

@@ -8,12 +8,17 @@ use std::time::{Duration, SystemTime};
 use crate::engine::Engine;
 use crate::maintenance::Maintainer;
 use crate::storage::{Folder, LocalStorage, Storage};
-use crate::{Collection, Compaction, ErrorKind, IoStats, Name, Options, Result, Snapshot, Transaction};
+use crate::{
+    Collection, Compaction, ErrorKind, IoStats, MaintenanceFailure, Name, Options, Result, Snapshot,
+    Transaction,
+};
 
 /// Each conflict means that another transaction committed, so this many in a row is a crowd, not a loop.
 const MOST_ATTEMPTS: u32 = 1000;
 
 /// An open database. Clones share one handle, and any number of threads and processes may use one folder.
+///
+/// A handle belongs to the folder that it opened. Once that is moved, removed or replaced, every call fails.
 ///
 /// When the last clone and the last transaction are gone, it finishes the maintenance that is due.
 #[derive(Clone)]
@@ -91,6 +96,24 @@ impl Database {
         crate::retention::collect(self.engine(), true)
     }
 
+    /// The latest failure of maintenance that has not succeeded since, whichever process it happened in.
+    pub fn maintenance_failure(&self) -> Option<MaintenanceFailure> {
+        self.0.maintainer.failure()
+    }
+
+    /// Closes the handle, as dropping it does, and fails if its maintenance has. Every commit stands either way.
+    ///
+    /// While a clone or a transaction keeps the handle open, the work that is still due is left to the last of them.
+    pub fn close(self) -> Result<()> {
+        match Arc::try_unwrap(self.0) {
+            Ok(mut handle) => {
+                handle.close();
+                handle.maintainer.own_failure()
+            }
+            Err(shared) => shared.maintainer.own_failure(),
+        }
+    }
+
     /// The present by the database's clock, which is never before the last commit that this handle has seen.
     pub fn now(&self) -> SystemTime {
         crate::clock::system_time(self.engine().now(&self.engine().log.known()))
@@ -115,14 +138,20 @@ impl Database {
     }
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
+impl Handle {
+    fn close(&mut self) {
         if self.engine.is_forked() {
             self.maintainer.abandon();
         } else {
             self.maintainer.finish();
             self.engine.log.close();
         }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 

@@ -10,7 +10,7 @@ use crate::partitions::{Drafts, Store};
 use crate::retention::{OwnLease, Ticket};
 use crate::state::State;
 use crate::storage::Folder;
-use crate::{Error, Options, Result, clock};
+use crate::{Error, Options, Result, clock, layout};
 
 pub(crate) struct Engine {
     pub folder: Folder,
@@ -24,6 +24,7 @@ pub(crate) struct Engine {
 impl Engine {
     pub fn open(folder: Folder, options: Options) -> Result<Arc<Self>> {
         let log = Log::open(&folder, &options)?;
+        folder.anchor(layout::IDENTITY)?;
         let store = Arc::new(Store::new(
             folder.clone(),
             log.identity.database,

@@ -35,6 +35,8 @@ pub enum ErrorKind {
     OutcomeUnknown,
     /// The caller's own code failed while it was giving rows. Its error is the [`source`](std::error::Error::source).
     External,
+    /// The caller [cancelled](crate::cancellable) a wait for a lock, and nothing was written.
+    Cancelled,
 }
 
 /// Why a call failed. Its text says what happened and where.
@@ -48,6 +50,8 @@ struct Details {
     message: String,
     /// The file at fault, and the byte if that is known.
     place: Option<(PathBuf, Option<u64>)>,
+    /// The system's number for an I/O error.
+    os_error: Option<i32>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -76,7 +80,14 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, code: None, message: message.into(), place: None, source: None }))
+        Self(Box::new(Details {
+            kind,
+            code: None,
+            message: message.into(),
+            place: None,
+            os_error: None,
+            source: None,
+        }))
     }
 
     pub(crate) fn with_code(mut self, code: &'static str) -> Self {
@@ -102,7 +113,17 @@ impl Error {
     }
 
     pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display())).at(path, None)
+        let mut failure = Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display()));
+        failure.0.os_error = error.raw_os_error();
+        failure.at(path, None)
+    }
+
+    /// Whether the files are at fault. A missing permission, a limit of the process or an outage says nothing of them.
+    pub(crate) fn is_damage(&self) -> bool {
+        use rustix::io::Errno;
+        let is_bad_disk =
+            |number| [Errno::IO, Errno::BADMSG, Errno::ISDIR].contains(&Errno::from_raw_os_error(number));
+        self.kind() == ErrorKind::Corrupt || self.0.os_error.is_some_and(is_bad_disk)
     }
 
     pub(crate) fn corrupt(path: &Path, offset: u64, reason: impl Into<String>) -> Self {
@@ -117,7 +138,9 @@ impl Error {
     /// Names the file that a decoder was reading.
     pub(crate) fn in_file(path: &Path, error: firndb_format::Error) -> Self {
         let byte = if let firndb_format::Error::Corrupt { offset, .. } = error { Some(offset) } else { None };
+        let os_error = if let firndb_format::Error::Io(cause) = &error { cause.raw_os_error() } else { None };
         let mut error = Self::from(error).at(path, byte);
+        error.0.os_error = os_error;
         let link =
             if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerVersion) { " is" } else { ":" };
         error.0.message = format!("{}{link} {error}", path.display());
@@ -127,6 +150,7 @@ impl Error {
 
 /// Snowflake's error codes, which scripts match on.
 pub(crate) mod code {
+    pub const CANCELLED: &str = "000604";
     pub const NOT_RETAINED: &str = "000707";
     pub const UNKNOWN_STATEMENT: &str = "000709";
     pub const UNKNOWN_COLUMN: &str = "000904";

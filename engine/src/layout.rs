@@ -11,6 +11,7 @@ pub const MAINTENANCE_LOCK: &str = "maintenance.lock";
 
 pub const LOG: &str = "log";
 pub const SEGMENT_DRAFT: &str = "log/next.new";
+pub const SPARE_SEGMENT: &str = "log/spare";
 pub const CHECKPOINTS: &str = "checkpoints";
 pub const CHECKPOINT_DRAFT: &str = "checkpoints/next.new";
 pub const PARTITIONS: &str = "partitions";

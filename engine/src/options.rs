@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::Notice;
 use crate::clock::{Clock, SystemClock};
+use crate::notice::Listener;
 
 /// Choices for [`Database::open_with`](crate::Database::open_with).
 #[derive(Clone, Debug)]
@@ -17,6 +19,7 @@ pub struct Options {
     pub(crate) bucket: Option<String>,
     pub(crate) bucket_cache_bytes: u64,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) listener: Listener,
 }
 
 impl Default for Options {
@@ -30,6 +33,7 @@ impl Default for Options {
             bucket: None,
             bucket_cache_bytes: 256 << 20,
             clock: Arc::new(SystemClock),
+            listener: Listener::default(),
         }
     }
 }
@@ -78,6 +82,14 @@ impl Options {
     #[must_use]
     pub fn bucket_cache_bytes(mut self, bytes: u64) -> Self {
         self.bucket_cache_bytes = bytes;
+        self
+    }
+
+    /// What to do with a [`Notice`], on whichever thread it arises. By default it is printed to standard error.
+    /// `listener` must not write to the database.
+    #[must_use]
+    pub fn on_notice(mut self, listener: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
+        self.listener = Listener(Arc::new(listener));
         self
     }
 

@@ -99,8 +99,10 @@ impl Connection {
     fn run(&mut self, source: Result<Source>, parameters: &[ScalarValue]) -> Result<Rows> {
         let session = &mut self.session;
         session.executor.start_statement();
+        let canceller = session.executor.canceller.clone();
         let outcome = source.and_then(|source| {
-            let mut rows = source.stack.run(|| dispatch(session, Input { source: &source, parameters }))?;
+            let run = || dispatch(session, Input { source: &source, parameters });
+            let mut rows = source.stack.run(|| firndb::cancellable(move || canceller.is_cancelled(), run))?;
             Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
         });
         let (id, notices) = (session.take_statement_id(), session.take_notices());

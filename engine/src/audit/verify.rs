@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firndb_format::log::{Commit, Link, Partition};
+use firndb_format::log::{Commit, Edit, Link, Partition};
 use firndb_format::{ObjectId, PartitionId};
 
 use super::rebuild::Rebuild;
@@ -15,7 +15,7 @@ use crate::log::Remains;
 use crate::retention::Holdings;
 use crate::state::State;
 use crate::storage::{Folder, LocalStorage};
-use crate::{Database, Error, ErrorKind, Name, Options, Result, layout, parallel};
+use crate::{Database, Error, ErrorKind, Name, ObjectKind, Options, Result, layout, parallel};
 
 /// What [`verify`] found.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Verification {
     pub bytes_read: u64,
     /// Empty if the database is whole.
     pub damage: Vec<Damage>,
+    /// What it could not check, and why, in a sentence each.
+    pub unchecked: Vec<String>,
 }
 
 /// One fault in a database's files.
@@ -58,26 +60,48 @@ pub struct Affected {
 /// Checks the database in `folder`, beside any writers: every checksum, every value against its statistics, the log
 /// against its checkpoints, and the rules of row IDs, versions, names and offsets.
 ///
-/// Damage is part of the answer. This fails only if there is no database, a later Firn wrote it, or its bucket doesn't answer.
+/// Damage is part of the answer. This fails if there is no database, a later Firn wrote it, or a file can't be read for a
+/// cause that is no damage, such as a missing permission or a bucket that doesn't answer.
 pub fn verify(folder: impl AsRef<Path>) -> Result<Verification> {
-    let folder = folder.as_ref();
-    let mut found = Verification::default();
+    for _ in 0..UNLEASED_ATTEMPTS {
+        if let Some(found) = verify_once(folder.as_ref())? {
+            return Ok(found);
+        }
+    }
+    Err(Error::new(
+        ErrorKind::Io,
+        format!(
+            "Can't verify {}: files went while it was checked, since no lease can be written there. Run this as a user who can \
+             write to it, or while nobody else does.",
+            folder.as_ref().display()
+        ),
+    ))
+}
+
+/// Without a lease, the collector may take files from under a check. It starts again this many times.
+const UNLEASED_ATTEMPTS: usize = 3;
+
+/// Gives `None` if what looks like damage may be the collector's doing.
+fn verify_once(folder: &Path) -> Result<Option<Verification>> {
+    let (mut found, mut is_overtaken) = (Verification::default(), false);
     let opened = Database::open_with(folder, Options::default().read_only(true).plain_reads(true));
-    opened.iter().try_for_each(|database| database.engine().store.shelf.insist_on_bucket())?;
     let checked = opened.and_then(|database| {
-        let pin = database.engine().pin();
-        let checked = pin.and_then(|pin| Check { pin: &pin, found: &mut found, uses: BTreeMap::new() }.all());
+        let engine = database.engine();
+        engine.store.shelf.insist_on_bucket()?;
+        let pin = engine.pin()?;
+        let checked = Check { pin: &pin, found: &mut found, uses: BTreeMap::new(), obstacle: None }.all();
         found.bytes_read = database.io_stats().bytes_read;
+        is_overtaken = pin.insist_on_files().is_err() && engine.log.refresh()?.sequence > pin.state.sequence;
         checked
     });
     match checked {
-        Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Io) => {
+        Err(error) if error.is_damage() => {
             found.damage.push(Damage { affected: everything(folder), ..Damage::of(&error, folder) })
         }
         other => other?,
     }
     found.damage.dedup_by(|later, first| later.message == first.message);
-    Ok(found)
+    Ok((found.damage.is_empty() || !is_overtaken).then_some(found))
 }
 
 impl Damage {
@@ -98,6 +122,8 @@ struct Check<'a> {
     pin: &'a Arc<Pin>,
     found: &'a mut Verification,
     uses: BTreeMap<PartitionId, Use>,
+    /// The first failure that says nothing of the files, and so leaves the check without an answer.
+    obstacle: Option<Error>,
 }
 
 impl Check<'_> {
@@ -135,11 +161,34 @@ impl Check<'_> {
         }
         let checked = check_catalog(self.pin);
         self.passed(checked);
-        Ok(())
+        self.note_unchecked()?;
+        self.obstacle.take().map_or(Ok(()), Err)
+    }
+
+    /// Says which of the database's data has no checksum of Firn's.
+    fn note_unchecked(&mut self) -> Result<()> {
+        let (folder, catalog) = (&self.pin.engine.folder, &self.pin.state.catalog);
+        let live = |kind| {
+            catalog.objects().filter(move |object| ObjectKind::of(object) == kind && catalog.is_live(object))
+        };
+        for (kind, what) in [(ObjectKind::Stage, "stage"), (ObjectKind::ExternalTable, "external table")] {
+            let names: Vec<_> = live(kind).map(|object| catalog.full_name(object).to_string()).collect();
+            if !names.is_empty() {
+                let (plural, names) = (if names.len() == 1 { "" } else { "s" }, names.join(", "));
+                self.found
+                    .unchecked
+                    .push(format!("The files of {what}{plural} {names} have no checksums of Firn's."));
+            }
+        }
+        folder.check_in_place()
     }
 
     fn report(&mut self, error: &Error, affected: Vec<Affected>) {
-        self.found.damage.push(Damage { affected, ..Damage::of(error, self.pin.engine.folder.root()) });
+        if error.kind() == ErrorKind::Io && !error.is_damage() {
+            self.obstacle.get_or_insert_with(|| error.clone());
+        } else {
+            self.found.damage.push(Damage { affected, ..Damage::of(error, self.pin.engine.folder.root()) });
+        }
     }
 
     fn passed<T>(&mut self, checked: Result<T>) -> Option<T> {
@@ -203,6 +252,13 @@ impl Check<'_> {
     /// `state` is the one that the commit leads to.
     fn commit(&mut self, state: &State, link: Link, commit: &Commit) -> Result<()> {
         self.found.commits += 1;
+        for edit in &commit.edits {
+            // A table that is purged no longer needs its partitions, though no removal says so.
+            if let Edit::Purge(table) = edit {
+                self.uses
+                    .retain(|_, used| used.versions.remove(table).is_none() || !used.versions.is_empty());
+            }
+        }
         for change in commit.changes() {
             let Some(rows) = state.rows(change.table) else { continue };
             let version = rows.head.latest.version.0;
@@ -248,11 +304,26 @@ impl Check<'_> {
             if let Some((used, key)) =
                 layout::partition_of(&name).and_then(|id| uses.get(&id)).zip(layout::key_of(&name))
             {
-                self.passed(pin.engine.store.verify_key_index(&used.partition, key));
+                match pin.engine.store.verify_key_index(&used.partition, key) {
+                    Err(error) if error.is_damage() && is_unfinished(&pin.engine.folder, &name)? => {
+                        self.found.unchecked.push(format!(
+                            "The index {name} was cut short, as a power cut may leave one. It is built again when it is needed."
+                        ));
+                    }
+                    checked => _ = self.passed(checked),
+                }
             }
         }
         Ok(())
     }
+}
+
+/// Whether a key index lacks whole sectors. Indexes are never synced, so that is no damage.
+fn is_unfinished(folder: &Folder, index: &str) -> Result<bool> {
+    let bytes = folder.read_if_present(&format!("{}/{index}", layout::INDEXES))?.unwrap_or_default();
+    // A disk loses whole sectors, which then read as zeros. No stretch of a whole index is that empty.
+    Ok(bytes.len().is_multiple_of(512)
+        || bytes.chunks(512).any(|sector| sector.len() > 8 && sector.iter().all(|byte| *byte == 0)))
 }
 
 impl Use {

@@ -204,6 +204,12 @@ impl Snapshot {
         self.pin.engine.folder.root()
     }
 
+    /// Fails if that path no longer leads to the folder that was opened, so that the files there are another database's.
+    #[doc(hidden)]
+    pub fn check_folder(&self) -> Result<()> {
+        self.pin.engine.folder.check_in_place()
+    }
+
     /// Whether there is an object of this ID that wasn't itself dropped, whichever handle it belongs to.
     #[doc(hidden)]
     pub fn keeps(&self, id: u64) -> bool {

@@ -24,9 +24,14 @@ impl Snapshot {
     /// Where a read of about `rows` rows after `token` ends, by commit `last` at the latest, if there is anything to read.
     #[doc(hidden)]
     pub fn token_after(&self, token: &Token, rows: u64, last: u64) -> Result<Option<Token>> {
-        let changes = self.stream_after(token)?.read(rows)?;
+        let stream = self.stream_after(token)?;
+        let changes = stream.read(rows)?;
         let end = changes.token().end.min(Sequence(last));
-        Ok((!changes.spans_no_version() && end > token.end).then_some(Token { end, ..*token }))
+        if changes.spans_no_version() || end <= token.end {
+            return Ok(None);
+        }
+        let (table, _) = stream.readable()?;
+        Token::new(&self.pin.engine.log, token.stream, table.object.id, &table.rows.head, end).map(Some)
     }
 
     /// Fails unless the token's stream is on the table that has this name today.

@@ -243,7 +243,7 @@ impl StreamInfo {
         } else {
             Span::Versions { after, last, append_only: stream.append_only }
         };
-        let token = Token { database: pin.engine.log.identity.database, stream: self.object.id, end };
+        let token = Token::new(&pin.engine.log, self.object.id, stream.source, &table.rows.head, end)?;
         Ok(Changes::new(Arc::clone(pin), table, span, token))
     }
 }
@@ -289,9 +289,7 @@ impl Snapshot {
     /// The stream that `token` came from.
     pub(super) fn stream_of_token(&self, token: &Token) -> Result<StreamInfo> {
         if token.database != self.pin.engine.log.identity.database || token.end > self.pin.state.sequence {
-            return Err(Error::invalid(format!(
-                "The token {token} is from another database, or a later copy of this one"
-            )));
+            return Err(token.of_another_history());
         }
         let dropped = || {
             Error::new(
@@ -299,7 +297,11 @@ impl Snapshot {
                 format!("The stream of the token {token} was dropped or replaced"),
             )
         };
-        self.describe_stream(self.state.catalog.get_live(token.stream).ok_or_else(dropped)?)
+        let stream = self.describe_stream(self.state.catalog.get_live(token.stream).ok_or_else(dropped)?)?;
+        if let Some(rows) = self.pin.state.rows(stream.definition.source) {
+            token.check_history(&self.pin.engine.log, stream.definition.source, &rows.head)?;
+        }
+        Ok(stream)
     }
 
     /// That stream, as if the read that gave `token` were the last to be consumed.

@@ -3,34 +3,119 @@
 use std::fmt;
 use std::str::FromStr;
 
+use firndb_format::log::TableHead;
 use firndb_format::{DatabaseId, ObjectId, Sequence};
 
-use crate::Error;
+use super::Versions;
+use crate::log::Log;
+use crate::{Error, Result};
 
 /// How far a read of a stream went.
 ///
 /// A consumer that writes to another system saves the token's text in the same transaction as the rows. Then it
 /// calls [`Database::acknowledge`](crate::Database::acknowledge), and does so again with the saved token
-/// whenever it restarts. No change is then lost or repeated.
+/// whenever it restarts. No change is then lost or repeated. Once a restore from a backup has undone changes that the
+/// token covers, it is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Token {
     pub(super) database: DatabaseId,
     pub(super) stream: ObjectId,
     pub(super) end: Sequence,
+    /// Absent in the form that starts with `firn1`.
+    history: Option<History>,
+}
+
+/// Identifies the table's version at a token's end. A restored backup counts the same commits again, so the end alone
+/// could stand for other changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct History {
+    /// A hash of the version's stamp, which is known for as long as the version's rows are.
+    stamp: u32,
+    /// A hash of the version's record, or 0 if the collector may have removed that. It tells histories apart even where the
+    /// clock has given both the same times.
+    record: u32,
+}
+
+fn hash(numbers: &[u64]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>())
+}
+
+impl History {
+    /// That of the table's version at commit `end`, unless it has expired.
+    fn at(log: &Log, table: ObjectId, head: &TableHead, end: Sequence) -> Result<Option<Self>> {
+        let Some((stamp, link)) =
+            Versions::new(log, table, head).last_linked(|stamp| stamp.sequence <= end)?
+        else {
+            return Ok(head.horizon.kept.is_none().then_some(Self { stamp: 0, record: 0 }));
+        };
+        let numbers = [stamp.version.0, stamp.sequence.0, stamp.time.0 as u64, stamp.totals.changed];
+        let record = link.map_or(Ok(0), |link| log.fingerprint(link))?;
+        Ok(Some(Self { stamp: hash(&numbers) as u32, record: record as u32 }))
+    }
 }
 
 impl Token {
+    /// The token for a read of `stream`, on `table`, up to commit `end`.
+    pub(super) fn new(
+        log: &Log,
+        stream: ObjectId,
+        table: ObjectId,
+        head: &TableHead,
+        end: Sequence,
+    ) -> Result<Self> {
+        Ok(Self {
+            database: log.identity.database,
+            stream,
+            end,
+            history: History::at(log, table, head, end)?,
+        })
+    }
+
+    /// Fails if the table's versions up to the token's end are not those that its read saw.
+    ///
+    /// A version that has expired can't be compared. The stream is then past it or stale, so the token skips nothing.
+    pub(super) fn check_history(&self, log: &Log, table: ObjectId, head: &TableHead) -> Result<()> {
+        let Some(then) = self.history else { return Ok(()) };
+        let Some(now) = History::at(log, table, head, self.end)? else { return Ok(()) };
+        if then.stamp == now.stamp && (then.record == now.record || then.record == 0 || now.record == 0) {
+            return Ok(());
+        }
+        Err(self.of_another_history())
+    }
+
+    pub(super) fn of_another_history(&self) -> Error {
+        Error::invalid(format!(
+            "The token {self} is from another database, or a later copy of this one, as after a restore from a backup. \
+             Its consumer has changes that this database doesn't: load the consumer afresh, and drop the token."
+        ))
+    }
+
     /// A mistyped offset would skip changes in silence, so the text carries a check.
     fn check(self) -> u16 {
-        xxhash_rust::xxh3::xxh3_64(
-            [self.database.0, self.stream.0, self.end.0].map(u64::to_le_bytes).as_flattened(),
-        ) as u16
+        let mut numbers = vec![self.database.0, self.stream.0, self.end.0];
+        numbers.extend(self.history.map(History::to_bits));
+        hash(&numbers) as u16
+    }
+}
+
+impl History {
+    fn to_bits(self) -> u64 {
+        u64::from(self.stamp) << 32 | u64::from(self.record)
+    }
+
+    fn from_bits(bits: u64) -> Self {
+        Self { stamp: (bits >> 32) as u32, record: bits as u32 }
     }
 }
 
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "firn1-{}-{}-{:x}-{:04x}", self.database, self.stream, self.end.0, self.check())
+        let Self { database, stream, end: Sequence(end), history } = self;
+        match history {
+            None => write!(f, "firn1-{database}-{stream}-{end:x}")?,
+            Some(history) => write!(f, "firn2-{database}-{stream}-{end:x}-{:016x}", history.to_bits())?,
+        }
+        write!(f, "-{:04x}", self.check())
     }
 }
 
@@ -39,11 +124,12 @@ impl FromStr for Token {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
-            let mut numbers =
-                text.strip_prefix("firn1-")?.split('-').map(|hex| u64::from_str_radix(hex, 16).ok());
+            let (form, numbers) = text.split_once('-')?;
+            let mut numbers = numbers.split('-').map(|hex| u64::from_str_radix(hex, 16).ok());
             let mut next = || numbers.next().flatten();
-            let token =
-                Self { database: DatabaseId(next()?), stream: ObjectId(next()?), end: Sequence(next()?) };
+            let (database, stream, end) = (DatabaseId(next()?), ObjectId(next()?), Sequence(next()?));
+            let history = if form == "firn1" { None } else { Some(History::from_bits(next()?)) };
+            let token = Self { database, stream, end, history };
             (token.to_string() == text).then_some(token)
         };
         parse().ok_or_else(|| Error::invalid(format!("{text:?} is not a stream token, or is damaged")))

@@ -92,16 +92,29 @@ impl<'a> Versions<'a> {
     /// The last version that is `early` enough, as far back as rows are kept. Every version before one that is must
     /// be too.
     pub fn last(&self, is_early: impl Fn(&Stamp) -> bool) -> Result<Option<Stamp>> {
+        Ok(self.last_linked(is_early)?.map(|(stamp, _)| stamp))
+    }
+
+    /// The same, with the link to its record unless the collector may have removed that.
+    pub fn last_linked(&self, is_early: impl Fn(&Stamp) -> bool) -> Result<Option<(Stamp, Option<Link>)>> {
         let kept = self.head.horizon.kept;
         if self.head.spine.is_empty() || kept.is_some_and(|kept| !is_early(&kept)) {
             return Ok(None);
         }
+        let is_logged = |version: Version| kept.is_none_or(|kept| kept.version < version);
         let Some(next) = self.first(Sequence(0), |stamp| !is_early(stamp))? else {
-            return Ok(Some(self.head.latest));
+            let latest = self.head.latest;
+            return Ok(Some((
+                latest,
+                self.head.spine.first().copied().filter(|_| is_logged(latest.version)),
+            )));
         };
-        let previous =
-            next.earlier().next().filter(|(number, _)| kept.is_none_or(|kept| kept.version < *number));
-        previous.map_or(Ok(kept), |(number, link)| Ok(Some(self.read(number, link)?.stamp)))
+        match next.earlier().next() {
+            Some((number, link)) if is_logged(number) => {
+                Ok(Some((self.read(number, link)?.stamp, Some(link))))
+            }
+            _ => Ok(kept.map(|kept| (kept, None))),
+        }
     }
 
     /// The versions from `last` back to the first one after commit `after`.

@@ -16,14 +16,17 @@ use parking_lot::{Mutex, MutexGuard};
 use super::recovery::Unmarked;
 use super::scanner::Record;
 use super::segment::{self, Segment};
-use super::{Log, Tail};
+use super::{Log, Tail, spare};
+use crate::locking::{CHECK_INTERVAL, LockWait, Locked};
 use crate::parallel::StayOnThread;
 use crate::state::State;
-use crate::storage::OpenFile;
-use crate::{Error, ErrorKind, Result, clock};
+use crate::{Error, ErrorKind, Result, clock, layout};
 
-/// The end of each segment is kept for the collector, which must log before it can free a full disk.
+/// The end of each segment is kept for commits that free space, since a full disk can't be freed without them.
 const RESERVE_BYTES: u64 = 8 << 10;
+
+/// Another handle's collector may have given the spare segment up, so it is looked for again after this many commits.
+const COMMITS_BETWEEN_SPARE_CHECKS: u64 = 64;
 
 /// A leader waits for others as long as a sync takes, and no longer than this.
 const LONGEST_GATHERING: Duration = Duration::from_micros(500);
@@ -40,53 +43,55 @@ pub(crate) struct Proposed {
     pub edits: Vec<Edit>,
     pub transaction: TransactionId,
     pub new_row_ids: u64,
-    pub may_use_reserve: bool,
+    /// Whether it frees space, and so may use the room that is set aside for a full disk.
+    pub frees_space: bool,
 }
 
 type Proposal = Box<dyn FnOnce(&State, Slot) -> Result<Proposed> + Send>;
 type Reply = SyncSender<Result<Arc<State>>>;
 
-#[derive(Default)]
-pub(super) struct Queue {
-    waiting: Vec<(Proposal, Reply)>,
-    has_leader: bool,
-    /// How many threads took part in the last group, or came while it was written.
-    crowd: usize,
+/// A proposal that no leader has taken yet.
+struct Queued {
+    ticket: u64,
+    proposal: Proposal,
+    reply: Reply,
 }
 
+#[derive(Default)]
+pub(super) struct Queue {
+    waiting: Vec<Queued>,
+    next_ticket: u64,
+    has_leader: bool,
+    /// How many threads took part in the last group, or came while it was written.
+    expected_members: usize,
+}
+
+impl Queue {
+    /// Takes a proposal back, unless a leader has it already.
+    fn withdraw(&mut self, ticket: u64) -> Option<Queued> {
+        let place = self.waiting.iter().position(|queued| queued.ticket == ticket)?;
+        Some(self.waiting.remove(place))
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Writer {
-    lock: Arc<OpenFile>,
     /// After a power cut, blocks of a torn write may lie beyond zeros.
     pub may_have_leftovers: bool,
     /// The write or sync that failed. Nothing can be built on the log until it is opened again.
-    failure: Option<Error>,
+    pub failure: Option<Error>,
+    /// Where the log was when the spare segment was last known to be there.
+    pub spare_seen: Option<(SegmentNumber, Sequence)>,
     last_sync: Duration,
 }
 
-/// The folder's write lock, held.
-pub(super) struct Locked(Arc<OpenFile>);
-
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
 impl Writer {
-    pub fn new(lock: OpenFile) -> Self {
-        Self { lock: Arc::new(lock), may_have_leftovers: false, failure: None, last_sync: Duration::ZERO }
-    }
-
-    pub fn try_lock(&mut self) -> Result<Option<Locked>> {
-        Ok((self.failure.is_none() && self.lock.try_lock()?).then(|| Locked(Arc::clone(&self.lock))))
-    }
-
-    fn lock(&mut self) -> Result<Locked> {
+    fn lock(&self, wait: &mut LockWait) -> Result<Locked> {
         if let Some(failure) = &self.failure {
             let message = format!("The log failed earlier ({failure}). Open the database again to write.");
             return Err(Error::new(ErrorKind::Io, message));
         }
-        self.lock.lock().map(|()| Locked(Arc::clone(&self.lock)))
+        wait.lock()
     }
 
     /// A failed sync is never retried: the system may report success for pages that it has dropped.
@@ -113,7 +118,7 @@ impl Log {
         self.writer().map(drop)
     }
 
-    fn writer(&self) -> Result<&Mutex<Writer>> {
+    pub(super) fn writer(&self) -> Result<&Mutex<Writer>> {
         self.writer.as_ref().ok_or_else(|| Error::invalid("The database was opened read-only"))
     }
 
@@ -124,49 +129,66 @@ impl Log {
     ) -> Result<Arc<State>> {
         let writer = self.writer()?;
         let (reply, outcome) = sync_channel(1);
+        let mut wait = LockWait::new(&self.segments.folder, layout::WRITE_LOCK, &self.listener);
         let mut queue = self.queue.lock();
-        queue.waiting.push((Box::new(proposal), reply));
+        let ticket = queue.next_ticket;
+        queue.next_ticket += 1;
+        queue.waiting.push(Queued { ticket, proposal: Box::new(proposal), reply });
+        let mut next_check = Instant::now() + CHECK_INTERVAL;
         loop {
-            match outcome.try_recv() {
+            let waited = match outcome.try_recv() {
                 Ok(outcome) => return outcome,
                 Err(TryRecvError::Disconnected) => {
                     return Err(unknown("The thread writing the log panicked"));
                 }
-                Err(TryRecvError::Empty) if queue.has_leader => self.turn.wait(&mut queue),
+                Err(TryRecvError::Empty) if queue.has_leader => {
+                    if !self.turn.wait_until(&mut queue, next_check).timed_out() {
+                        continue;
+                    }
+                    next_check = Instant::now() + CHECK_INTERVAL;
+                    MutexGuard::unlocked(&mut queue, || wait.go_on())
+                }
                 Err(TryRecvError::Empty) => {
                     queue.has_leader = true;
                     MutexGuard::unlocked(&mut queue, || {
                         let _leading = (Leading(self), StayOnThread::new());
-                        self.lead(&mut writer.lock());
-                    });
+                        self.lead(&mut writer.lock(), &mut wait)
+                    })
                 }
+            };
+            // The other threads' proposals stay, and one of them leads next.
+            if let Err(error) = waited
+                && let Some(_withdrawn) = queue.withdraw(ticket)
+            {
+                drop(queue);
+                return Err(error);
             }
         }
     }
 
-    fn lead(&self, writer: &mut Writer) {
-        let arrivals = || std::mem::take(&mut self.queue.lock().waiting);
-        let (crowd, patience) = (self.queue.lock().crowd, writer.last_sync.min(LONGEST_GATHERING));
-        let mut group = match Group::begin(self, writer) {
-            Ok(group) => group,
-            Err(error) => {
-                return arrivals().into_iter().for_each(|(_, reply)| drop(reply.send(Err(error.clone()))));
-            }
-        };
+    /// Commits all that is waiting. It fails, with the queue as it was, if it can't begin.
+    fn lead(&self, writer: &mut Writer, wait: &mut LockWait) -> Result<()> {
+        let (expected, gathering) =
+            (self.queue.lock().expected_members, writer.last_sync.min(LONGEST_GATHERING));
+        let locked = writer.lock(wait)?;
+        let mut group = Group::begin(self, writer, locked)?;
         // The threads of the last group are likely on their way back. Without them, two groups would take turns.
         let (start, mut members) = (Instant::now(), 0);
         loop {
-            let arrived = arrivals();
+            let arrived = std::mem::take(&mut self.queue.lock().waiting);
             members += arrived.len();
-            arrived.into_iter().for_each(|(proposal, reply)| group.add(proposal, reply));
-            if members >= crowd || start.elapsed() >= patience {
+            for Queued { proposal, reply, .. } in arrived {
+                group.add(proposal, reply);
+            }
+            if members >= expected || start.elapsed() >= gathering {
                 break;
             }
             std::thread::yield_now();
         }
         group.flush();
         let mut queue = self.queue.lock();
-        queue.crowd = members + queue.waiting.len();
+        queue.expected_members = members + queue.waiting.len();
+        Ok(())
     }
 }
 
@@ -197,10 +219,11 @@ impl Drop for Group<'_> {
 }
 
 impl<'a> Group<'a> {
-    fn begin(log: &'a Log, writer: &'a mut Writer) -> Result<Self> {
-        let locked = writer.lock()?;
+    fn begin(log: &'a Log, writer: &'a mut Writer, locked: Locked) -> Result<Self> {
         let mut tail = log.tail.lock();
         let end = log.catch_up(&mut tail, Unmarked::Adopt)?;
+        // A restore that copies only the files which differ leaves the folder's anchor as it was.
+        end.segment.file.check_linked()?;
         if end.has_unmarked {
             log.head.mark(tail.state.sequence);
         }
@@ -233,7 +256,7 @@ impl<'a> Group<'a> {
         self.check_health()?;
         let sequence = Sequence(self.state.sequence.0 + 1);
         let time = clock::timestamp(self.log.clock.now()).max(Timestamp(self.state.time.0.saturating_add(1)));
-        let Proposed { edits, transaction, new_row_ids, may_use_reserve } =
+        let Proposed { edits, transaction, new_row_ids, frees_space } =
             proposal(&self.state, Slot { sequence })?;
         if edits.is_empty() {
             return Ok(());
@@ -241,7 +264,7 @@ impl<'a> Group<'a> {
         let next_row_id = RowId(self.state.next_row_id.0.saturating_add(new_row_ids));
         let commit = Commit { time, transaction, next_row_id, edits };
         let payload = Payload::of(&commit)?;
-        self.make_room(payload.record_bytes() as u64, may_use_reserve)?;
+        self.make_room(payload.record_bytes() as u64, frees_space)?;
 
         let address =
             Address { segment: self.segment.id.number, offset: self.offset + self.buffer.len() as u64 };
@@ -269,8 +292,24 @@ impl<'a> Group<'a> {
         self.segment.length.saturating_sub(self.offset + (self.buffer.len() + HEADER_BYTES) as u64)
     }
 
-    fn make_room(&mut self, bytes: u64, may_use_reserve: bool) -> Result<()> {
-        if bytes + RESERVE_BYTES <= self.room() {
+    fn keep_spare(&mut self, is_rolling: bool) -> Result<()> {
+        let (segment, sequence) = (self.segment.id.number, self.state.sequence);
+        let is_recent = self.writer.spare_seen.is_some_and(|(then_segment, then)| {
+            then_segment == segment && sequence.0 < then.0.saturating_add(COMMITS_BETWEEN_SPARE_CHECKS)
+        });
+        if is_rolling || !is_recent {
+            spare::keep(&self.log.segments.folder, self.segment.length)?;
+            self.writer.spare_seen = Some((segment, sequence));
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, bytes: u64, frees_space: bool) -> Result<()> {
+        let fits = bytes + RESERVE_BYTES <= self.room();
+        if !frees_space {
+            self.keep_spare(!fits)?;
+        }
+        if fits {
             return Ok(());
         }
         self.flush();
@@ -278,8 +317,16 @@ impl<'a> Group<'a> {
         let next = SegmentId { number: SegmentNumber(self.segment.id.number.0 + 1), ..self.segment.id };
         let needed = SEGMENT_HEADER_BYTES + bytes + RESERVE_BYTES + HEADER_BYTES as u64;
         let length = needed.max(segment::FULL_BYTES.min(self.segment.length * 2));
-        match segment::create(&self.log.segments.folder, next, length) {
-            Err(_) if may_use_reserve && bytes <= self.room() => return Ok(()),
+        let folder = &self.log.segments.folder;
+        // A disk that is nearly full may still have room for a short segment.
+        let shortest = needed.max(segment::FIRST_BYTES);
+        let created = match segment::create(folder, next, length) {
+            Err(_) if shortest < length => segment::create(folder, next, shortest),
+            created => created,
+        };
+        match created {
+            Err(_) if frees_space && bytes <= self.room() => return Ok(()),
+            Err(full) if frees_space => spare::use_as_segment(folder, next, needed).map_err(|_| full)?,
             created => created?,
         }
         let mut roll = Vec::new();
@@ -295,6 +342,8 @@ impl<'a> Group<'a> {
         let opened = self.log.segments.get(next.number);
         self.segment = opened.inspect_err(|failure| self.writer.failure = Some(failure.clone()))?;
         self.offset = SEGMENT_HEADER_BYTES;
+        // This commit has its room already. If the spare can't grow with the segments, the next one fails.
+        let _ = self.keep_spare(true);
         Ok(())
     }
 

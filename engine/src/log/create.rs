@@ -4,6 +4,7 @@ use firndb_format::log::{Identity, SegmentId};
 use firndb_format::{DatabaseId, LeaseId, PartitionId, SegmentNumber};
 
 use super::segment;
+use crate::locking::LockWait;
 use crate::partitions::Shelf;
 use crate::storage::{Access, Folder};
 use crate::{Error, ErrorKind, Options, Result, clock, layout};
@@ -34,11 +35,8 @@ fn find_or_create(folder: &Folder, options: &Options) -> Result<Identity> {
         Shelf::new(folder.clone(), database, Some(url), options).try_out(PartitionId { lease, number: 0 })?;
     }
     folder.create_root()?;
-    let lock = folder.open(layout::WRITE_LOCK, Access::Create)?;
-    lock.lock()?;
-    let identity = read_identity(folder)?.map_or_else(|| create(folder, options), Ok);
-    lock.unlock()?;
-    identity
+    let _locked = LockWait::new(folder, layout::WRITE_LOCK, &options.listener).lock()?;
+    read_identity(folder)?.map_or_else(|| create(folder, options), Ok)
 }
 
 fn read_identity(folder: &Folder) -> Result<Option<Identity>> {

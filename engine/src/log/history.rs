@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use firndb_format::log::{Commit, Link};
+use firndb_format::log::{Commit, HEADER_BYTES, Header, Link};
 use firndb_format::{Sequence, TransactionId};
 
 use super::Log;
@@ -52,6 +52,17 @@ impl Log {
         }
         let segment = self.segments.get(link.address.segment)?;
         Ok(Scanner::new(&self.segments, segment, link.address.offset, link.sequence).next_durable()?.commit)
+    }
+
+    /// Tells a commit from the one in the same place of another history. The record's header has the checksum of its
+    /// payload, and so of its time and its transaction's random ID.
+    pub fn fingerprint(&self, link: Link) -> Result<u64> {
+        let (segment, offset) = (self.segments.get(link.address.segment)?, link.address.offset);
+        let mut header = [0; HEADER_BYTES];
+        match Header::parse(segment.file.read_into(&mut header, offset)?, segment.id, offset) {
+            Some(parsed) if parsed.sequence == link.sequence => Ok(xxhash_rust::xxh3::xxh3_64(&header)),
+            _ => Err(self.misleading(link, "was durable, and now can't be read")),
+        }
     }
 
     /// The error for a record that is whole, but says what can't be so.

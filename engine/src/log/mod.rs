@@ -13,6 +13,7 @@ mod recovery;
 mod remains;
 mod scanner;
 mod segment;
+mod spare;
 mod whole;
 
 use std::sync::Arc;
@@ -24,8 +25,9 @@ pub(crate) use append::{Proposed, Slot};
 pub(crate) use checkpoints::Checkpoints;
 pub(crate) use remains::Remains;
 
+use crate::notice::Listener;
 use crate::state::State;
-use crate::storage::{Access, Folder, OpenFile};
+use crate::storage::{Access, Folder};
 use crate::{Clock, Options, Result, layout};
 use append::{Queue, Writer};
 use head::HeadFile;
@@ -37,6 +39,7 @@ pub(crate) struct Log {
     pub identity: Identity,
     pub checkpoints: Checkpoints,
     clock: Arc<dyn Clock>,
+    listener: Listener,
     segments: Segments,
     head: Arc<HeadFile>,
     tail: Mutex<Tail>,
@@ -71,17 +74,20 @@ impl Log {
         let head = Arc::new(HeadFile::open(folder, identity.database, writable)?);
         let checkpoints = Checkpoints::new(folder.clone(), identity.clone(), Arc::clone(&head));
         let tail = Tail::at_latest_checkpoint(&checkpoints, &segments)?;
-        let lock: Option<OpenFile> =
-            writable.then(|| folder.open(layout::WRITE_LOCK, Access::Create)).transpose()?;
+        if writable {
+            // By the time that the lock is needed, the disk may have no room for its file.
+            folder.open(layout::WRITE_LOCK, Access::Create)?;
+        }
         let log = Self {
             identity,
             checkpoints,
             clock: Arc::clone(&options.clock),
+            listener: options.listener.clone(),
             segments,
             head,
             tail: Mutex::new(tail),
             recent: Mutex::default(),
-            writer: lock.map(|lock| Mutex::new(Writer::new(lock))),
+            writer: writable.then(Mutex::default),
             queue: Mutex::default(),
             turn: Condvar::new(),
         };
@@ -96,6 +102,7 @@ impl Log {
 
     /// The latest durable state. It never waits for a writer.
     pub fn refresh(&self) -> Result<Arc<State>> {
+        self.segments.folder.check_in_place()?;
         let mut tail = self.tail.lock();
         if !tail.is_latest()? {
             let end = self.catch_up(&mut tail, Unmarked::Leave)?;
@@ -108,8 +115,13 @@ impl Log {
 
     /// The latest durable state, if this handle has it already.
     pub fn caught_up(&self) -> Result<Option<Arc<State>>> {
+        self.segments.folder.check_in_place()?;
         let tail = self.tail.lock();
         Ok(tail.is_latest()?.then(|| Arc::clone(&tail.state)))
+    }
+
+    pub fn close_removed_segments(&self) {
+        self.segments.close_removed();
     }
 
     /// Makes the head file durable, so that it vouches for the last commit.

@@ -9,18 +9,18 @@
 //! | past the end of the file | | damage: a segment has its full length from the start |
 //! | a roll to a missing segment | | start from a later checkpoint; with none, damage |
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use firndb_format::log::{HEADER_BYTES, SEGMENT_HEADER_BYTES};
+use firndb_format::log::SEGMENT_HEADER_BYTES;
 use firndb_format::{SegmentNumber, Sequence};
 use parking_lot::Mutex;
 
 use super::history::Recent;
-use super::scanner::{Record, Scanner, Stop};
+use super::scanner::{Record, Scanner, Stop, Verified};
 use super::segment::{Segment, Segments};
 use super::{Checkpoints, Log, Tail};
-use crate::Result;
+use crate::locking::try_lock;
+use crate::{Result, layout};
 
 /// What to do with whole commits that the head file doesn't cover.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,8 +87,9 @@ impl Log {
     /// An unmarked commit with no one holding the lock was left by a writer that died.
     pub(super) fn mark_abandoned(&self, tail: &mut Tail) -> Result<()> {
         // A torn record gets no mark: each one wakes every waiter, who would come straight back here.
-        if let Some(mut writer) = self.writer.as_ref().and_then(Mutex::try_lock)
-            && let Some(_locked) = writer.try_lock()?
+        if let Some(writer) = self.writer.as_ref().and_then(Mutex::try_lock)
+            && writer.failure.is_none()
+            && let Some(_locked) = try_lock(&self.segments.folder, layout::WRITE_LOCK)?
             && self.catch_up(tail, Unmarked::Adopt)?.has_unmarked
         {
             self.head.mark(tail.state.sequence);
@@ -108,7 +109,7 @@ impl Log {
         // The mark is read before the records, so all that it covers is there to be read.
         let mark = self.head.read()?.durable.unwrap_or(Sequence(0));
         let mut scanner = Scanner::after(&self.segments, Arc::clone(&tail.segment), &tail.state);
-        let mut unproven = Vec::new();
+        let (mut unproven, mut verified) = (Vec::new(), Vec::new());
         let stop = loop {
             if scanner.expected > mark && unmarked == Unmarked::Leave {
                 match scanner.peek()? {
@@ -118,7 +119,10 @@ impl Log {
             }
             match scanner.next()? {
                 Ok(record) if record.link.sequence <= mark => self.advance(tail, &record)?,
-                Ok(record) => unproven.push(record),
+                Ok(record) => {
+                    verified.push(scanner.verified(&record));
+                    unproven.push(record);
+                }
                 Err(stop) => break Some(stop),
             }
         };
@@ -136,7 +140,8 @@ impl Log {
         }
         let has_leftovers = unmarked == Unmarked::Recover && self.look_beyond(&scanner)?;
         if unmarked != Unmarked::Leave {
-            adopt(&unproven, &scanner.rolls)?;
+            verified.append(&mut scanner.rolls);
+            adopt(verified)?;
             unproven.iter().try_for_each(|record| self.advance(tail, record))?;
         }
         Ok(End {
@@ -161,16 +166,13 @@ impl Log {
 }
 
 /// Makes records durable whose writer may not have. Whole records never change, so this needs no lock.
-fn adopt(commits: &[Record], rolls: &[(Arc<Segment>, u64)]) -> Result<()> {
-    let commits =
-        commits.iter().map(|record| (&record.segment, record.link.address.offset..record.end.offset));
-    let rolls = rolls.iter().map(|(segment, offset)| (segment, *offset..offset + HEADER_BYTES as u64));
-    let mut stretches: Vec<(&Arc<Segment>, Range<u64>)> = Vec::new();
-    for (segment, bytes) in commits.chain(rolls) {
+fn adopt(records: Vec<Verified>) -> Result<()> {
+    let mut stretches: Vec<Verified> = Vec::new();
+    for record in records {
         match stretches.last_mut() {
-            Some((last, stretch)) if last.id == segment.id => stretch.end = bytes.end,
-            _ => stretches.push((segment, bytes)),
+            Some(last) if last.segment.id == record.segment.id => last.bytes.extend(record.bytes),
+            _ => stretches.push(record),
         }
     }
-    stretches.into_iter().try_for_each(|(segment, stretch)| segment.adopt(stretch))
+    stretches.iter().try_for_each(|stretch| stretch.segment.adopt(&stretch.bytes, stretch.offset))
 }

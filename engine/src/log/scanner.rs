@@ -33,6 +33,13 @@ impl Record {
     }
 }
 
+/// Whole records that follow one another in a segment, with the bytes that were checked.
+pub(super) struct Verified {
+    pub segment: Arc<Segment>,
+    pub offset: u64,
+    pub bytes: Vec<u8>,
+}
+
 /// Why there is no next commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stop {
@@ -50,7 +57,7 @@ pub(super) struct Scanner<'a> {
     pub offset: u64,
     pub expected: Sequence,
     /// The roll records passed since the last commit.
-    pub rolls: Vec<(Arc<Segment>, u64)>,
+    pub rolls: Vec<Verified>,
     buffer: Vec<u8>,
     buffer_offset: u64,
 }
@@ -102,11 +109,12 @@ impl<'a> Scanner<'a> {
             if header.kind == RecordKind::Commit {
                 return Ok(Ok(header));
             }
+            let bytes = bytes.to_vec();
             let number = SegmentNumber(id.number.0.saturating_add(1));
             let Some(next) = self.segments.get_if_present(number)? else {
                 return Ok(Err(Stop::Missing(number)));
             };
-            self.rolls.push((std::mem::replace(&mut self.segment, next), offset));
+            self.rolls.push(Verified { segment: std::mem::replace(&mut self.segment, next), offset, bytes });
             (self.offset, self.buffer_offset) = (SEGMENT_HEADER_BYTES, SEGMENT_HEADER_BYTES);
             self.buffer.clear();
         }
@@ -135,6 +143,13 @@ impl<'a> Scanner<'a> {
             end,
             segment,
         }))
+    }
+
+    /// The bytes of the record that [`next`](Self::next) has just given.
+    pub fn verified(&self, record: &Record) -> Verified {
+        let offset = record.link.address.offset;
+        let bytes = &self.buffer[(offset - self.buffer_offset) as usize..][..record.bytes() as usize];
+        Verified { segment: Arc::clone(&record.segment), offset, bytes: bytes.to_vec() }
     }
 
     /// The next commit, which is known to have been durable.

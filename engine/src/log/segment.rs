@@ -1,7 +1,6 @@
 //! The files of the log. Each is filled with zeros when it is made, so that a commit's sync has no file
 //! length to record.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use firndb_format::log::{HEADER_BYTES, Header, SEGMENT_HEADER_BYTES, SegmentId};
@@ -17,13 +16,19 @@ pub(super) const FULL_BYTES: u64 = 1 << 20;
 
 const KEPT_OPEN: usize = 16;
 
+const PAGE_BYTES: usize = 4096;
+
+pub(super) fn in_whole_pages(length: u64) -> usize {
+    (length as usize).next_multiple_of(PAGE_BYTES)
+}
+
 /// Makes an empty segment, durably. The caller holds the write lock.
 pub(super) fn create(folder: &Folder, id: SegmentId, length: u64) -> Result<()> {
     // Page by page: one large write would be cached as large pages, and each commit would sync a whole one.
-    static PAGE: [u8; 4096] = [0; 4096];
+    static PAGE: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
     let header = id.header();
     let mut parts = vec![header.as_slice(), &PAGE[header.len()..]];
-    parts.extend(std::iter::repeat_n(PAGE.as_slice(), length.div_ceil(PAGE.len() as u64) as usize - 1));
+    parts.extend(std::iter::repeat_n(PAGE.as_slice(), in_whole_pages(length) / PAGE_BYTES - 1));
     folder.publish(layout::SEGMENT_DRAFT, &layout::segment(id.number), &parts, true)
 }
 
@@ -60,12 +65,12 @@ impl Segment {
             .filter_map(move |at| Header::parse(&bytes[at..], self.id, offset + at as u64))
     }
 
-    /// Makes records durable that another handle wrote. They are written again first, because after a
-    /// failed sync the system counts their pages as clean.
-    pub fn adopt(&self, records: Range<u64>) -> Result<()> {
+    /// Makes records durable that another handle wrote. They are written again first, because after a failed sync the
+    /// system counts their pages as clean. It may drop such pages at any moment, so a second reading could give zeros:
+    /// `verified` are the bytes whose checksums were checked.
+    pub fn adopt(&self, verified: &[u8], offset: u64) -> Result<()> {
         if self.writable {
-            let bytes = self.file.read(records.start, (records.end - records.start) as usize)?;
-            self.file.write_at(&bytes, records.start)?;
+            self.file.write_at(verified, offset)?;
         }
         self.file.sync()
     }
@@ -114,6 +119,11 @@ impl Segments {
         let checked = id.check_header(file.read_into(&mut [0; SEGMENT_HEADER_BYTES as usize], 0)?);
         checked.map_err(|error| Error::in_file(&file.path, error))?;
         Ok(Some(Segment { id, length: file.length()?, file, writable: self.writable }))
+    }
+
+    /// Closes the segments that the collector has removed, whose space only then comes back.
+    pub fn close_removed(&self) {
+        self.open.lock().retain(|segment| segment.file.check_linked().is_ok());
     }
 
     pub fn missing(&self, number: SegmentNumber) -> Error {

@@ -4,7 +4,7 @@ use firndb_format::log::{Commit, HEADER_BYTES, Header, Link, SEGMENT_HEADER_BYTE
 use firndb_format::{SegmentNumber, Sequence};
 
 use super::Log;
-use super::scanner::Scanner;
+use super::scanner::{Scanner, Verified};
 use crate::state::State;
 use crate::{Error, Result, layout};
 
@@ -41,7 +41,7 @@ impl Log {
         visit(state, None)?;
         while scanner.expected <= last {
             scanner.peek()?.map_err(|stop| scanner.lost(stop))?;
-            for (segment, roll) in &scanner.rolls {
+            for Verified { segment, offset: roll, .. } in &scanner.rolls {
                 let end = roll + HEADER_BYTES as u64;
                 if let Some(stray) = segment.remains(end)?.iter().position(|byte| *byte != 0) {
                     return Err(Error::corrupt(

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firndb_format::ObjectId;
-use firndb_format::log::{Edit, LivePartition, Partition, PartitionKey, Removal, TableChange};
-use roaring::RoaringBitmap;
+use firndb_format::log::{Edit, LivePartition, Partition, PartitionKey, Removal, RowIds, TableChange};
+use firndb_format::{ObjectId, PartitionId};
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 use super::plan::{Effort, choose};
 use crate::catalog::Table;
@@ -17,7 +17,6 @@ use crate::engine::Engine;
 use crate::log::Proposed;
 use crate::parallel::Pace;
 use crate::partitions::{Fetch, Part, Placement, Sink, Store};
-use crate::read::locate;
 use crate::state::{State, TableRows, live_positions};
 use crate::transaction::retirement;
 use crate::{Error, ErrorKind, Result};
@@ -27,6 +26,10 @@ pub(super) struct Round {
     table: Table,
     inputs: Vec<LivePartition>,
     outputs: Vec<Arc<Partition>>,
+    /// The row IDs that it took from each input that stores them, and all that it wrote. They are kept in memory, so
+    /// that no file, and above all none in a bucket, is read under the write lock.
+    taken_ids: BTreeMap<PartitionId, RoaringTreemap>,
+    written_ids: RoaringTreemap,
 }
 
 /// Runs one round, if any is worth it.
@@ -41,20 +44,27 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
     if inputs.is_empty() {
         return Ok(None);
     }
+    let mut taken_ids = BTreeMap::new();
+    for input in inputs.iter().filter(|input| !input.partition.is_fresh()) {
+        let ids = Fetch::new(&engine.store, &[Part::live(input)])?.row_ids()?;
+        taken_ids.insert(input.partition.id, RoaringTreemap::from_iter(ids));
+    }
+    let mut written_ids = RoaringTreemap::new();
     let outputs = Pace::Gentle.run(|| {
         let mut sink = Sink::with_ids(&pin, &table, Placement::Files);
         for window in in_row_id_order(&engine.store, inputs.iter().map(Part::live).collect()) {
             let rows = window?.read(&engine.store, table.columns(), &[])?;
             sink.push(&rows.columns, &rows.ids)?;
+            written_ids.append(rows.ids.iter().copied()).map_err(|_| ids_out_of_order(&table))?;
         }
         sink.finish()
     })?;
-    let round = Arc::new(Round { table, inputs, outputs });
+    let round = Arc::new(Round { table, inputs, outputs, taken_ids, written_ids });
     engine.store.shelf.sync_names()?;
 
-    let (settling, shared) = (Arc::clone(&round), Arc::clone(engine));
+    let settling = Arc::clone(&round);
     let outcome = engine.log.commit(move |state, _| {
-        let edits = vec![Edit::Change(Arc::new(settling.settle(&shared, state)?))];
+        let edits = vec![Edit::Change(Arc::new(settling.settle(state)?))];
         Ok(Proposed { edits, ..Proposed::default() })
     });
     if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
@@ -64,6 +74,13 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
         Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
         outcome => outcome.map(|_| Some(round)),
     }
+}
+
+fn ids_out_of_order(table: &Table) -> Error {
+    Error::new(
+        ErrorKind::Corrupt,
+        format!("The row IDs of table {} repeat or fall: verify the database", table.object.name),
+    )
 }
 
 /// The rows that updates have carried out of a partition's range of row IDs, as partitions in which the other rows count
@@ -117,25 +134,35 @@ impl Round {
         self.inputs.iter().any(|input| rows.get(input.partition.key()).is_some())
     }
 
-    fn settle(&self, engine: &Engine, latest: &State) -> Result<TableChange> {
+    /// The output that has the row from `position` of an input, and its position there. Row IDs rise with position in
+    /// every partition, and from each output to the next.
+    fn place_of(
+        &self,
+        input: &Partition,
+        taken: &RoaringBitmap,
+        position: u32,
+    ) -> Option<(PartitionKey, u32)> {
+        let id = match input.row_ids {
+            RowIds::Fresh { first } => first.0 + u64::from(position),
+            RowIds::Stored { .. } => self.taken_ids.get(&input.id)?.select(taken.rank(position) - 1)?,
+        };
+        let output = self.outputs.get(self.outputs.partition_point(|output| output.last().0 < id))?.key();
+        Some((output, (self.written_ids.rank(id) - self.written_ids.rank(output.first.0)) as u32))
+    }
+
+    fn settle(&self, latest: &State) -> Result<TableChange> {
         let id = self.table.object.id;
         let rows =
             latest.rows(id).filter(|rows| rows.head.maintained_at == self.table.rows.head.maintained_at);
         let rows = rows.ok_or_else(|| Error::conflict("The table was compacted or purged meanwhile"))?;
-        let whole =
-            |partition: &Arc<Partition>| LivePartition { partition: Arc::clone(partition), deleted: None };
-        let outputs: Vec<_> = self.outputs.iter().map(whole).collect();
         let mut removed: BTreeMap<PartitionKey, RoaringBitmap> = BTreeMap::new();
         for input in &self.inputs {
             let taken = live_positions(input);
             let still_live = rows.get(input.partition.key()).map(live_positions).unwrap_or_default() & &taken;
-            let lost = taken - &still_live;
-            if !lost.is_empty() {
-                let ids =
-                    Fetch::new(&engine.store, &[Part::of(Arc::clone(&input.partition), &lost)])?.row_ids()?;
-                for part in locate(&engine.store, outputs.iter(), &ids)?.parts {
-                    *removed.entry(part.partition.key()).or_default() |= part.to_bitmap();
-                }
+            for lost in &taken - &still_live {
+                let place = self.place_of(&input.partition, &taken, lost);
+                let (output, position) = place.ok_or_else(|| ids_out_of_order(&self.table))?;
+                removed.entry(output).or_default().insert(position);
             }
             if !still_live.is_empty() {
                 removed.insert(input.partition.key(), still_live);

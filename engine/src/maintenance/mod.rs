@@ -4,6 +4,7 @@
 //! and finishes before the handle closes, so that a folder used only by short commands is kept up too.
 
 mod compaction;
+mod failures;
 mod plan;
 mod scheduler;
 
@@ -12,13 +13,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use firndb_format::ObjectId;
-use parking_lot::Mutex;
 
 use crate::engine::Engine;
+use crate::locking::{LockWait, Locked};
 use crate::state::State;
-use crate::storage::{Access, OpenFile};
 use crate::{Result, layout};
 pub use compaction::Compaction;
+pub use failures::MaintenanceFailure;
+use failures::{Failures, Task};
 use plan::Effort;
 pub(crate) use scheduler::Maintainer;
 
@@ -31,45 +33,36 @@ const CLOSING_REPLAY_WEIGHT: u64 = 64 << 10;
 const SPARE_ROUNDS: u32 = 8;
 
 /// The tasks themselves, for whichever thread runs them.
-struct Chores {
+struct Tasks {
     engine: Arc<Engine>,
-    /// The folder's maintenance lock, opened on first use.
-    lock: Mutex<Option<OpenFile>>,
+    failures: Failures,
     /// The replay weight of the last state that is known to be saved, and that state's commit.
     saved_weight: AtomicU64,
     saved_sequence: AtomicU64,
 }
 
-impl Chores {
+impl Tasks {
     fn new(engine: Arc<Engine>) -> Self {
         Self {
             engine,
-            lock: Mutex::default(),
+            failures: Failures::default(),
             saved_weight: AtomicU64::new(0),
             saved_sequence: AtomicU64::new(0),
         }
     }
 
-    /// Runs `work` under the maintenance lock. If another process has that and `wait` is false, gives `None`.
-    fn exclusively<T>(&self, wait: bool, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    /// Waits for the maintenance lock.
+    fn lock(&self) -> Result<Locked> {
+        let Engine { folder, options, log, .. } = &*self.engine;
         self.engine.refuse_fork()?;
-        self.engine.log.refuse_read_only()?;
-        let mut slot = self.lock.lock();
-        let lock = slot
-            .take()
-            .map_or_else(|| self.engine.folder.open(layout::MAINTENANCE_LOCK, Access::Create), Ok)?;
-        let is_held = if wait { lock.lock().map(|()| true) } else { lock.try_lock() }?;
-        let outcome = is_held.then(work).transpose();
-        if is_held {
-            lock.unlock()?;
-        }
-        *slot = Some(lock);
-        outcome
+        log.refuse_read_only()?;
+        LockWait::new(folder, layout::MAINTENANCE_LOCK, &options.listener).lock()
     }
 
-    /// Runs `work` under the maintenance lock, once that is free.
-    fn patiently<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.exclusively(true, work).map(Option::unwrap_or_default)
+    /// Notes the outcome of a task that the user asked for, and passes it on.
+    fn noted<T>(&self, locked: &Locked, task: Task, outcome: Result<T>) -> Result<T> {
+        self.failures.note(&self.engine, Some(locked), task, outcome.as_ref().err());
+        outcome
     }
 
     /// Compacts a table until nothing more is worth it, or `go_on` says to stop.

@@ -6,18 +6,21 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use firndb_format::ObjectId;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::failures::{Task, failed_tasks};
 use super::plan::{Effort, may_be_due};
-use super::{CLOSING_REPLAY_WEIGHT, Chores, Compaction, RUNNING_REPLAY_WEIGHT};
+use super::{CLOSING_REPLAY_WEIGHT, Compaction, MaintenanceFailure, RUNNING_REPLAY_WEIGHT, Tasks};
 use crate::engine::Engine;
+use crate::locking::{Locked, try_lock};
 use crate::retention::{collect, is_collection_due, is_later_hour};
 use crate::state::State;
-use crate::{Collection, Result};
+use crate::{Collection, Error, Notice, Result, cancellable, layout};
 
-/// How long to leave work that another process was busy with, and work that failed.
+/// How long to leave work that another process was busy with.
 const PAUSE_WHEN_BUSY: Duration = Duration::from_millis(20);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// A task that failed is tried again after a pause, which doubles from the first of these to the second.
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(600)];
 /// How often an idle handle looks at the clock, and how soon one collection may follow another.
 const IDLE_LOOK: Duration = Duration::from_secs(1);
 
@@ -27,120 +30,120 @@ pub(crate) struct Maintainer {
 }
 
 struct Shared {
-    chores: Chores,
-    agenda: Mutex<Agenda>,
+    tasks: Tasks,
+    queue: Mutex<Queue>,
     wake: Condvar,
 }
 
 #[derive(Default)]
-struct Agenda {
-    due: Due,
-    is_collection_put_off: bool,
+struct Queue {
+    due: BTreeSet<Task>,
+    /// Tasks that are due, and wait for a pause to end.
+    put_off: BTreeSet<Task>,
     has_committed: bool,
     is_closing: bool,
 }
 
-#[derive(Default, PartialEq)]
-struct Due {
-    tables: BTreeSet<ObjectId>,
-    checkpoint: bool,
-    collection: bool,
-}
-
-impl Due {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
-    fn add(&mut self, other: Self) {
-        self.tables.extend(other.tables);
-        self.checkpoint |= other.checkpoint;
-        self.collection |= other.collection;
-    }
+/// What came of an attempt at the tasks that were due.
+#[derive(Default)]
+struct Attempt {
+    /// The tasks that have yet to succeed.
+    unfinished: BTreeSet<Task>,
+    /// Whether another process had the lock, so that nothing was tried.
+    was_busy: bool,
+    /// Whether the work has set files free.
+    makes_collection_due: bool,
 }
 
 impl Maintainer {
     pub fn new(engine: Arc<Engine>) -> Self {
-        let shared = Shared { chores: Chores::new(engine), agenda: Mutex::default(), wake: Condvar::new() };
+        let shared = Shared { tasks: Tasks::new(engine), queue: Mutex::default(), wake: Condvar::new() };
         Self { shared: Arc::new(shared), thread: Mutex::default() }
     }
 
     /// Notes what a commit that changed these objects has made due.
     pub fn after_commit(&self, before: &State, after: &State, changed: &[ObjectId]) {
-        let chores = &self.shared.chores;
-        if !chores.engine.options.background {
+        let tasks = &self.shared.tasks;
+        if !tasks.engine.options.background {
             return;
         }
         let is_due = |id: &ObjectId| {
             after.rows(*id).is_some_and(|rows| may_be_due(before.rows(*id).map(Arc::as_ref), rows))
         };
-        let due = Due {
-            tables: changed.iter().copied().filter(is_due).collect(),
-            collection: is_collection_due(before, after, changed.iter().copied()),
-            checkpoint: chores.is_checkpoint_due(after, RUNNING_REPLAY_WEIGHT),
-        };
-        let mut agenda = self.shared.agenda.lock();
+        let mut due: Vec<_> = changed.iter().copied().filter(is_due).map(Task::Compaction).collect();
+        due.extend(is_collection_due(before, after, changed.iter().copied()).then_some(Task::Collection));
+        due.extend(tasks.is_checkpoint_due(after, RUNNING_REPLAY_WEIGHT).then_some(Task::Checkpoint));
+        let mut queue = self.shared.queue.lock();
         // Even with nothing due, a handle that has committed keeps an eye on the clock.
-        if std::mem::replace(&mut agenda.has_committed, true) && due.is_empty() {
+        if std::mem::replace(&mut queue.has_committed, true) && due.is_empty() {
             return;
         }
-        if agenda.due.is_empty() {
+        if queue.due.is_empty() {
             self.shared.wake.notify_one();
         }
-        agenda.due.add(due);
+        queue.due.extend(due);
         let mut thread = self.thread.lock();
         if thread.is_none() {
+            // A wait for a lock must not hold up the closing thread, which is the one that the user can interrupt.
+            let (shared, watched) = (Arc::clone(&self.shared), Arc::clone(&self.shared));
+            let serve = move || cancellable(move || watched.queue.lock().is_closing, || shared.serve());
             // With no thread to be had, the work waits for the handle to close.
-            let shared = Arc::clone(&self.shared);
-            *thread = std::thread::Builder::new()
-                .name("firn-maintain".to_owned())
-                .spawn(move || shared.serve())
-                .ok();
+            *thread = std::thread::Builder::new().name("firn-maintain".to_owned()).spawn(serve).ok();
         }
     }
 
     pub fn run_all(&self) -> Result<()> {
-        let chores = &self.shared.chores;
-        chores.patiently(|| {
-            let state = chores.engine.log.refresh()?;
-            state
-                .tables()
-                .try_for_each(|(table, _)| chores.compact(table, Effort::Full, || true).map(drop))?;
-            if chores.is_checkpoint_due(&chores.engine.log.known(), 0) {
-                chores.checkpoint()?;
-            }
-            collect(&chores.engine, false).map(drop)
-        })
+        let tasks = &self.shared.tasks;
+        let (locked, log) = (tasks.lock()?, &tasks.engine.log);
+        for (table, _) in log.refresh()?.tables() {
+            tasks.noted(&locked, Task::Compaction(table), tasks.compact(table, Effort::Full, || true))?;
+        }
+        let saved = if tasks.is_checkpoint_due(&log.known(), 0) { tasks.checkpoint() } else { Ok(()) };
+        tasks.noted(&locked, Task::Checkpoint, saved)?;
+        tasks.noted(&locked, Task::Collection, collect(&tasks.engine, false)).map(drop)
     }
 
     pub fn optimize(&self, table: ObjectId) -> Result<Compaction> {
-        self.shared.chores.patiently(|| self.shared.chores.compact(table, Effort::Full, || true))
+        let tasks = &self.shared.tasks;
+        let locked = tasks.lock()?;
+        tasks.noted(&locked, Task::Compaction(table), tasks.compact(table, Effort::Full, || true))
     }
 
     pub fn vacuum(&self) -> Result<Collection> {
-        self.shared.chores.patiently(|| collect(&self.shared.chores.engine, false))
+        let tasks = &self.shared.tasks;
+        let locked = tasks.lock()?;
+        tasks.noted(&locked, Task::Collection, collect(&tasks.engine, false))
     }
 
-    /// Stops the thread, and does what is still due.
+    pub fn failure(&self) -> Option<MaintenanceFailure> {
+        self.shared.tasks.failures.latest(&self.shared.tasks.engine)
+    }
+
+    pub fn own_failure(&self) -> Result<()> {
+        self.shared.tasks.engine.refuse_fork()?;
+        self.shared.tasks.failures.check_own(&self.shared.tasks.engine)
+    }
+
+    /// Stops the thread, and does what is still due. A second call does nothing.
     pub fn finish(&self) {
-        self.shared.agenda.lock().is_closing = true;
+        self.shared.queue.lock().is_closing = true;
         self.shared.wake.notify_one();
         let thread = self.thread.lock().take();
         drop(thread.map(JoinHandle::join));
-        let (due, has_committed) = {
-            let mut agenda = self.shared.agenda.lock();
-            agenda.due.collection |= agenda.is_collection_put_off;
-            (std::mem::take(&mut agenda.due), agenda.has_committed)
-        };
-        let chores = &self.shared.chores;
-        if has_committed
-            && (!due.is_empty()
-                || chores.is_checkpoint_due(&chores.engine.log.known(), CLOSING_REPLAY_WEIGHT))
+        let closing = Queue { is_closing: true, ..Queue::default() };
+        let Queue { mut due, put_off, has_committed, .. } =
+            std::mem::replace(&mut *self.shared.queue.lock(), closing);
+        let tasks = &self.shared.tasks;
+        due.extend(put_off);
+        if has_committed && tasks.is_checkpoint_due(&tasks.engine.log.known(), CLOSING_REPLAY_WEIGHT) {
+            due.insert(Task::Checkpoint);
+        }
+        // A folder that was moved or replaced is no longer this handle's to look after.
+        if !due.is_empty()
+            && tasks.engine.folder.check_in_place().is_ok()
+            && self.shared.attempt(due, &BTreeSet::new(), CLOSING_REPLAY_WEIGHT).makes_collection_due
         {
-            // What fails is due again after the next commit.
-            if let Ok(Some(true)) = self.shared.run(&due, CLOSING_REPLAY_WEIGHT) {
-                let _ = self.shared.run(&Due { collection: true, ..Due::default() }, CLOSING_REPLAY_WEIGHT);
-            }
+            self.shared.attempt([Task::Collection].into(), &BTreeSet::new(), CLOSING_REPLAY_WEIGHT);
         }
     }
 
@@ -152,58 +155,94 @@ impl Maintainer {
 
 impl Shared {
     fn serve(&self) {
-        let engine = &self.chores.engine;
-        let (mut agenda, mut collected_at) = (self.agenda.lock(), None::<Instant>);
-        let mut looked_at = engine.log.known().time;
-        while !agenda.is_closing {
-            let mut due = std::mem::take(&mut agenda.due);
-            if collected_at.is_some_and(|then| then.elapsed() < IDLE_LOOK) {
-                agenda.is_collection_put_off |= std::mem::take(&mut due.collection);
-            } else {
-                due.collection |= std::mem::take(&mut agenda.is_collection_put_off);
-            }
+        let engine = &self.tasks.engine;
+        let (mut queue, mut looked_at) = (self.queue.lock(), engine.log.known().time);
+        let (mut next_collection, mut next_retry) = (Instant::now(), Instant::now());
+        let (mut failed, mut retry_pause) = (BTreeSet::new(), RETRY_PAUSES[0]);
+        while !queue.is_closing && engine.folder.check_in_place().is_ok() {
+            // A task that keeps failing waits, and the others go on.
+            let now = Instant::now();
+            let mut pausing = if now < next_retry { failed.clone() } else { BTreeSet::new() };
+            pausing.extend((now < next_collection).then_some(Task::Collection));
+            let all = &std::mem::take(&mut queue.due) | &queue.put_off;
+            let due = &all - &pausing;
+            queue.put_off = &all & &pausing;
             if due.is_empty() {
-                self.wake.wait_for(&mut agenda, IDLE_LOOK);
+                self.wake.wait_for(&mut queue, IDLE_LOOK);
                 let now = engine.now(&engine.log.known());
-                agenda.due.collection |= is_later_hour(std::mem::replace(&mut looked_at, now), now);
+                if is_later_hour(std::mem::replace(&mut looked_at, now), now) {
+                    queue.due.insert(Task::Collection);
+                }
                 continue;
             }
-            let outcome =
-                parking_lot::MutexGuard::unlocked(&mut agenda, || self.run(&due, RUNNING_REPLAY_WEIGHT));
-            let pause = match outcome {
-                Ok(Some(more)) => {
-                    collected_at = due.collection.then(Instant::now).or(collected_at);
-                    agenda.due.collection |= more;
-                    continue;
-                }
-                Ok(None) => {
-                    agenda.due.add(due);
-                    PAUSE_WHEN_BUSY
-                }
-                Err(_) => PAUSE_AFTER_FAILURE,
-            };
-            self.wake.wait_while_for(&mut agenda, |agenda| !agenda.is_closing, pause);
+            let attempt = MutexGuard::unlocked(&mut queue, || {
+                self.attempt(due.clone(), &pausing, RUNNING_REPLAY_WEIGHT)
+            });
+            queue.due.extend(&attempt.unfinished);
+            if attempt.was_busy {
+                self.wake.wait_while_for(&mut queue, |queue| !queue.is_closing, PAUSE_WHEN_BUSY);
+                continue;
+            }
+            if due.contains(&Task::Collection) {
+                next_collection = Instant::now() + IDLE_LOOK;
+            }
+            if attempt.makes_collection_due {
+                queue.due.insert(Task::Collection);
+            }
+            failed = &(&failed - &due) | &attempt.unfinished;
+            if !attempt.unfinished.is_empty() {
+                next_retry = Instant::now() + retry_pause;
+                retry_pause = RETRY_PAUSES[1].min(retry_pause * 2);
+            } else if failed.is_empty() {
+                retry_pause = RETRY_PAUSES[0];
+            }
         }
     }
 
-    /// Says whether its own work has made a collection due. Gives `None` if another process is at work.
-    fn run(&self, due: &Due, replay_weight: u64) -> Result<Option<bool>> {
-        let (chores, log) = (&self.chores, &self.chores.engine.log);
-        chores.exclusively(false, || {
-            let before = log.known();
-            // Collecting comes first, since on a full disk the rest can't succeed without it.
-            let collected = due.collection.then(|| collect(&chores.engine, false));
-            // One table's damaged file mustn't keep the others, or the checkpoint, from being looked after.
-            let go_on = || !self.agenda.lock().is_closing;
-            let compacted: Vec<_> =
-                due.tables.iter().map(|table| chores.compact(*table, Effort::Due, go_on)).collect();
-            if chores.is_checkpoint_due(&log.known(), replay_weight) {
-                chores.checkpoint()?;
+    /// Runs the tasks that are due, and those that failed in any process unless they are `pausing`.
+    fn attempt(&self, mut due: BTreeSet<Task>, pausing: &BTreeSet<Task>, replay_weight: u64) -> Attempt {
+        let (tasks, engine) = (&self.tasks, &self.tasks.engine);
+        let locked = match try_lock(&engine.folder, layout::MAINTENANCE_LOCK) {
+            Ok(Some(locked)) => locked,
+            Ok(None) => return Attempt { unfinished: due, was_busy: true, ..Attempt::default() },
+            Err(error) => {
+                for task in &due {
+                    self.note(None, *task, Some(&error));
+                }
+                return Attempt { unfinished: due, ..Attempt::default() };
             }
-            compacted.into_iter().try_for_each(|compacted| compacted.map(drop))?;
-            collected.transpose()?;
-            let after = log.known();
-            Ok(!due.tables.is_empty() && is_collection_due(&before, &after, due.tables.iter().copied()))
-        })
+        };
+        let failed_before = failed_tasks(&locked);
+        due.extend(failed_before.iter().chain([&Task::Checkpoint]).filter(|task| !pausing.contains(task)));
+        let (before, mut attempt, mut compacted) = (engine.log.known(), Attempt::default(), Vec::new());
+        // Collecting comes first, since on a full disk the rest can't succeed without it. One table's damaged file
+        // mustn't keep the others, or the checkpoint, from being looked after.
+        for task in due {
+            let outcome = match task {
+                Task::Collection => collect(engine, false).map(drop),
+                Task::Compaction(table) => {
+                    compacted.push(table);
+                    tasks.compact(table, Effort::Due, || !self.queue.lock().is_closing).map(drop)
+                }
+                Task::Checkpoint if tasks.is_checkpoint_due(&engine.log.known(), replay_weight) => {
+                    tasks.checkpoint()
+                }
+                Task::Checkpoint if failed_before.contains(&task) => tasks.checkpoint(),
+                Task::Checkpoint => Ok(()),
+            };
+            self.note(Some(&locked), task, outcome.as_ref().err());
+            attempt.unfinished.extend(outcome.is_err().then_some(task));
+        }
+        attempt.makes_collection_due =
+            !compacted.is_empty() && is_collection_due(&before, &engine.log.known(), compacted.into_iter());
+        attempt
+    }
+
+    /// Notes the outcome of a task that no call waits for, so that the user hears of a failure.
+    fn note(&self, locked: Option<&Locked>, task: Task, error: Option<&Error>) {
+        let engine = &self.tasks.engine;
+        if let Some(failure) = self.tasks.failures.note(engine, locked, task, error) {
+            engine.options.listener.tell(&Notice::MaintenanceFailed(failure));
+        }
     }
 }

@@ -86,6 +86,10 @@ impl Shelf {
         }
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
+    }
+
     pub fn sync_names(&self) -> Result<()> {
         if self.remote.is_some() { Ok(()) } else { self.folder.sync_folder(layout::PARTITIONS) }
     }
@@ -152,7 +156,11 @@ impl Shelf {
             return Ok(());
         }
         match self.bucket()? {
-            Some(bucket) => self.named_all("remove files of", bucket.remove(ids)),
+            Some(bucket) => {
+                // What the log of a folder that has been moved or replaced doesn't need, its successor may.
+                self.folder.check_in_place()?;
+                self.named_all("remove files of", bucket.remove(ids))
+            }
             // One failure is no reason to leave the others.
             None => {
                 ids.iter().map(|id| self.folder.remove(&layout::partition(*id))).fold(Ok(()), Result::and)

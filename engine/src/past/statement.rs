@@ -7,6 +7,7 @@ use firndb_format::{Sequence, TransactionId};
 
 use crate::engine::Pin;
 use crate::error::code;
+use crate::state::State;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 const NUMBER_BITS: u32 = 23;
@@ -18,16 +19,29 @@ const NUMBER_BITS: u32 = 23;
 pub struct StatementId {
     snapshot: Sequence,
     has_written: bool,
-    /// Tells the statements of one transaction apart.
+    /// If it wrote, this tells the statements of one transaction apart. If not, it is the snapshot's [`history_mark`], or 0
+    /// in an ID that has none.
     number: u32,
     transaction: TransactionId,
+}
+
+/// Tells a state from the one that has as many commits after a restore from a backup. It is never 0.
+fn history_mark(state: &State) -> u32 {
+    let numbers = [state.time.0 as u64, state.end.segment.0, state.end.offset, state.next_row_id.0];
+    let hash = xxhash_rust::xxh3::xxh3_64(numbers.map(u64::to_le_bytes).as_flattened());
+    (hash % ((1 << NUMBER_BITS) - 1)) as u32 + 1
 }
 
 impl Snapshot {
     /// A new ID for a statement that read this snapshot and wrote nothing.
     pub fn statement_id(&self) -> Result<StatementId> {
         let transaction = TransactionId(self.pin.engine.folder.random()?);
-        Ok(StatementId { snapshot: self.pin.state.sequence, has_written: false, number: 0, transaction })
+        Ok(StatementId {
+            snapshot: self.pin.state.sequence,
+            has_written: false,
+            number: history_mark(&self.pin.state),
+            transaction,
+        })
     }
 }
 
@@ -36,11 +50,28 @@ impl StatementId {
         Self { snapshot, has_written: true, number: number % (1 << NUMBER_BITS), transaction }
     }
 
+    /// Whether the snapshot that it read is not this database's of that number. A statement that wrote needs no such check,
+    /// since its commit is found by its transaction's random ID.
+    fn read_another_history(self, pin: &Pin) -> Result<bool> {
+        if self.has_written || self.number == 0 {
+            return Ok(false);
+        }
+        if self.snapshot == pin.state.sequence {
+            return Ok(history_mark(&pin.state) != self.number);
+        }
+        match pin.engine.log.state_at(self.snapshot) {
+            Ok(state) => Ok(history_mark(&state) != self.number),
+            // The collector has removed that part of the log, so only a table that hasn't changed since can be read there.
+            Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     /// The commit that the statement is part of, or with `is_before` the one ahead of it; or else the last that it saw.
     pub(super) fn sequence(self, pin: &Pin, is_before: bool) -> Result<Sequence> {
-        if self.snapshot > pin.state.sequence {
+        if self.snapshot > pin.state.sequence || self.read_another_history(pin)? {
             let message = format!(
-                "Statement {self} not found: it is from another database, or later than this snapshot."
+                "Statement {self} not found: it is from another database, later than this snapshot, or undone by a restore."
             );
             return Err(Error::invalid(message).with_code(code::UNKNOWN_STATEMENT));
         }

@@ -67,7 +67,7 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
         false => engine.log.commit(move |state, _| {
             Ok(Proposed {
                 edits: expiry.edits(&seen.catalog, state),
-                may_use_reserve: true,
+                frees_space: true,
                 ..Proposed::default()
             })
         })?,
@@ -111,21 +111,29 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
         })
     };
     let indexes = indexes.iter().filter(is_unneeded).map(|name| format!("{}/{name}", layout::INDEXES));
-    let (old_log, kept_log) = split_log(engine, &latest, holdings.oldest_state, is_trial)?;
-    let others: Vec<_> = indexes.chain(old_log).collect();
+    let indexes: Vec<_> = indexes.collect();
 
     let bytes_of =
         |names: &[String]| names.iter().map(|name| engine.folder.length(name)).sum::<Result<u64>>();
-    report.log_bytes = bytes_of(&kept_log)?;
+    let remove = |names: &[String]| names.iter().try_for_each(|name| engine.folder.remove(name));
     report.bytes_freed =
-        bytes_of(&others)? + partitions.iter().map(|file| shelf.length(file)).sum::<Result<u64>>()?;
-    report.files_removed = (partitions.len() + others.len()) as u64;
+        bytes_of(&indexes)? + partitions.iter().map(|file| shelf.length(file)).sum::<Result<u64>>()?;
+    // Partitions go first, and are closed, since on a full disk the checkpoint that frees the log needs their room.
     if !is_trial {
         shelf.remove(&partitions.iter().map(|file| file.id).collect::<Vec<_>>())?;
-        others.iter().try_for_each(|name| engine.folder.remove(name))?;
+        remove(&indexes)?;
         crate::object_lock::remove_dropped_locks(engine)?;
     }
     engine.store.close(|id| !holdings.files.contains_key(&id));
+
+    let (old_log, kept_log) = split_log(engine, &latest, holdings.oldest_state, is_trial)?;
+    report.log_bytes = bytes_of(&kept_log)?;
+    report.bytes_freed += bytes_of(&old_log)?;
+    report.files_removed = (partitions.len() + indexes.len() + old_log.len()) as u64;
+    if !is_trial {
+        remove(&old_log)?;
+        engine.log.close_removed_segments();
+    }
     Ok(report)
 }
 
@@ -138,11 +146,14 @@ fn split_log(
 ) -> Result<(Vec<String>, Vec<String>)> {
     let (log, mut names) = (&engine.log, engine.log.checkpoints.list()?);
     let mut start = log.checkpoints.last_by(oldest)?;
-    // With no history to keep, a new checkpoint sets all but the last segment free. A full disk may have no room for it.
-    if oldest == latest.sequence
-        && start.end.segment < latest.end.segment
-        && (is_trial || log.checkpoints.save(latest).is_ok())
-    {
+    // With no history to keep, a new checkpoint sets all but the last segment free. On a full disk it takes the room
+    // of the spare segment.
+    let save = || {
+        log.checkpoints
+            .save(latest)
+            .or_else(|_| log.release_spare().and_then(|()| log.checkpoints.save(latest)))
+    };
+    if oldest == latest.sequence && start.end.segment < latest.end.segment && (is_trial || save().is_ok()) {
         names.push(CheckpointName { sequence: latest.sequence, time: latest.time });
         start = latest.clone();
     }

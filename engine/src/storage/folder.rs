@@ -97,6 +97,15 @@ impl Folder {
         self.named("create", "", self.storage.create_root())
     }
 
+    /// Binds this to the folder that has the file `name` now. Without that file, nothing is bound.
+    pub fn anchor(&self, name: &str) -> Result<()> {
+        self.unless_missing("open", name, self.storage.anchor(name)).map(drop)
+    }
+
+    pub fn check_in_place(&self) -> Result<()> {
+        self.storage.check_in_place().map_err(|error| Error::io("use", self.root(), &error))
+    }
+
     pub fn open_if_present(&self, name: &str, access: Access) -> Result<Option<OpenFile>> {
         let file = self.unless_missing("open", name, self.storage.open(name, access))?;
         Ok(file.map(|file| OpenFile { file, path: self.path(name), counters: Arc::clone(&self.counters) }))
@@ -185,6 +194,14 @@ impl OpenFile {
 
     pub fn length(&self) -> Result<u64> {
         self.named("read", self.file.length())
+    }
+
+    /// Fails if the file has lost its name, so that no other handle would see what is written to it.
+    pub fn check_linked(&self) -> Result<()> {
+        match self.named("read", self.file.is_linked())? {
+            true => Ok(()),
+            false => self.named("write", Err(super::out_of_place())),
+        }
     }
 
     /// Fills `buffer`, or as much of it as the file has, and gives that much back.

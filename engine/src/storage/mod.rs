@@ -4,6 +4,7 @@
 
 mod folder;
 mod local;
+mod lock_descriptors;
 mod watch;
 
 use std::path::Path;
@@ -15,6 +16,12 @@ use bytes::Bytes;
 pub use folder::IoStats;
 pub(crate) use folder::{Counters, Folder, OpenFile};
 pub use local::LocalStorage;
+pub use lock_descriptors::lock_descriptors;
+
+/// The failure of any call once the folder at the database's path is not the one that was opened.
+pub(crate) fn out_of_place() -> io::Error {
+    io::Error::other("the database's folder was moved, removed or replaced while it was open. Open it again")
+}
 
 /// How to open a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +42,14 @@ pub trait Storage: fmt::Debug + Send + Sync {
     fn root(&self) -> &Path;
     /// Makes the folder, durably, unless it exists.
     fn create_root(&self) -> io::Result<()>;
+    /// Makes every later call fail once the file `name`, at the folder's path, is not the one that is there now.
+    fn anchor(&self, _name: &str) -> io::Result<()> {
+        Ok(())
+    }
+    /// Fails if the [anchor](Self::anchor) has been moved, removed or replaced.
+    fn check_in_place(&self) -> io::Result<()> {
+        Ok(())
+    }
     /// Opens a file. Creating one also makes its subfolder.
     fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn File>>;
     /// The names in a folder.
@@ -55,6 +70,10 @@ pub trait Storage: fmt::Debug + Send + Sync {
 pub trait File: Send + Sync {
     /// Its length.
     fn length(&self) -> io::Result<u64>;
+    /// Whether it still has a name.
+    fn is_linked(&self) -> io::Result<bool> {
+        Ok(true)
+    }
     /// Fills `buffer`, or as much of it as the file has, and says how much that was.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// Writes all of `bytes`.

@@ -7,20 +7,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firndb_format::log::{
-    Body, Definition, Edit, NewVersion, Object, Partition, PartitionKey, Removal, RetiredFile, Retirement,
-    RowIds, TableChange,
+    Body, Definition, Edit, NewVersion, Object, Operations, Partition, PartitionKey, Removal, RetiredFile,
+    Retirement, RowIds, TableChange,
 };
 use firndb_format::{ObjectId, PartitionId, RowId, Version};
 use foldhash::HashSet;
+use parking_lot::Mutex;
 
-use super::conflicts::{Removed, TableWrite, settle_catalog};
+use super::conflicts::{Files, Removed, TableWrite, settle_catalog};
 use super::writer::INLINE_BYTES;
 use super::{Draft, OWN_COMMIT, Transaction};
 use crate::catalog::{Table, stream_of};
 use crate::changes::{changed_rows, in_row_id_order};
+use crate::engine::Pin;
 use crate::log::{Proposed, Slot};
 use crate::partitions::{Part, Placement, Sink};
-use crate::retention::expire_before_settings_change;
+use crate::retention::{Retention, expire_before_settings_change};
 use crate::state::{State, TableRows, live_rows};
 use crate::{Error, ErrorKind, Result, property};
 
@@ -28,8 +30,8 @@ impl Transaction {
     /// Makes the transaction durable and visible, all at once.
     ///
     /// It fails with [`ErrorKind::Conflict`], having written nothing, if a transaction that committed since
-    /// this one began changed one of the same rows, merged in one of the same keys, consumed one of the same
-    /// streams, or changed the definition of a table that this one wrote to.
+    /// this one began changed one of the same rows, merged one of the same keys, merged into or overwrote a table that
+    /// this one overwrote, consumed one of the same streams, or changed the definition of a table that this one wrote to.
     pub fn commit(mut self) -> Result<()> {
         self.move_offsets();
         if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
@@ -38,8 +40,9 @@ impl Transaction {
         }
         let (pin, engine) = (Arc::clone(&self.pin), self.database.engine());
         engine.refuse_fork()?;
-        let tables = self.pending.tables.iter().map(|(id, draft)| self.prepare(*id, draft));
-        let mut tables = tables.collect::<Result<Vec<_>>>()?;
+        let frees_space = self.frees_space();
+        let tables = self.pending.tables.iter().map(|(id, draft)| self.prepare(*id, draft, frees_space));
+        let tables = tables.collect::<Result<Vec<_>>>()?;
         let files: HashSet<PartitionId> = match pin.has_drafts() {
             true => tables
                 .iter()
@@ -51,18 +54,16 @@ impl Transaction {
         if !files.is_empty() {
             engine.store.shelf.sync_names()?;
         }
-        if tables.iter().any(TableWrite::can_meet_others) {
-            // What others have done so far is dealt with now, which leaves little to do under the lock.
-            let latest = engine.log.refresh()?;
-            tables.iter_mut().try_for_each(|table| table.rebase(engine, &latest))?;
-        }
-
         let objects =
             self.pending.objects.iter().filter_map(|id| self.state.catalog.get(*id).cloned()).collect();
-        let ready =
-            Ready { objects, tables, transaction: self.id, inserted_rows: self.pending.inserted_rows };
-        let settling = Arc::clone(&pin);
-        let outcome = engine.log.commit(move |state, slot| ready.settle(&settling, state, slot));
+        let ready = Ready {
+            objects,
+            tables,
+            transaction: self.id,
+            inserted_rows: self.pending.inserted_rows,
+            frees_space,
+        };
+        let outcome = ready.commit(&pin);
         if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             pin.keep_drafts(|id| files.contains(&id));
             self.end_permits();
@@ -73,7 +74,23 @@ impl Transaction {
         Ok(())
     }
 
-    /// One that stays only holds its files until its time is up.
+    /// Whether the commit adds nothing, and drops, truncates or changes a retention. On a full disk, such a commit may use
+    /// the room that the log sets aside.
+    fn frees_space(&self) -> bool {
+        let (before, after) = (&self.pin.state.catalog, &self.state.catalog);
+        let (objects, tables) = (&self.pending.objects, &self.pending.tables);
+        let adds = objects.iter().any(|id| before.get(*id).is_none())
+            || tables.values().any(|draft| !draft.added.is_empty());
+        let lets_go = |id: &ObjectId| {
+            after.get_live(*id).is_none()
+                || Retention::in_force(before, *id) != Retention::in_force(after, *id)
+        };
+        !adds
+            && (objects.iter().any(lets_go)
+                || tables.values().any(|draft| draft.operations.meets(Operations::TRUNCATE)))
+    }
+
+    /// Ends the timed leases of rows that others wrote. A failure is harmless: a leftover lease expires by itself.
     fn end_permits(&self) {
         self.permits.iter().for_each(|(lease, _)| drop(lease.end(&self.pin.engine.folder)));
     }
@@ -98,7 +115,7 @@ impl Transaction {
         }
     }
 
-    fn prepare(&self, id: ObjectId, draft: &Draft) -> Result<TableWrite> {
+    fn prepare(&self, id: ObjectId, draft: &Draft, frees_space: bool) -> Result<TableWrite> {
         let object =
             self.state.catalog.get(id).ok_or_else(|| Error::invalid("A table of the transaction is gone"))?;
         let (table, seen) = (Table::of(object, &self.state)?, self.pin.state.rows(id).cloned());
@@ -124,30 +141,45 @@ impl Transaction {
                 }
             }
         }
+        let old_images = match self.store_images(&table, &imaged, INLINE_BYTES) {
+            // With no room for a file, they go into the log, which has some set aside.
+            Err(error) if frees_space && error.kind() == ErrorKind::Io => {
+                self.store_images(&table, &imaged, usize::MAX)?
+            }
+            stored => stored?,
+        };
+        let lookups = self.pending.lookups.get(&id).cloned().unwrap_or_default();
         Ok(TableWrite {
             added: draft.added.iter().filter(|partition| matters(partition)).cloned().collect(),
-            old_images: self.store_images(&table, imaged)?,
+            old_images,
             is_dropped: !self.state.catalog.is_live(object),
             table,
             seen,
-            operations: draft.operations,
+            // Others must see that the table was emptied first, even if it had no row to lose.
+            operations: draft.operations | lookups.of_whole_table,
             counts: draft.counts,
-            merge_keys: draft.merge_keys.clone(),
+            lookups,
+            sought: None,
             counters: draft.counters.clone(),
             own_removed,
             removed,
         })
     }
 
-    fn store_images(&self, table: &Table, parts: Vec<Part>) -> Result<Vec<Arc<Partition>>> {
+    fn store_images(
+        &self,
+        table: &Table,
+        parts: &[Part],
+        inline_bytes: usize,
+    ) -> Result<Vec<Arc<Partition>>> {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
         // No key is ever looked up among old images.
         let mut table = table.clone();
         Arc::make_mut(&mut table.definition).key.clear();
-        let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(INLINE_BYTES));
-        for window in in_row_id_order(&self.pin.engine.store, parts) {
+        let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(inline_bytes));
+        for window in in_row_id_order(&self.pin.engine.store, parts.to_vec()) {
             let rows = window?.read(&self.pin.engine.store, table.columns(), &[])?;
             images.push(&rows.columns, &rows.ids)?;
         }
@@ -161,17 +193,54 @@ struct Ready {
     tables: Vec<TableWrite>,
     transaction: firndb_format::TransactionId,
     inserted_rows: u64,
+    frees_space: bool,
 }
 
 impl Ready {
-    fn settle(self, pin: &crate::engine::Pin, state: &State, slot: Slot) -> Result<Proposed> {
+    /// Checks the transaction before the lock, which leaves little to check under it. If that little takes partition
+    /// files, the lock is given up and they are read first. Each such round follows another's commit.
+    fn commit(mut self, pin: &Arc<Pin>) -> Result<Arc<State>> {
+        let (engine, mut files) = (&pin.engine, Files::Forbidden);
+        loop {
+            if self.tables.iter().any(TableWrite::can_meet_others) {
+                self.rebase(pin, &*engine.log.refresh()?, Files::Allowed)?;
+            }
+            let put_back = Arc::new(Mutex::new(None));
+            let (pin, unsettled) = (Arc::clone(pin), Arc::clone(&put_back));
+            let state = engine.log.commit(move |state, slot| {
+                if self.rebase(&pin, state, files)? {
+                    return self.settle(&pin, state, slot);
+                }
+                *unsettled.lock() = Some(self);
+                Ok(Proposed::default())
+            })?;
+            match put_back.lock().take() {
+                Some(ready) => self = ready,
+                None => return Ok(state),
+            }
+            // Local files are quick enough that a writer shouldn't lose its turn over them twice.
+            if !engine.store.shelf.is_remote() {
+                files = Files::Allowed;
+            }
+        }
+    }
+
+    fn rebase(&mut self, pin: &Pin, latest: &State, files: Files) -> Result<bool> {
+        for table in &mut self.tables {
+            if !table.rebase(&pin.engine, latest, files)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn settle(self, pin: &Pin, state: &State, slot: Slot) -> Result<Proposed> {
         let (puts, catalog) = settle_catalog(&self.objects, &pin.state.catalog, state, slot.sequence)?;
         let now = pin.engine.now(state);
         let mut edits = expire_before_settings_change(&pin.engine.log, state, &self.objects, &catalog, now)?;
         edits.extend(puts);
         for mut table in self.tables {
             table.check_exists(&catalog)?;
-            table.rebase(&pin.engine, state)?;
             let (id, counters) = (table.table.object.id, std::mem::take(&mut table.counters));
             edits.push(Edit::Change(Arc::new(table.into_change(state, slot))));
             edits.extend(counters.into_iter().map(|(column, given)| Edit::Count(id, column, given)));
@@ -180,7 +249,7 @@ impl Ready {
             edits,
             transaction: self.transaction,
             new_row_ids: self.inserted_rows,
-            may_use_reserve: false,
+            frees_space: self.frees_space,
         })
     }
 }

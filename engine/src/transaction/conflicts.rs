@@ -3,7 +3,8 @@
 //! | meanwhile, another commit | outcome |
 //! |---|---|
 //! | updated or deleted a row that this one did | conflict |
-//! | merged in a key that this one did | conflict |
+//! | merged or overwrote a key that this one's merges looked for | conflict |
+//! | merged, overwrote or truncated a table that this one overwrote, truncated or mirrored | conflict |
 //! | changed the table's definition; or anything of it, if this one changes the definition or restores it | conflict |
 //! | changed an object that this one changed, as by consuming the same stream | conflict |
 //! | took a name that this one gives, or dropped what it writes to | conflict |
@@ -13,16 +14,18 @@ use std::sync::Arc;
 
 use firndb_format::Sequence;
 use firndb_format::log::{
-    Column, Counts, Definition, Edit, LivePartition, Object, Operations, Partition, Removal, StreamDefinition,
+    Counts, Definition, Edit, LivePartition, Object, Operations, Partition, Removal, StreamDefinition,
+    TableChange,
 };
 use roaring::RoaringBitmap;
 
+use super::lookups::{Lookups, SoughtKeys, deciding_operations};
 use super::{OWN_COMMIT, with_tracking};
 use crate::catalog::{Table, stream_of};
 use crate::changes::{Versions, has_lost_changes};
 use crate::engine::Engine;
-use crate::partitions::{Fetch, Part, batched};
-use crate::read::{KeySet, locate, lookup};
+use crate::partitions::{Fetch, Part};
+use crate::read::locate;
 use crate::state::{Catalog, State, TableRows};
 use crate::{Error, ObjectKind, Result};
 
@@ -101,7 +104,9 @@ pub(super) struct TableWrite {
     pub is_dropped: bool,
     pub operations: Operations,
     pub counts: Counts,
-    pub merge_keys: Vec<Vec<Column>>,
+    pub lookups: Lookups,
+    /// The keys of `lookups`, gathered when another merge is first met.
+    pub sought: Option<SoughtKeys>,
     pub counters: super::counters::OwnCounters,
     pub added: Vec<Arc<Partition>>,
     /// Positions in `added`.
@@ -118,10 +123,29 @@ pub(super) struct Removed {
     pub has_images: bool,
 }
 
+impl Removed {
+    /// Those of the positions that no longer hold a row of the table.
+    fn gone_from(&self, rows: &TableRows) -> RoaringBitmap {
+        match rows.get(self.partition.key()) {
+            None => self.positions.clone(),
+            Some(live) => {
+                live.deleted.as_deref().map(|deleted| &self.positions & deleted).unwrap_or_default()
+            }
+        }
+    }
+}
+
+/// Whether a check may read partition files. Under the write lock, that would make every writer wait for a disk or a bucket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Files {
+    Allowed,
+    Forbidden,
+}
+
 impl TableWrite {
-    /// Whether checking it may take more than a glance.
+    /// Whether this write can conflict with another over rows or keys, and so should be rebased before the lock.
     pub fn can_meet_others(&self) -> bool {
-        !(self.removed.is_empty() && self.merge_keys.is_empty())
+        !(self.removed.is_empty() && self.lookups.is_empty())
     }
 
     fn conflict(&self, deed: &str) -> Error {
@@ -136,17 +160,18 @@ impl TableWrite {
         }
     }
 
-    /// Makes the write apply to `latest`, or says why it can't.
-    pub fn rebase(&mut self, engine: &Engine, latest: &State) -> Result<()> {
-        let Some(seen) = self.seen.as_ref().map(|seen| (seen.head.latest.sequence, seen.head.maintained_at))
+    /// Makes the write apply to `latest`, or says why it can't. Gives false, with the write as it was, if that takes files
+    /// which are forbidden.
+    pub fn rebase(&mut self, engine: &Engine, latest: &State, files: Files) -> Result<bool> {
+        let Some((since, maintained_at)) =
+            self.seen.as_ref().map(|seen| (seen.head.latest.sequence, seen.head.maintained_at))
         else {
-            return Ok(());
+            return Ok(true);
         };
         let rows = latest.rows(self.table.object.id).ok_or_else(|| self.conflict("dropped"))?;
-        if seen == (rows.head.latest.sequence, rows.head.maintained_at) {
-            return Ok(());
+        if (since, maintained_at) == (rows.head.latest.sequence, rows.head.maintained_at) {
+            return Ok(true);
         }
-        let (since, _) = seen;
         if rows.head.defined_at > since {
             return Err(self.conflict("changed the definition of"));
         }
@@ -154,74 +179,85 @@ impl TableWrite {
         {
             return Err(self.conflict("wrote to"));
         }
-        if rows.head.latest.totals.last_insert > since {
-            self.check_keys(engine, rows, since)?;
-        }
-        let is_taken = |removed: &Removed| {
-            let deleted = rows.get(removed.partition.key()).and_then(|live| live.deleted.as_ref());
-            deleted.is_some_and(|deleted| !deleted.is_disjoint(&removed.positions))
-        };
-        if self.removed.iter().any(is_taken) {
+        let has_lost_rows = self.removed.iter().any(|removed| !removed.gone_from(rows).is_empty());
+        if has_lost_rows && rows.head.maintained_at == maintained_at {
             return Err(self.conflict("changed the same rows of"));
         }
-        self.follow_moved_rows(engine, rows, since)?;
+        if (has_lost_rows && files == Files::Forbidden) || !self.check_lookups(engine, rows, since, files)? {
+            return Ok(false);
+        }
+        if has_lost_rows {
+            self.follow_moved_rows(engine, rows, since)?;
+        }
         self.seen = Some(Arc::clone(rows));
-        Ok(())
+        Ok(true)
     }
 
-    /// The partitions that others added to the table since, in versions that pass `wanted`.
-    fn added_since(
+    /// What others have done to the table since.
+    fn changes_since(
         &self,
         engine: &Engine,
         rows: &TableRows,
         since: Sequence,
-        wanted: impl Fn(Operations, &Partition) -> bool,
-    ) -> Result<Vec<LivePartition>> {
+    ) -> Result<Vec<Arc<TableChange>>> {
         let versions = Versions::new(&engine.log, self.table.object.id, &rows.head);
-        let mut added = Vec::new();
-        for entry in versions.back_from(versions.since(since)?, since) {
-            let entry = entry?;
-            let is_wanted =
-                |partition: &&Arc<Partition>| entry.version().any(|v| wanted(v.operations, partition));
-            let partitions = entry.change.added.iter().filter(is_wanted).cloned();
-            added.extend(partitions.map(|partition| LivePartition { partition, deleted: None }));
-        }
-        Ok(added)
+        versions.back_from(versions.since(since)?, since).map(|entry| Ok(entry?.change)).collect()
     }
 
-    fn check_keys(&self, engine: &Engine, rows: &TableRows, since: Sequence) -> Result<()> {
-        if self.merge_keys.is_empty() {
-            return Ok(());
+    /// Fails if another has changed what a merge or an overwrite decided by. Gives false if only files can tell.
+    fn check_lookups(
+        &mut self,
+        engine: &Engine,
+        rows: &TableRows,
+        since: Sequence,
+        files: Files,
+    ) -> Result<bool> {
+        if self.lookups.is_empty() {
+            return Ok(true);
         }
-        let is_merged_in = |operations: Operations, added: &Partition| {
-            added.is_fresh() && operations.meets(Operations::MERGE)
+        let mut rivals = self.changes_since(engine, rows, since)?;
+        rivals.retain(|change| {
+            change.version.iter().any(|version| version.operations.meets(deciding_operations()))
+        });
+        if rivals.is_empty() {
+            return Ok(true);
+        }
+        if self.lookups.covers_whole_table() {
+            return Err(self.conflict("merged into or replaced the rows of"));
+        }
+        let theirs: Vec<_> = rivals.iter().flat_map(|change| self.lookups.rows_at_stake(change)).collect();
+        let unread = if self.sought.is_none() { self.added.as_slice() } else { &[] };
+        let mut to_read = theirs.iter().map(|part| &part.partition).chain(unread);
+        if files == Files::Forbidden && !to_read.all(|partition| partition.is_inline()) {
+            return Ok(false);
+        }
+        let sought = match self.sought.take() {
+            Some(sought) => sought,
+            None => self.lookups.gather(&engine.store, &self.added)?,
         };
-        let theirs = self.added_since(engine, rows, since, is_merged_in)?;
-        let ours = self.added.iter().filter(|added| added.is_fresh() && !theirs.is_empty());
-        for parts in batched(ours.cloned().map(Part::whole).map(Ok)) {
-            let parts = parts?;
-            let fetch = Fetch::new(&engine.store, &parts)?;
-            for key in &self.merge_keys {
-                if !lookup(&engine.store, theirs.iter(), key, &KeySet::new(fetch.columns(key)?)?)?
-                    .parts
-                    .is_empty()
-                {
-                    return Err(self.conflict("merged one of the same keys into"));
-                }
+        if self.sought.insert(sought).are_among(&engine.store, theirs)? {
+            return Err(self.conflict("merged one of the same keys into"));
+        }
+        Ok(true)
+    }
+
+    /// Rows that have left their positions were deleted or updated by others, or moved by maintenance, which may take a
+    /// whole partition or a few of its rows. They may be removed from where they are now, if they are still there and no
+    /// one has given them new values on the way.
+    fn follow_moved_rows(&mut self, engine: &Engine, rows: &TableRows, since: Sequence) -> Result<()> {
+        let mut moved = Vec::new();
+        for removed in &mut self.removed {
+            let positions = removed.gone_from(rows);
+            if !positions.is_empty() {
+                removed.positions -= &positions;
+                moved.push(Removed { partition: Arc::clone(&removed.partition), positions, ..*removed });
             }
         }
-        Ok(())
-    }
-
-    /// A partition that is gone was emptied by others or folded by maintenance. Its rows may be removed from
-    /// where they are now, if they are still there and no one has given them new values on the way.
-    fn follow_moved_rows(&mut self, engine: &Engine, rows: &TableRows, since: Sequence) -> Result<()> {
-        let moved: Vec<_> =
-            self.removed.extract_if(.., |removed| rows.get(removed.partition.key()).is_none()).collect();
-        if moved.is_empty() {
-            return Ok(());
-        }
-        let updated = self.added_since(engine, rows, since, |_, added| !added.is_fresh())?;
+        self.removed.retain(|removed| !removed.positions.is_empty());
+        let updated: Vec<_> = (self.changes_since(engine, rows, since)?.iter())
+            .flat_map(|change| change.added.iter().filter(|added| !added.is_fresh()).cloned())
+            .map(|partition| LivePartition { partition, deleted: None })
+            .collect();
         for Removed { partition, positions, has_images } in moved {
             let ids =
                 Fetch::new(&engine.store, &[Part::of(Arc::clone(&partition), &positions)])?.row_ids()?;

@@ -21,7 +21,8 @@ use crate::{Error, IntoBatch, Name, Result};
 
 /// Merging by key. Keys match if they are not distinct: NULL matches NULL.
 ///
-/// Two transactions that merge in the same new key conflict, so that only one inserts it.
+/// Two transactions that merge the same key conflict, so that only one inserts it. A mirror conflicts with any merge or
+/// overwrite that committed before it.
 impl Transaction {
     /// Updates the rows whose key is among `rows`, and inserts the rest of `rows`. A column that they lack
     /// keeps its value in an update. It fails if `rows` has a key twice.
@@ -66,6 +67,9 @@ impl Transaction {
             let mut writer = tx.writer(&before)?;
             merge.delete_unmatched(&mut writer)?;
             counts += tx.finish(writer, Operations::MERGE, None)?;
+            if merge.left_alone.is_some() {
+                tx.note_whole_table(before.object.id, Operations::MERGE);
+            }
             Ok(counts)
         })
     }

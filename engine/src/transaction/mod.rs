@@ -8,6 +8,7 @@ mod claims;
 mod commit;
 mod conflicts;
 mod counters;
+mod lookups;
 mod merge;
 mod restore;
 mod statements;
@@ -18,7 +19,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use firndb_format::log::{Column, Counts, Object, Operations, Partition, PartitionKey, StreamDefinition};
+use firndb_format::log::{Counts, Object, Operations, Partition, PartitionKey, StreamDefinition};
 use firndb_format::{ObjectId, RowId, Sequence, Timestamp, TransactionId};
 use roaring::RoaringBitmap;
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync, VectorSync};
@@ -57,6 +58,8 @@ struct Pending {
     /// The catalog objects that it created or changed.
     objects: RedBlackTreeSetSync<ObjectId>,
     tables: RedBlackTreeMapSync<ObjectId, Draft>,
+    /// What its merges and overwrites decided by, also in tables that it has yet to change.
+    lookups: RedBlackTreeMapSync<ObjectId, lookups::Lookups>,
     /// The new offsets of the streams that it consumed.
     offsets: RedBlackTreeMapSync<ObjectId, Sequence>,
     inserted_rows: u64,
@@ -70,8 +73,6 @@ struct Draft {
     counts: Counts,
     added: VectorSync<Arc<Partition>>,
     removed: RedBlackTreeMapSync<PartitionKey, (Arc<Partition>, RoaringBitmap)>,
-    /// The keys under which merges inserted rows.
-    merge_keys: Vec<Vec<Column>>,
     origins: apply::Origins,
     counters: counters::OwnCounters,
     /// Whether a new stream starts after these writes, so that there can be no more.
@@ -87,7 +88,11 @@ impl Transaction {
     /// Runs several calls as one statement: if `work` fails, all of them are undone.
     pub fn atomically<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let saved = (Arc::clone(&self.view.state), self.pending.clone());
-        work(self).inspect_err(|_| (self.view.state, self.pending) = saved)
+        let outcome = work(self);
+        if outcome.is_err() {
+            (self.view.state, self.pending) = saved;
+        }
+        outcome
     }
 
     /// A new ID for a statement that has just run in this transaction. If the transaction has written anything so

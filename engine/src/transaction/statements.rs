@@ -7,6 +7,7 @@ use firndb_format::RowId;
 use firndb_format::log::{Counts, Operations};
 
 use super::Transaction;
+use super::lookups::hashes_of_given;
 use super::writer::{TableWriter, changed_twice};
 use crate::catalog::Table;
 use crate::conform::Given;
@@ -24,6 +25,9 @@ pub enum RowEdit {
     Update(UInt64Array, RecordBatch),
     /// Deletes the rows with these IDs.
     Delete(UInt64Array),
+    /// Says that the merge looked for these values of its key, whatever it did then: one for each row of its join. The
+    /// columns have the key's names, and any types that can be cast to the key's.
+    LookedUp(RecordBatch),
 }
 
 /// Writing rows.
@@ -40,7 +44,7 @@ impl Transaction {
         self.statement(&table.into(), Operations::INSERT, |writer, _| insert_all(writer, rows))
     }
 
-    /// Deletes every row and inserts these.
+    /// Deletes every row and inserts these. Of two that overlap, the later conflicts.
     pub fn overwrite(
         &mut self,
         table: impl Into<Name>,
@@ -91,8 +95,9 @@ impl Transaction {
     /// Inserts, updates and deletes rows by their IDs, as one statement. It fails if an ID is not in the table,
     /// or if a row would be updated twice, or both updated and deleted.
     ///
-    /// If the inserts were decided by finding no row with their key, name the key: the commit then conflicts
-    /// with any other merge that inserts one of the same keys.
+    /// If the edits were decided by looking rows up, name the key: the commit then conflicts with any other merge that
+    /// writes one of the keys that this one wrote or [looked up](RowEdit::LookedUp). An empty key stands for a match that no
+    /// columns describe, which conflicts with every other merge.
     pub fn edit_rows(
         &mut self,
         table: impl Into<Name>,
@@ -103,7 +108,7 @@ impl Transaction {
         let key = merge_key.filter(|key| !key.is_empty()).map(|key| table.key(key)).transpose()?;
         self.atomically(|tx| {
             let (mut writer, store) = (tx.writer(&table)?, &tx.pin.engine.store);
-            let mut operations = Operations::default();
+            let (mut operations, mut looked_up) = (Operations::default(), Vec::new());
             for edit in edits {
                 operations |= match edit? {
                     RowEdit::Insert(rows) => insert_all(&mut writer, [rows]).map(|()| Operations::INSERT)?,
@@ -119,13 +124,29 @@ impl Transaction {
                         writer.update(&found.parts, &Given::of(&values, &table)?.take(&found.answers)?)?;
                         Operations::UPDATE
                     }
+                    RowEdit::LookedUp(keys) => {
+                        let key = key
+                            .as_deref()
+                            .ok_or_else(|| Error::invalid("Only a merge with a key looks rows up"))?;
+                        looked_up.extend(hashes_of_given(&table, key, &keys)?);
+                        Operations::MERGE
+                    }
                 };
             }
-            tx.finish(
-                writer,
-                if merge_key.is_some() { Operations::MERGE } else { operations },
-                key.as_deref(),
-            )
+            if merge_key.is_none() {
+                return tx.finish(writer, operations, None);
+            }
+            let counts = tx.finish(writer, Operations::MERGE, None)?;
+            tx.edit_lookups(table.object.id, |lookups| match &key {
+                None => lookups.of_whole_table |= Operations::MERGE,
+                Some(key) => {
+                    if looked_up.len() as u64 > counts.inserted + counts.updated + counts.deleted {
+                        lookups.note_rows_left_alone();
+                    }
+                    lookups.note_key(key, looked_up);
+                }
+            });
+            Ok(counts)
         })
     }
 
@@ -137,7 +158,12 @@ impl Transaction {
     ) -> Result<Counts> {
         let mut writer = self.writer(&self.target(table)?)?;
         work(&mut writer, &self.pin.engine.store)?;
-        self.atomically(|tx| tx.finish(writer, operation, None))
+        let id = writer.table.object.id;
+        let counts = self.atomically(|tx| tx.finish(writer, operation, None))?;
+        if operation.meets(Operations::OVERWRITE | Operations::TRUNCATE) {
+            self.note_whole_table(id, operation);
+        }
+        Ok(counts)
     }
 }
 

@@ -176,8 +176,8 @@ impl Transaction {
         })
     }
 
-    /// Makes a writer's work part of the transaction. `merge_key` is the key that its inserted rows were
-    /// found to lack, if they were.
+    /// Makes a writer's work part of the transaction. `merge_key` is the key by which its rows were looked for, if
+    /// they were.
     pub(super) fn finish(
         &mut self,
         writer: TableWriter,
@@ -199,10 +199,10 @@ impl Transaction {
             draft.operations |= operations;
             draft.counts += counts;
             draft.counters = counters;
-            let new_key = merge_key
-                .filter(|key| counts.inserted > 0 && !draft.merge_keys.iter().any(|known| known == key));
-            draft.merge_keys.extend(new_key.map(<[Column]>::to_vec));
         });
+        if let Some(key) = merge_key {
+            self.edit_lookups(table.object.id, |lookups| lookups.note_key(key, Vec::new()));
+        }
         Ok(counts)
     }
 

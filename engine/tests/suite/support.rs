@@ -143,12 +143,13 @@ impl Deref for Fixture {
     }
 }
 
-/// The files in one of a database's folders.
+/// The files in one of a database's folders, but for the spare segment, which holds nothing.
 pub fn files(database: &Path, folder: &str) -> Vec<PathBuf> {
     std::fs::read_dir(database.join(folder))
         .into_iter()
         .flatten()
         .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with("log/spare"))
         .collect()
 }
 

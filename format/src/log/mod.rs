@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod commit;
+mod failures;
 mod markers;
 mod objects;
 mod record;
@@ -14,6 +15,7 @@ pub use checkpoint::{Checkpoint, SavedTable};
 pub use commit::{
     Commit, Counts, Edit, NewVersion, Operations, Removal, RetiredFile, Retirement, TableChange,
 };
+pub use failures::{FAILURES_BYTES, Failure};
 pub use markers::{CheckpointName, Head, Identity, Lease, SEGMENT_HEADER_BYTES, SegmentId};
 pub(crate) use markers::{seal, unseal};
 pub use objects::{Column, Definition, Object, StreamDefinition, TableDefinition};

@@ -45,6 +45,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn of(stage: &ObjectInfo) -> io::Result<Self> {
+        stage.snapshot().check_folder().map_err(io::Error::other)?;
         let real = |path: &Path| real(&std::path::absolute(path)?);
         let given = stage.text().filter(|path| !path.is_empty());
         Ok(Self {

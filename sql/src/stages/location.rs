@@ -174,6 +174,7 @@ impl Location {
     }
 
     pub(super) fn lock_for_changes(&self) -> Result<Option<ChangeLock>> {
+        self.stage.snapshot().check_folder()?;
         let Store::Local(folder) = &self.store else { return Ok(None) };
         folder.lock_for_changes().map_err(|error| failure(&self.stage, "Can't lock the files", error))
     }

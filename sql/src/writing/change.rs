@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::ast::{self, FromTable, TableWithJoins, UpdateTab
 use firndb::{RowEdit, Transaction};
 use roaring::RoaringTreemap;
 
+use super::merge_key::{KeyColumn, MergeKey};
 use super::target::{Assigned, Target};
 use crate::binder::{Binder, Relation, refuse_clauses};
 use crate::session::Session;
@@ -21,6 +22,8 @@ pub(super) enum Action {
     Insert,
     Update,
     Delete,
+    /// Nothing. The row only tells which key a merge looked for.
+    Leave,
 }
 
 pub(super) struct Clause {
@@ -35,14 +38,19 @@ pub(super) enum Kind {
         is_joined: bool,
     },
     Delete,
-    /// `key` is the columns of the table that ON compares for equality.
     Merge {
-        key: Vec<String>,
+        key: MergeKey,
     },
 }
 
+impl Kind {
+    fn key(&self) -> &[KeyColumn] {
+        if let Self::Merge { key } = self { &key.0 } else { &[] }
+    }
+}
+
 pub(super) struct Change {
-    /// Its columns are the row's ID, the clause's index, and then the values.
+    /// Its columns are the row's ID, the clause's index, the values, and last those of a merge's key.
     pub plan: LogicalPlan,
     target: Target,
     kind: Kind,
@@ -132,6 +140,7 @@ impl Change {
         let exprs = [row_id, chosen]
             .into_iter()
             .chain(values)
+            .chain(kind.key().iter().map(|key| key.value.clone()))
             .map(|expr| expr.alias(binder.fresh("new").name))
             .collect();
         let plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(rows.plan))?);
@@ -158,11 +167,8 @@ impl Change {
             edits(batch)
                 .map_or_else(|error| vec![Err(error.into())], |edits| edits.into_iter().map(Ok).collect())
         });
-        let key: Option<Vec<&str>> = if let Kind::Merge { key } = &self.kind {
-            Some(key.iter().map(String::as_str).collect())
-        } else {
-            None
-        };
+        let names = self.kind.key().iter().map(|key| self.target.field(key.column).name().as_str());
+        let key: Option<Vec<&str>> = matches!(self.kind, Kind::Merge { .. }).then(|| names.collect());
         let counts = transaction.edit_rows(&self.target.name, key.as_deref(), edits)?;
 
         let all = [
@@ -181,6 +187,13 @@ impl Change {
 
     fn edits(&self, batch: &RecordBatch) -> Result<Vec<RowEdit>> {
         let mut edits = Vec::new();
+        if let Kind::Merge { key } = &self.kind
+            && !key.0.is_empty()
+        {
+            let places = key.0.iter().map(|key| key.column).zip(batch.num_columns() - key.0.len()..);
+            edits
+                .extend(key.sought_by(self.target.batch(batch, places)?)?.into_iter().map(RowEdit::LookedUp));
+        }
         for ((action, places), index) in self.clauses.iter().zip(0..) {
             let rows = filter_record_batch(
                 batch,
@@ -190,11 +203,13 @@ impl Change {
                 rows.column(0).as_primitive::<UInt64Type>().clone(),
                 self.target.batch(&rows, places.iter().copied())?,
             );
-            edits.extend((rows.num_rows() > 0).then(|| match action {
+            edits.push(match action {
+                _ if rows.num_rows() == 0 => continue,
                 Action::Insert => RowEdit::Insert(values),
                 Action::Update => RowEdit::Update(ids, values),
                 Action::Delete => RowEdit::Delete(ids),
-            }));
+                Action::Leave => continue,
+            });
         }
         Ok(edits)
     }

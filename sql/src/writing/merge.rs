@@ -1,11 +1,10 @@
 //! MERGE: the source joined with the table, as loosely as its clauses need.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, Operator, lit};
+use datafusion::logical_expr::{JoinType, lit};
 use datafusion::sql::sqlparser::ast::{self, MergeAction, MergeClauseKind, MergeInsertKind, MergeUpdateKind};
 
 use super::change::{Action, Change, Clause, Kind};
+use super::merge_key::MergeKey;
 use super::target::{Assigned, Target};
 use crate::binder::{Attribute, Binder, Found, Visibility, best_match, refuse_clauses, unknown_column};
 use crate::{Error, Result};
@@ -55,13 +54,17 @@ impl Change {
             });
             clauses.push(bound.map_err(|error| error.at(clause.when_token.0.span.start))?);
         }
-        let kind = match (keeps_source, keeps_target) {
+        // A merge that acts on the table's unmatched rows depends on all of them, and so has no key.
+        let key = if keeps_target { MergeKey::default() } else { MergeKey::of(&on, &own, keeps_source) };
+        if !key.0.is_empty() {
+            clauses.push(Clause { applies: lit(true), action: Action::Leave, values: Vec::new() });
+        }
+        let kind = match (keeps_source || !key.0.is_empty(), keeps_target) {
             (false, false) => JoinType::Inner,
             (true, false) => JoinType::Left,
             (false, true) => JoinType::Right,
             (true, true) => JoinType::Full,
         };
-        let key = key_of(&on, &own, &target);
         let joined = binder.join_where(source, kind, rows, on)?;
         Self::new(binder, target, Kind::Merge { key }, joined.plan, row_id, clauses)
     }
@@ -115,26 +118,4 @@ fn by_name(binder: &Binder, target: &Target, source: &[Attribute]) -> Result<Ass
     };
     let values = target.schema.fields().iter().map(value).collect::<Result<Vec<_>>>()?;
     target.assign(0..values.len(), values, &binder.context)
-}
-
-/// The table's columns that ON tests for equality with the source.
-fn key_of(on: &Expr, own: &[Attribute], target: &Target) -> Vec<String> {
-    let mut key = Vec::new();
-    for term in split_conjunction(on) {
-        let Expr::BinaryExpr(BinaryExpr { op: Operator::Eq | Operator::IsNotDistinctFrom, .. }) = term else {
-            continue;
-        };
-        let (mut columns, mut reads_source) = (Vec::new(), false);
-        let _ = term.apply(|expr| {
-            match own.iter().position(|attribute| attribute.value.expr == *expr) {
-                Some(column) => columns.push(target.field(column).name().clone()),
-                None => reads_source |= matches!(expr, Expr::Column(_)),
-            }
-            Ok(TreeNodeRecursion::Continue)
-        });
-        key.extend(columns.into_iter().filter(|_| reads_source));
-    }
-    key.sort();
-    key.dedup();
-    key
 }

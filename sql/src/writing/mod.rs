@@ -3,6 +3,7 @@
 mod change;
 mod insert;
 mod merge;
+mod merge_key;
 mod target;
 
 use std::sync::Arc;

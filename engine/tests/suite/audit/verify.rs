@@ -1,6 +1,6 @@
 //! Verify finds damage and says where it is.
 
-use firndb::{ErrorKind, verify};
+use firndb::{ErrorKind, ObjectKind, property, verify};
 
 use super::*;
 
@@ -90,4 +90,40 @@ fn a_flip_in_a_checkpoint_or_an_index_is_found_and_costs_no_table() {
     assert_found(&db, &file, (0..length(&file)).step_by(scaled(23, 1)), u64::MAX, false);
     let file = only_file(db.path(), "indexes");
     assert_found(&db, &file, (0..length(&file)).step_by(scaled(397, 97)), 512, false);
+}
+
+#[test]
+fn a_table_that_was_dropped_and_collected_is_no_damage() {
+    let db = sample();
+    db.commit(|tx| {
+        tx.create_table("gone", &many(0..1).schema())?;
+        tx.set_property(ObjectKind::Table, "gone", property::RETENTION_DAYS, Some("0"))?;
+        tx.append("gone", [pairs((0..2000).map(|id| (id, format!("{id:040}"))))])
+    });
+    db.commit(|tx| tx.drop_object(ObjectKind::Table, "gone"));
+    assert!(db.vacuum().unwrap().files_removed > 0);
+    let found = verify(db.path()).unwrap();
+    assert!(found.damage.is_empty() && found.unchecked.is_empty(), "{found:?}");
+}
+
+#[test]
+fn an_index_that_a_power_cut_left_unfinished_is_no_damage() {
+    let db = sample();
+    let file = only_file(db.path(), "indexes");
+    let whole = fs::read(&file).unwrap();
+    for left in [Vec::new(), whole[..4096].to_vec(), [&whole[..512], &[0; 512], &whole[1024..]].concat()] {
+        fs::write(&file, left).unwrap();
+        let found = verify(db.path()).unwrap();
+        assert!(found.damage.is_empty() && found.unchecked[0].contains(".keys"), "{found:?}");
+    }
+}
+
+#[test]
+fn a_file_that_it_may_not_open_is_a_failure_and_no_damage() {
+    let db = sample();
+    let file = files(db.path(), "partitions").remove(0);
+    // Permissions don't hold root back, and a link to itself holds everyone.
+    fs::remove_file(&file).and_then(|()| std::os::unix::fs::symlink(&file, &file)).unwrap();
+    let error = verify(db.path()).unwrap_err();
+    assert!(error.kind() == ErrorKind::Io && error.to_string().contains(file.to_str().unwrap()), "{error}");
 }

@@ -83,12 +83,12 @@ fn a_power_cut_anywhere_in_a_collection_loses_nothing() {
     db.write(|tx| tx.create_table("filler", &wide(1).schema())).unwrap();
     (0..12)
         .for_each(|round| _ = db.write(|tx| tx.overwrite("filler", [pairs([(1, noise(round))])])).unwrap());
-    assert!(disk.names("log/").len() > 1);
+    assert!(disk.names("log/0").len() > 1);
     for (image, seed) in disk.film(|| drop(db.vacuum().unwrap())).iter().zip(0..) {
         let disk = image.cut_power(seed);
         let db = open(&disk).unwrap();
         db.vacuum().unwrap();
         assert_eq!((partitions(&disk), table(&db.snapshot().unwrap(), "t")), (1, "2w".into()));
-        assert_eq!(disk.names("log/").len(), 1);
+        assert_eq!(disk.names("log/0").len(), 1);
     }
 }

@@ -149,6 +149,10 @@ impl Image {
         disk
     }
 
+    fn used_bytes(&self) -> usize {
+        self.names.values().map(|inode| self.inodes[*inode].cached.len()).sum()
+    }
+
     fn find(&self, name: &str) -> io::Result<usize> {
         self.names.get(name).copied().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
@@ -172,6 +176,8 @@ impl Image {
 
 type Trigger = Box<dyn FnMut(usize, &Call) -> bool + Send>;
 
+type Hook = Box<dyn FnMut(&Call) -> bool + Send>;
+
 struct Machine {
     image: Image,
     rng: StdRng,
@@ -179,8 +185,11 @@ struct Machine {
     /// The image before each call, while filming.
     film: Option<Vec<Image>>,
     planned: Option<(Trigger, Fault)>,
+    hook: Option<Hook>,
     is_dead: bool,
     is_full: bool,
+    /// The most bytes that the named files may have together.
+    capacity: usize,
     holds_syncs: bool,
     open_files: usize,
     /// Which open file has each inode's lock.
@@ -200,6 +209,8 @@ impl Disk {
             planned: None,
             is_dead: false,
             is_full: false,
+            capacity: usize::MAX,
+            hook: None,
             holds_syncs: false,
             open_files: 0,
             locks: BTreeMap::new(),
@@ -259,6 +270,35 @@ impl Disk {
         self.machine().is_full = is_full;
     }
 
+    /// Makes the disk as large as its files are now, and `free` bytes more.
+    pub fn limit_space(&self, free: usize) {
+        let mut machine = self.machine();
+        machine.capacity = machine.image.used_bytes() + free;
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.machine().image.used_bytes()
+    }
+
+    /// Runs `hook` ahead of each call until it gives true. It may use the disk itself.
+    pub fn before_calls(&self, hook: impl FnMut(&Call) -> bool + Send + 'static) {
+        self.machine().hook = Some(Box::new(hook));
+    }
+
+    pub fn is_locked(&self, name: &str) -> bool {
+        let machine = self.machine();
+        machine.locks.contains_key(&machine.image.find(name).unwrap())
+    }
+
+    /// Drops the pages of a file that count as clean from memory. Those of a failed sync do.
+    pub fn evict(&self, name: &str) {
+        let image = &mut self.machine().image;
+        let inode = image.find(name).unwrap();
+        let Inode { cached, stored, unsynced } = &mut image.inodes[inode];
+        *cached = Arc::clone(stored);
+        unsynced.iter().for_each(|(offset, bytes)| put(cached, *offset, bytes));
+    }
+
     /// While syncs are held, a file's sync doesn't return.
     pub fn hold_syncs(&self, hold: bool) {
         self.machine().holds_syncs = hold;
@@ -290,7 +330,13 @@ impl Disk {
 
     /// Counts a call, and gives the fault that is planned for it, if any.
     fn attempt(&self, op: Op, name: &str) -> (MutexGuard<'_, Machine>, Option<Fault>) {
-        let (mut guard, call) = (self.machine(), Call { op, name: name.to_owned() });
+        let (hook, call) = (self.machine().hook.take(), Call { op, name: name.to_owned() });
+        if let Some(mut hook) = hook
+            && !hook(&call)
+        {
+            self.machine().hook = Some(hook);
+        }
+        let mut guard = self.machine();
         let machine = &mut *guard;
         machine.film.iter_mut().for_each(|film| film.push(machine.image.clone()));
         let struck = machine.planned.take_if(|(trigger, _)| trigger(machine.calls.len(), &call));
@@ -316,8 +362,10 @@ impl Machine {
         }
     }
 
-    fn grow(&self) -> io::Result<()> {
-        self.outcome(self.is_full.then_some(Fault::Full))
+    fn grow(&self, bytes: usize) -> io::Result<()> {
+        let is_full =
+            self.is_full || (self.capacity < usize::MAX && self.image.used_bytes() + bytes > self.capacity);
+        self.outcome(is_full.then_some(Fault::Full))
     }
 }
 
@@ -341,7 +389,7 @@ impl Storage for Disk {
         let mut machine = self.call(if creating { Op::Create } else { Op::Open }, name)?;
         let inode = match machine.image.find(name) {
             Ok(_) if access == Access::CreateNew => return Err(io::ErrorKind::AlreadyExists.into()),
-            Err(_) if creating => machine.grow().map(|()| machine.image.create(name))?,
+            Err(_) if creating => machine.grow(1).map(|()| machine.image.create(name))?,
             found => found?,
         };
         machine.open_files += 1;
@@ -428,8 +476,9 @@ impl File for OpenFile {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         assert_ne!(self.access, Access::Read, "{} was opened to read", self.name);
         let ((mut machine, fault), offset) = (self.disk.attempt(Op::Write, &self.name), offset as usize);
-        if offset + bytes.len() > machine.image.inodes[self.inode].cached.len() {
-            machine.grow()?;
+        let growth = (offset + bytes.len()).saturating_sub(machine.image.inodes[self.inode].cached.len());
+        if growth > 0 {
+            machine.grow(growth)?;
         }
         // A write that is struck gets part of the way.
         let written = if fault.is_some() { machine.rng.random_range(0..=bytes.len()) } else { bytes.len() };

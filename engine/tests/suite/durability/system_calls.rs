@@ -48,6 +48,11 @@ impl Event {
     fn parse(line: &str, root: &str) -> Option<Self> {
         let (before, arguments) = line.split_once('(')?;
         let call = before.split_whitespace().last()?.to_owned();
+        // A name that is relative to a folder's descriptor is joined to that folder's path.
+        let arguments = arguments
+            .replace(">, \".\"", ">")
+            .replace(">, \"", "/")
+            .replace(&format!("/{root}"), &format!("\"{root}"));
         let paths = arguments.split(['"', '<', '>']).filter_map(|part| part.strip_prefix(root));
         let paths: Vec<_> = paths.map(|path| path.trim_end_matches('/').to_owned()).collect();
         let is_plain_open = call.starts_with("open") && !arguments.contains("O_CREAT");

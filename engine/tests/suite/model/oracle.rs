@@ -21,8 +21,18 @@ pub struct Effect {
     pub born: Rows,
     /// The rows that it updated or deleted.
     pub touched: BTreeSet<Serial>,
-    /// The keys that merges inserted.
-    pub merged: BTreeSet<i64>,
+    /// Whether a merge changed a row.
+    pub has_merged: bool,
+    /// The keys that merges looked for, beside those in `keys`.
+    pub sought: BTreeSet<i64>,
+    /// Whether a merge left a row of its source alone.
+    pub has_left_rows: bool,
+    /// Whether it overwrote, truncated or mirrored, even if that changed nothing.
+    pub has_replaced: bool,
+    /// The keys of all the rows that it wrote.
+    pub keys: BTreeSet<i64>,
+    /// The keys of the rows that it deleted.
+    pub deleted_keys: BTreeSet<i64>,
     /// Inserted, updated and deleted, summed over its statements.
     pub counts: (u64, u64, u64),
 }
@@ -32,8 +42,14 @@ impl Effect {
         self.counts == (0, 0, 0)
     }
 
-    fn meets(&self, other: &Self) -> bool {
-        !(self.touched.is_disjoint(&other.touched) && self.merged.is_disjoint(&other.merged))
+    /// Whether this, which committed first, makes `later` conflict.
+    fn meets(&self, later: &Self) -> bool {
+        let has_looked = later.has_merged || !later.sought.is_empty();
+        let is_at_stake =
+            |key| self.keys.contains(key) || (later.has_left_rows && self.deleted_keys.contains(key));
+        let shares_keys = has_looked && later.keys.iter().chain(&later.sought).any(is_at_stake);
+        let changes_decision = (self.has_merged || self.has_replaced) && (later.has_replaced || shares_keys);
+        !later.is_empty() && (changes_decision || !self.touched.is_disjoint(&later.touched))
     }
 }
 
@@ -49,17 +65,19 @@ impl Table {
     pub fn insert(&mut self, serial: Serial, row: Row) {
         Rc::make_mut(&mut self.rows).insert(serial, row);
         self.effect.born.insert(serial, row);
+        self.effect.keys.insert(row.id);
         self.effect.counts.0 += 1;
     }
 
     pub fn update(&mut self, serial: Serial, row: Row) {
         Rc::make_mut(&mut self.rows).insert(serial, row);
         self.effect.touched.insert(serial);
+        self.effect.keys.insert(row.id);
         self.effect.counts.1 += 1;
     }
 
     pub fn delete(&mut self, serial: Serial) {
-        Rc::make_mut(&mut self.rows).remove(&serial);
+        self.effect.deleted_keys.extend(Rc::make_mut(&mut self.rows).remove(&serial).map(|row| row.id));
         self.effect.touched.insert(serial);
         self.effect.counts.2 += 1;
     }

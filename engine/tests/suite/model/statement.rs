@@ -105,6 +105,8 @@ impl Statement {
     pub fn apply(&self, table: &mut Table, mut next_serial: impl FnMut() -> Serial) {
         let before = std::rc::Rc::clone(&table.rows);
         let by_id = || before.iter().map(|(serial, row)| (row.id, *serial)).collect::<BTreeMap<_, _>>();
+        table.effect.has_replaced |=
+            matches!(self, Self::Truncate | Self::Overwrite(_) | Self::Merge { mirror: true, .. });
         match self {
             Self::Append(rows) => rows.iter().for_each(|row| table.insert(next_serial(), *row)),
             Self::Truncate => before.keys().for_each(|serial| table.delete(*serial)),
@@ -129,12 +131,10 @@ impl Statement {
                     match unmatched.remove(&row.id) {
                         Some(serial) if *mirror && before[&serial] == *row => {}
                         Some(serial) => table.update(serial, *row),
-                        None => {
-                            table.insert(next_serial(), *row);
-                            table.effect.merged.insert(row.id);
-                        }
+                        None => table.insert(next_serial(), *row),
                     }
                 }
+                table.effect.has_merged |= !rows.is_empty();
                 unmatched.into_values().filter(|_| *mirror).for_each(|serial| table.delete(serial));
             }
             Self::Edit { deletes, updates, inserts } => {

@@ -83,11 +83,13 @@ impl Writer {
             }
             5 => {
                 delete(table, &|_| true);
+                table.effect.has_replaced = true;
                 self.insert(table, &source);
                 (format!("insert overwrite into {t} {listed}"), "i")
             }
             6 => {
                 delete(table, &|_| true);
+                table.effect.has_replaced = true;
                 (format!("truncate table {t}"), "")
             }
             7..10 => {
@@ -138,7 +140,15 @@ impl Writer {
                 let is_new = |new: &&Row| new.v != Some(3) && old.values().all(|row| row.id != new.id);
                 let new: Vec<_> = source.iter().filter(is_new).copied().collect();
                 self.insert(table, &new);
-                table.effect.merged.extend(new.iter().map(|row| row.id));
+                let total = |(inserted, updated, deleted)| inserted + updated + deleted;
+                let (effect, matches) =
+                    (&mut table.effect, |new: &Row| old.values().filter(|row| row.id == new.id).count());
+                let joined: usize = source.iter().map(|new| matches(new).max(1)).sum();
+                let changed: u64 = total(effect.counts) - total(before);
+                effect.has_merged |= changed > 0;
+                effect.has_replaced |= by_source;
+                effect.has_left_rows |= joined as u64 > changed;
+                effect.sought.extend(source.iter().map(|row| row.id));
                 let mut sql = format!(
                     "merge into {t} t using {s} on t.{key} = s.{key}
                      when matched and s.v = 0 then delete

@@ -1,0 +1,48 @@
+//! The room that is set aside for the day when the disk is full.
+//!
+//! Freeing space takes a commit, so the log keeps the file of one more segment. Ordinary commits go on only while that
+//! spare exists. A commit that frees space may turn it into the next segment, which takes no new block.
+
+use firndb_format::log::{FAILURES_BYTES, SegmentId};
+
+use super::Log;
+use super::segment::{self, FULL_BYTES};
+use crate::storage::{Access, Folder};
+use crate::{Result, layout};
+
+/// Makes the spare as long as a segment of `length`. The caller holds the write lock.
+///
+/// The file's content means nothing, so it needs no sync.
+pub(super) fn keep(folder: &Folder, length: u64) -> Result<()> {
+    // The collector needs its lock's file, and a failure of maintenance needs the room in it.
+    for (name, length) in
+        [(layout::MAINTENANCE_LOCK, FAILURES_BYTES as u64), (layout::SPARE_SEGMENT, length.min(FULL_BYTES))]
+    {
+        let present = folder.length(name)?;
+        if present < length {
+            folder.open(name, Access::Create)?.write_at(&vec![0; (length - present) as usize], present)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the spare an empty segment of at least `length` bytes, durably. The caller holds the write lock.
+pub(super) fn use_as_segment(folder: &Folder, id: SegmentId, length: u64) -> Result<()> {
+    let file = folder.open(layout::SPARE_SEGMENT, Access::Write)?;
+    let mut bytes = vec![0; segment::in_whole_pages(length.max(file.length()?))];
+    let header = id.header();
+    bytes[..header.len()].copy_from_slice(&header);
+    file.write_at(&bytes, 0)?;
+    file.sync()?;
+    folder.rename(layout::SPARE_SEGMENT, &layout::segment(id.number))?;
+    folder.sync_folder(layout::LOG)
+}
+
+impl Log {
+    /// Gives the spare's blocks back to the disk, for a checkpoint that will set whole segments free.
+    pub fn release_spare(&self) -> Result<()> {
+        self.segments.folder.remove(layout::SPARE_SEGMENT)?;
+        self.writer()?.lock().spare_seen = None;
+        Ok(())
+    }
+}
