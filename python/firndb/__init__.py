@@ -10,7 +10,9 @@ with stream.consume() as changes:
     print(changes)
 """
 
-from . import _native
+import os as _os
+
+from . import _fork, _native
 from ._clock import Clock
 from ._database import Database, Transaction, open, salvage, verify
 from ._errors import (
@@ -19,6 +21,7 @@ from ._errors import (
     DamageError,
     Error,
     InputError,
+    MaintenanceWarning,
     NotFoundError,
     NotRetainedError,
     OutcomeUnknownError,
@@ -32,6 +35,8 @@ from ._table import Counts, Table
 
 __version__ = _native.VERSION
 
+_os.register_at_fork(after_in_child=_fork.release_inherited_locks)
+
 __all__ = [
     "AlreadyExistsError",
     "Batch",
@@ -43,6 +48,7 @@ __all__ = [
     "Database",
     "Error",
     "InputError",
+    "MaintenanceWarning",
     "NotFoundError",
     "NotRetainedError",
     "OutcomeUnknownError",

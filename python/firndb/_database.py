@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar, Token
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._clock import Clock
-from ._errors import InputError
+from ._errors import InputError, MaintenanceWarning
 from ._rows import Result
 from ._stream import Stream
 from ._table import Table
 from ._types import Data, Names, Path, Point, listed
-from .reports import Backup, Collection, Compaction, IoStats, Salvage, Verification
+from .reports import Backup, Collection, Compaction, IoStats, MaintenanceFailure, Salvage, Verification
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -183,6 +184,10 @@ class Database(Scope):
         """Removes the files that nothing needs, or with `dry_run` only reports them."""
         return self._handle.vacuum(dry_run)
 
+    def maintenance_failure(self) -> MaintenanceFailure | None:
+        """The latest failure of maintenance that has not succeeded since, whichever process it happened in."""
+        return self._handle.maintenance_failure()
+
     def backup(self, path: Path) -> Backup:
         """Copies it with its history and streams, or brings an earlier backup up to date."""
         return self._handle.backup(path)
@@ -192,9 +197,13 @@ class Database(Scope):
         return self._handle.io_stats()
 
     def close(self) -> None:
-        """Finishes the maintenance that is due. Later calls are refused, and open transactions can't commit."""
+        """Finishes the maintenance that is due. Later calls are refused, and open transactions can't commit.
+
+        If its maintenance has failed, it gives a `MaintenanceWarning`.
+        """
         self._session.close()
-        self._handle.close()
+        if failure := self._handle.close():
+            warnings.warn(failure, MaintenanceWarning, stacklevel=2)
 
     def __enter__(self) -> Self:
         return self

@@ -44,3 +44,7 @@ class StorageError(Error):
 
 class OutcomeUnknownError(StorageError):
     """The commit could not be synced. Open the database again to see whether it stands."""
+
+
+class MaintenanceWarning(RuntimeWarning):
+    """A handle closed while its maintenance was failing. Every commit stands."""

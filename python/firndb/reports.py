@@ -99,6 +99,14 @@ class Verification(TypedDict):
     partitions: int
     bytes_read: int
     damage: list[Damage]
+    unchecked: list[str]
+
+
+class MaintenanceFailure(TypedDict):
+    """A task of maintenance whose last attempt failed: when, and in `message` which and why."""
+
+    time: datetime
+    message: str
 
 
 class Salvage(TypedDict):

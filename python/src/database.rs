@@ -1,15 +1,16 @@
 //! An open folder, and what is done to it outside of any transaction.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use firndb::{Database, ManualClock, Options};
+use firndb::{Database, ManualClock, Notice, Options};
 use pyo3::prelude::*;
 
 use crate::error::Result;
 use crate::guarded::Guarded;
-use crate::interrupt::released;
+use crate::interrupt::{is_in_call, released};
 use crate::reports::{Report, collection, report};
 use crate::session::Session;
 
@@ -30,6 +31,26 @@ impl Clock {
     fn set(&self, time: SystemTime) {
         self.0.set(time);
     }
+}
+
+/// Hands a notice to the logger `firndb`. A background thread writes to standard error instead: if it waited for the GIL
+/// while Python shuts down, the handle could never close.
+fn log(notice: &Notice) {
+    let logged = || {
+        Python::try_attach(|py| {
+            let logger = py.import("logging")?.call_method1("getLogger", ("firndb",))?;
+            logger.call_method1("warning", ("%s", notice.to_string())).map(drop)
+        })
+    };
+    if !(is_in_call() && matches!(logged(), Some(Ok(())))) {
+        let _ = writeln!(std::io::stderr(), "firn: {notice}");
+    }
+}
+
+/// The descriptors of locks, which a forked child must give up.
+#[pyfunction]
+pub(crate) fn lock_descriptors() -> Vec<i32> {
+    firndb::lock_descriptors().collect()
 }
 
 #[pyclass(frozen, module = "firndb._native")]
@@ -67,7 +88,7 @@ impl Handle {
         let options = Options::default().create(create).read_only(read_only).plain_reads(plain_reads);
         let options = bucket.into_iter().fold(options, Options::bucket);
         let options = bucket_cache_bytes.into_iter().fold(options, Options::bucket_cache_bytes);
-        let mut options = options.background_maintenance(background_maintenance);
+        let mut options = options.background_maintenance(background_maintenance).on_notice(log);
         if let Some(clock) = clock {
             options = options.clock(Arc::clone(&clock.0) as _);
         }
@@ -75,8 +96,18 @@ impl Handle {
         Ok(Self(Guarded::new(database, "The database is closed")))
     }
 
-    fn close(&self, py: Python<'_>) -> Result<()> {
-        released(py, || self.0.close())
+    /// Gives the failure of its maintenance, if there was one.
+    fn close(&self, py: Python<'_>) -> Result<Option<String>> {
+        let closed = released(py, || Ok(self.0.take_if_own()?.map(Database::close)))?;
+        if let Some(interruption) = crate::interrupt::take_noted() {
+            return Err(interruption);
+        }
+        Ok(closed.and_then(std::result::Result::err).map(|failure| failure.to_string()))
+    }
+
+    fn maintenance_failure<'py>(&self, py: Python<'py>) -> Result<Option<Report<'py>>> {
+        let failure = self.run(py, |database| Ok(database.maintenance_failure()))?;
+        failure.map(|failure| report!(py, failure: time, message)).transpose()
     }
 
     fn session(&self, py: Python<'_>) -> Result<Session> {

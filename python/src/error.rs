@@ -45,6 +45,11 @@ impl Failure {
 
 impl From<firndb::Error> for Failure {
     fn from(error: firndb::Error) -> Self {
+        if error.kind() == ErrorKind::Cancelled
+            && let Some(interruption) = crate::interrupt::take_noted()
+        {
+            return interruption;
+        }
         match error.source().and_then(|source| source.downcast_ref::<PyErr>()) {
             Some(carried) => Self(Python::attach(|py| carried.clone_ref(py))),
             None => Self::new(error.kind(), error.to_string(), error.code()),

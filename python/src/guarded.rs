@@ -62,7 +62,12 @@ impl<T: Send> Guarded<T> {
 
     /// Drops the value, unless it is gone or is the parent process's.
     pub fn close(&self) -> Result<()> {
-        if self.origin.is_here() { self.with_slot(|slot| Ok(slot.take())).map(drop) } else { Ok(()) }
+        self.take_if_own().map(drop)
+    }
+
+    /// The value, unless it is gone or is the parent process's.
+    pub fn take_if_own(&self) -> Result<Option<T>> {
+        if self.origin.is_here() { self.with_slot(|slot| Ok(slot.take())) } else { Ok(None) }
     }
 
     pub fn gone(&self) -> Failure {

@@ -26,9 +26,14 @@ pub(crate) fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T>
 /// Runs `work` with [`check`] in force from `due`, which it moves on.
 pub(crate) fn watched<T>(due: &mut Instant, work: impl FnOnce() -> T) -> T {
     let outer = DUE.replace(Some(*due));
-    let outcome = work();
+    let outcome = firndb::cancellable(is_interrupted, work);
     *due = DUE.replace(outer).unwrap_or(*due);
     outcome
+}
+
+/// Whether this thread is in a call from Python, and so may take the GIL at any time.
+pub(crate) fn is_in_call() -> bool {
+    DUE.get().is_some()
 }
 
 /// Fails with what a signal handler raises, if it is time to run them.

@@ -43,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(cluster::read_piece, module)?)?;
     module.add_function(wrap_pyfunction!(cluster::write_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(database::lock_descriptors, module)?)?;
     module.add_function(wrap_pyfunction!(reports::salvage, module)?)?;
     module.add_function(wrap_pyfunction!(reports::verify, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)

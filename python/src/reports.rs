@@ -57,7 +57,7 @@ pub(crate) fn verify(py: Python<'_>, folder: PathBuf) -> Result<Report<'_>> {
     let affected =
         |it: &Affected| report!(py, it: ; table = it.table.to_string(), versions = ends(&it.versions));
     let damage = |it: &Damage| report!(py, it: file, byte, message; affected = list(&it.affected, affected)?);
-    report!(py, done: commits, partitions, bytes_read; damage = list(&done.damage, damage)?)
+    report!(py, done: commits, partitions, bytes_read, unchecked; damage = list(&done.damage, damage)?)
 }
 
 #[pyfunction]

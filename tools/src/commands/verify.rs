@@ -26,6 +26,7 @@ impl Verify {
             "partitions": found.partitions,
             "bytes_read": found.bytes_read,
             "damage": found.damage.iter().map(as_json).collect::<Vec<_>>(),
+            "unchecked": found.unchecked,
         });
         self.report.print(&value, |_| {
             for damage in &found.damage {
@@ -37,6 +38,9 @@ impl Verify {
                         versions.end()
                     ));
                 }
+            }
+            for unchecked in &found.unchecked {
+                say(format_args!("Not checked: {unchecked}"));
             }
             say(format_args!(
                 "Checked {} and {}, reading {}{}",

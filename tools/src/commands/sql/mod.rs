@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use firndb::Database;
+use firndb::{Database, ErrorKind};
 
 use self::reader::{BadText, Statements};
 use self::runner::Runner;
@@ -42,7 +42,7 @@ pub struct Sql {
 impl Sql {
     pub fn run(self) -> Result<ExitCode> {
         let script = self.script()?;
-        let database = Database::open(&self.folder)?;
+        let database = self.open()?;
         let mut runner = Runner::new(&database, self.format)?;
         let succeeded = match script {
             Some(script) => self.run_script(&mut runner, Statements::new(script)),
@@ -50,6 +50,18 @@ impl Sql {
         };
         runner.close();
         Ok(if succeeded? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// A database that can't be written to, as on a read-only mount, still answers queries.
+    fn open(&self) -> Result<Database> {
+        match Database::open(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::Io => {
+                let Ok(database) = super::open_to_read(&self.folder) else { return Err(error.into()) };
+                crate::terminal::warn(format_args!("note: {error}. The database is open for reading only."));
+                Ok(database)
+            }
+            opened => Ok(opened?),
+        }
     }
 
     /// `None` if a person will type it.

@@ -1,0 +1,13 @@
+"""Keeps a forked child from holding its parent's locks, which would then outlive a parent that dies."""
+
+import os
+
+from . import _native
+
+
+def release_inherited_locks() -> None:
+    # The descriptors stay open, on nothing, so that their numbers aren't given to files that Firn would later close.
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    for descriptor in _native.lock_descriptors():
+        os.dup2(nothing, descriptor, inheritable=False)
+    os.close(nothing)
