@@ -165,6 +165,13 @@ impl Error {
         })
     }
 
+    fn of_arrow(error: &ArrowError) -> Self {
+        match error {
+            ArrowError::OffsetOverflowError(_) => crate::values::long_text::batch_too_large(),
+            other => Self::new(code::EXECUTION, other.to_string()),
+        }
+    }
+
     fn of_engine(error: firndb::Error) -> Self {
         let code = error.code().unwrap_or(match error.kind() {
             ErrorKind::Conflict => code::CONFLICT,
@@ -214,7 +221,7 @@ impl From<Error> for firndb::Error {
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self::within(&error).unwrap_or_else(|| Self::new(code::EXECUTION, error.to_string()))
+        Self::within(&error).unwrap_or_else(|| Self::of_arrow(&error))
     }
 }
 
@@ -259,7 +266,7 @@ impl From<DataFusionError> for Error {
                 Self::subquery_rows()
             }
             DataFusionError::Execution(message) => Self::new(code::EXECUTION, message),
-            DataFusionError::ArrowError(cause, _) => Self::new(code::EXECUTION, cause.to_string()),
+            DataFusionError::ArrowError(cause, _) => Self::of_arrow(cause),
             DataFusionError::ResourcesExhausted(cause) => Self::new(
                 code::EXECUTION,
                 format!("The statement needs more memory than MEMORY_LIMIT allows: {cause}"),

@@ -105,6 +105,13 @@ impl Binder<'_> {
 
     fn applied(&mut self, name: &str, arguments: &[Value], call: &ast::Function) -> Result<Value> {
         let modifiers = self.modifiers(call)?;
+        let keys: Vec<_>;
+        let arguments = if modifiers.is_distinct {
+            keys = arguments.iter().cloned().map(Value::with_one_zero).collect();
+            &keys
+        } else {
+            arguments
+        };
         let mut apply = |function, arguments| modifiers.apply(name, function, arguments);
         if name == "GROUPING" || name == "GROUPING_ID" {
             let call = apply(
@@ -255,6 +262,11 @@ impl Binder<'_> {
             Some(distance) if units == WindowFrameUnits::Range => {
                 Ok(match self.constant(distance)?.as_constant() {
                     Some(interval @ ScalarValue::IntervalMonthDayNano(_)) => interval.clone(),
+                    Some(number) if number.to_string().starts_with('-') => {
+                        let message =
+                            format!("A window's frame can't have a negative distance, as {distance} is.");
+                        return Err(Error::new(code::BAD_ARGUMENT, message));
+                    }
                     number => ScalarValue::Utf8(number.map(ToString::to_string)),
                 })
             }

@@ -59,9 +59,20 @@ impl Binder<'_> {
             Some((_, value)) if parts.last().is_some_and(|last| last.starts_with('$')) => {
                 Some((parts[parts.len() - 1].clone(), value))
             }
+            None => self.by_bracketed_name(&parts).map_err(|error| error.at(place))?,
             found => found,
         };
         found.map(Some).ok_or_else(|| unknown_column(&parts).at(place))
+    }
+
+    /// The first release named the item `(price)` by its text, and stored views may know it as `"(PRICE)"`.
+    fn by_bracketed_name(&mut self, parts: &[String]) -> Result<Option<(String, Value)>> {
+        let Some((name, qualifier)) = parts.split_last().filter(|(name, _)| name.starts_with('(')) else {
+            return Ok(None);
+        };
+        let inner = parts_of_text(name.trim_matches(['(', ')', ' '])).ok().and_then(|mut parts| parts.pop());
+        let Some(inner) = inner else { return Ok(None) };
+        Ok(self.find_column(&[qualifier, &[inner]].concat())?.map(|(_, value)| (name.clone(), value)))
     }
 
     fn column_name(&mut self, expr: &ast::Expr) -> Result<Option<(Vec<String>, Location)>> {
@@ -213,7 +224,7 @@ impl Binder<'_> {
         let number = mark.get(1..).and_then(|digits| digits.parse::<usize>().ok());
         let given = number.and_then(|number| self.input.parameters.get(number.checked_sub(1)?));
         let unbound = || Error::new(code::UNBOUND_PARAMETER, format!("Bind variable {mark} not set."));
-        given.cloned().map(Value::constant).ok_or_else(unbound)
+        Value::parameter(given.ok_or_else(unbound)?)
     }
 
     fn case(
@@ -223,6 +234,9 @@ impl Binder<'_> {
         otherwise: Option<&ast::Expr>,
     ) -> Result<Value> {
         let operand = operand.map(|operand| self.value(operand)).transpose()?;
+        if let Some(operand) = &operand {
+            self.spend_copies(&operand.expr, branches.len())?;
+        }
         let condition = |branch: &ast::CaseWhen| match &operand {
             Some(operand) => Ok(binary(
                 operand.clone(),

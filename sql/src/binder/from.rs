@@ -100,7 +100,7 @@ impl Binder<'_> {
                 let plan = if plan.all_out_ref_exprs().is_empty() {
                     plan
                 } else {
-                    LogicalPlan::Subquery(subquery(plan))
+                    LogicalPlan::Subquery(subquery(plan)?)
                 };
                 Relation { plan, attributes }
             }
@@ -186,12 +186,13 @@ pub(crate) fn join_on(
     Ok(Relation { plan: builder.build()?, attributes: left.attributes })
 }
 
-pub(super) fn subquery(plan: LogicalPlan) -> Subquery {
-    Subquery {
+pub(super) fn subquery(plan: LogicalPlan) -> Result<Subquery> {
+    super::copies::check_copies(&plan)?;
+    Ok(Subquery {
         outer_ref_columns: plan.all_out_ref_exprs(),
         subquery: Arc::new(plan),
         spans: Default::default(),
-    }
+    })
 }
 
 fn shared_column(side: &Relation, name: &str) -> Result<usize> {

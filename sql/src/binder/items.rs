@@ -7,6 +7,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::limits::check_width;
+use super::predicates::unbracketed;
 use super::{Binder, Found, Visibility, best_match, spelled, unknown_column};
 use crate::error::code;
 use crate::values::Value;
@@ -22,7 +23,7 @@ impl Binder<'_> {
                     self.frame()?.aliases.push(item.clone());
                     items.push(item);
                 }
-                SelectItem::UnnamedExpr(expr) => items.push(match self.column(expr)? {
+                SelectItem::UnnamedExpr(expr) => items.push(match self.column(unbracketed(expr))? {
                     Some(column) => column,
                     None => {
                         let texts =

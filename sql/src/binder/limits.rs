@@ -4,14 +4,16 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Expr;
 
 use super::Binder;
+use crate::syntax::MOST_JOINS;
 use crate::{Error, Result};
 
 /// How deeply expressions, queries and views may nest, all together.
 const DEEPEST: usize = 500;
 /// Of expressions, columns and tables.
 const MOST_NODES: usize = 2_000_000;
+/// A copy of a long constant counts as one expression for each so many bytes.
+const BYTES_PER_NODE: usize = 512;
 const MOST_SELECTS: usize = 5000;
-const MOST_JOINS: usize = 250;
 const MOST_CTES: usize = 1000;
 /// Two of the widest tables.
 const MOST_COLUMNS: usize = 20_000;
@@ -48,6 +50,16 @@ impl Binder<'_> {
     pub(super) fn spend(&mut self, nodes: usize) -> Result<()> {
         self.usage.nodes += nodes;
         at_most(self.usage.nodes, MOST_NODES, "A statement", "expressions")
+    }
+
+    /// Pays for so many more copies of an expression, before they are made.
+    pub(super) fn spend_copies(&mut self, expr: &Expr, copies: usize) -> Result<()> {
+        let mut nodes = 0_usize;
+        expr.apply(|node| {
+            nodes += 1 + node.as_literal().map_or(0, |constant| constant.size() / BYTES_PER_NODE);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        self.spend(nodes.saturating_mul(copies).min(MOST_NODES + 1))
     }
 
     pub(super) fn spend_select(&mut self) -> Result<()> {

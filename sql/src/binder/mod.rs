@@ -5,6 +5,7 @@
 
 mod calls;
 mod changes;
+mod copies;
 mod expressions;
 mod flatten;
 mod from;
@@ -81,7 +82,8 @@ pub(crate) fn spelled(identifier: &ast::Ident) -> String {
 /// The parts of a name that is given as text, as in `IDENTIFIER('sales."q1"')`.
 pub(crate) fn parts_of_text(text: &str) -> Result<Vec<String>> {
     let parse = || {
-        let mut parser = Source::stored(text).ok()?.parser();
+        let source = Source::stored(text).ok()?;
+        let mut parser = source.parser();
         let name = parser.parse_object_name(false).ok()?;
         let parts = name.0.iter().map(|part| part.as_ident().map(spelled)).collect::<Option<_>>();
         parts.filter(|_| parser.peek_token_ref().token == datafusion::sql::sqlparser::tokenizer::Token::EOF)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, StringArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion::logical_expr::{Expr, Like, LogicalPlan, Operator, binary_expr, lit, not};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, UnaryOperator};
@@ -11,6 +11,7 @@ use super::Binder;
 use super::expressions::is_logical;
 use super::from::subquery;
 use crate::error::code;
+use crate::values::long_text::text_array;
 use crate::values::{Kernel, Type, Value, binary, comparable};
 use crate::{Error, Result};
 
@@ -29,7 +30,7 @@ fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
     terms.pop().unwrap_or(lit(false))
 }
 
-fn unbracketed(mut expr: &ast::Expr) -> &ast::Expr {
+pub(super) fn unbracketed(mut expr: &ast::Expr) -> &ast::Expr {
     while let ast::Expr::Nested(inner) = expr {
         expr = inner;
     }
@@ -83,7 +84,7 @@ impl Binder<'_> {
             }
             ast::Expr::InSubquery { expr, subquery: query, negated } => {
                 let (value, plan) = self.against_query(expr, query)?;
-                Expr::InSubquery(InSubquery::new(Box::new(value), subquery(plan), *negated))
+                Expr::InSubquery(InSubquery::new(Box::new(value), subquery(plan)?, *negated))
             }
             ast::Expr::AnyOp { left, compare_op, right, .. } => {
                 self.quantified(left, compare_op, right, SetQuantifier::Any)?
@@ -92,7 +93,7 @@ impl Binder<'_> {
                 self.quantified(left, compare_op, right, SetQuantifier::All)?
             }
             ast::Expr::Exists { subquery: query, negated } => {
-                Expr::Exists(Exists::new(subquery(self.query(query)?.plan), *negated))
+                Expr::Exists(Exists::new(subquery(self.query(query)?.plan)?, *negated))
             }
             ast::Expr::Like { negated, expr: text, pattern, escape_char, .. }
             | ast::Expr::ILike { negated, expr: text, pattern, escape_char, .. } => {
@@ -140,6 +141,9 @@ impl Binder<'_> {
     fn in_list(&mut self, expr: &ast::Expr, list: &[ast::Expr], negated: bool) -> Result<Expr> {
         let mut values = self.values(members(expr))?;
         if values.len() > 1 {
+            for value in &values {
+                self.spend_copies(&value.expr, list.len())?;
+            }
             let equal = |row| self.values(members(row)).and_then(|row| self.all_equal(values.clone(), row));
             return Ok(negated_if(
                 negated,
@@ -175,7 +179,7 @@ impl Binder<'_> {
         let row = self.with_columns(&[], |binder| binder.values(row))?;
         let equal = self.all_equal(row, relation.outputs().map(|(_, value)| value).collect())?;
         let matches = relation.filtered(Some(if negated { equal.is_not_false() } else { equal }))?;
-        Ok(Expr::Exists(Exists::new(subquery(matches.plan), negated)))
+        Ok(Expr::Exists(Exists::new(subquery(matches.plan)?, negated)))
     }
 
     fn quantified(
@@ -200,13 +204,13 @@ impl Binder<'_> {
         let (value, plan) = self.against_query(left, query)?;
         Ok(Expr::SetComparison(SetComparison {
             expr: Box::new(value),
-            subquery: subquery(plan),
+            subquery: subquery(plan)?,
             op,
             quantifier,
         }))
     }
 
-    /// With several patterns, one must match after ANY, and each after ALL.
+    /// With several patterns, one must match after ANY, and each after ALL. As in Snowflake, NULL ones are left out.
     fn like(
         &mut self,
         text: &ast::Expr,
@@ -222,13 +226,23 @@ impl Binder<'_> {
             ));
         }
         let (escape, text) = (escape.chars().next(), self.value_as(text, &Type::TEXT)?);
+        // The parser takes `ALL (…)` for a call.
+        let (patterns, needs_all): (Vec<_>, _) = match patterns {
+            ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. })
+                if name.to_string().eq_ignore_ascii_case("all") =>
+            {
+                (super::arguments_of(&list.args)?.into_iter().map(|(_, pattern)| pattern).collect(), true)
+            }
+            any => (members(any).iter().collect(), false),
+        };
+        self.spend_copies(&text, patterns.len().saturating_sub(1))?;
         let like = |pattern| {
             let pattern = [self.value_as(pattern, &Type::TEXT)?];
             let pattern = Kernel::call(format!("pattern[{escape:?}]"), pattern, Type::TEXT, move |arrays| {
                 let patterns = arrays[0].as_string::<i32>().iter();
-                Ok(Arc::new(
-                    patterns.map(|pattern| Some(with_backslashes(pattern?, escape))).collect::<StringArray>(),
-                ))
+                let spelled =
+                    patterns.map(|pattern| Ok(pattern.map(|pattern| with_backslashes(pattern, escape))));
+                Ok(Arc::new(text_array(spelled)?))
             });
             Ok(Expr::Like(Like::new(
                 false,
@@ -238,16 +252,27 @@ impl Binder<'_> {
                 ignores_case,
             )))
         };
-        // The parser takes `ALL (…)` for a call.
-        if let ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) =
-            patterns
-            && name.to_string().eq_ignore_ascii_case("all")
-        {
-            let patterns = super::arguments_of(&list.args)?.into_iter().map(|(_, pattern)| pattern);
-            return Ok(balanced(patterns.map(like).collect::<Result<_>>()?, Expr::and));
+        let matches = patterns.into_iter().map(like).collect::<Result<Vec<_>>>()?;
+        if matches.len() < 2 {
+            return Ok(balanced(matches, Expr::or));
         }
-        Ok(balanced(members(patterns).iter().map(like).collect::<Result<_>>()?, Expr::or))
+        let name = if needs_all { "all_known" } else { "any_known" };
+        Ok(Kernel::call(name, matches, Type::BOOLEAN, move |arrays| Ok(of_known(arrays, needs_all))).expr)
     }
+}
+
+/// Whether all, or else any, of those truth values hold that aren't NULL. It is NULL where all of them are.
+fn of_known(truths: &[ArrayRef], needs_all: bool) -> ArrayRef {
+    let mut results = vec![None; truths[0].len()];
+    for column in truths {
+        for (result, truth) in results.iter_mut().zip(column.as_boolean()) {
+            // FALSE settles ALL, and TRUE settles ANY.
+            if *result != Some(!needs_all) {
+                *result = truth.or(*result);
+            }
+        }
+    }
+    Arc::new(BooleanArray::from(results))
 }
 
 fn two(exprs: Vec<Expr>) -> Result<[Expr; 2]> {

@@ -18,6 +18,9 @@ use crate::error::code;
 use crate::values::{Conversion, Value, common_type};
 use crate::{Error, Result};
 
+/// No query gives so many rows. DataFusion adds up nested limits and offsets, which larger ones would make overflow.
+const ENDLESS: usize = 1 << 52;
+
 /// A name that WITH gives. Its query is bound anew at each use.
 pub(super) struct Cte {
     name: String,
@@ -138,13 +141,15 @@ impl Binder<'_> {
         refuse_clauses(&[(keeps_all, &format!("{op} ALL"))])?;
         let mut sides = self.in_common_types(branches)?.into_iter();
         let (Some(left), Some(right)) = (sides.next(), sides.next()) else { return Relation::one_row() };
+        // The join goes through every pair of equal rows, so one side loses its repeats first.
+        let left = self.distinct(left)?;
         let same = |(left, right): ((_, Value), (_, Value))| {
             Ok(binary_expr(left.1.into_key()?, Operator::IsNotDistinctFrom, right.1.into_key()?))
         };
         let condition = left.outputs().zip(right.outputs()).map(same).collect::<Result<Vec<Expr>>>()?;
         let kind = if *op == SetOperator::Intersect { JoinType::LeftSemi } else { JoinType::LeftAnti };
         let plan = LogicalPlanBuilder::from(left.plan).join_on(right.plan, kind, condition)?.build()?;
-        self.distinct(Relation { plan, attributes: left.attributes })
+        Ok(Relation { plan, attributes: left.attributes })
     }
 
     /// All the rows of all the branches, under the names of the first.
@@ -278,6 +283,7 @@ fn align_by_name(branches: &mut [Relation]) {
 }
 
 fn limited(relation: Relation, offset: Option<usize>, limit: Option<usize>) -> Result<Relation> {
+    let (offset, limit) = (offset.map(|rows| rows.min(ENDLESS)), limit.filter(|rows| *rows < ENDLESS));
     if offset.is_none() && limit.is_none() {
         return Ok(relation);
     }

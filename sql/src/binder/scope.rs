@@ -1,7 +1,6 @@
 //! What a name in an expression means.
 
 use datafusion::common::Column;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, out_ref_col};
 use datafusion::sql::sqlparser::ast::NamedWindowDefinition;
 
@@ -128,12 +127,8 @@ impl Binder<'_> {
             };
             match (column, best_match(name, aliases.map(|alias| (alias.0.as_str(), alias)))) {
                 (column, Found::One(alias)) if matches!(column, Found::None) || has_priority(&alias.1) => {
-                    let (alias, mut nodes) = (alias.clone(), 0);
-                    alias.1.expr.apply(|_| {
-                        nodes += 1;
-                        Ok(TreeNodeRecursion::Continue)
-                    })?;
-                    return self.spend(nodes).map(|()| Some(alias));
+                    let alias = alias.clone();
+                    return self.spend_copies(&alias.1.expr, 1).map(|()| Some(alias));
                 }
                 (Found::One(_), _) if distance > 1 => return Err(Error::unsupported_subquery()),
                 (Found::One(Attribute { name, value, .. }), _) => {

@@ -185,7 +185,7 @@ impl Binder<'_> {
                 items.iter().map(|(name, item)| (name.as_str(), item)),
             )
         {
-            return Ok(item.clone());
+            return self.spend_copies(&item.expr, 1).map(|()| item.clone());
         }
         let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) = expr else {
             return self.value(expr);
@@ -193,6 +193,7 @@ impl Binder<'_> {
         let item = digits.parse::<usize>().ok().and_then(|position| items.get(position.checked_sub(1)?));
         let missing =
             || Error::new(code::UNKNOWN_COLUMN, format!("[{digits}] is not the position of a selected item"));
-        item.map(|(_, value)| value.clone()).ok_or_else(|| missing().at(span.start))
+        let (_, item) = item.ok_or_else(|| missing().at(span.start))?;
+        self.spend_copies(&item.expr, 1).map(|()| item.clone())
     }
 }

@@ -69,7 +69,7 @@ impl Binder<'_> {
         }
         if !is_correlated || plan.max_rows().is_some_and(|rows| rows <= 1) {
             let column = self.project(plan, [("value".to_owned(), value.clone())])?;
-            return Ok(Value::new(Expr::ScalarSubquery(subquery(column.plan)), value.ty));
+            return Ok(Value::new(Expr::ScalarSubquery(subquery(column.plan)?), value.ty));
         }
         // The count is checked outside, so that duplicates which no row asks for do no harm.
         let first = self.aggregated(plan.clone(), first_value(value.expr, Vec::new()))?;
@@ -88,7 +88,7 @@ impl Binder<'_> {
         let named: Vec<_> =
             columns.map(|column| Expr::Column(column).alias(self.fresh("value").name)).collect();
         let plan = datafusion::logical_expr::Projection::try_new(named, Arc::new(plan))?;
-        Ok(Expr::ScalarSubquery(subquery(LogicalPlan::Projection(plan))))
+        Ok(Expr::ScalarSubquery(subquery(LogicalPlan::Projection(plan))?))
     }
 
     /// Makes columns of the plan out of those subqueries of `expr` that need nothing else.

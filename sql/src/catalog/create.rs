@@ -18,7 +18,7 @@ use crate::{Error, Result, Rows};
 
 pub(super) fn run(session: &mut Session, input: Input, create: &Create) -> Result<Rows> {
     let kind = create.kind;
-    let (name, is_new) = session.define(|session, transaction| {
+    let (name, is_new) = super::table::define(session, input, &create.body, |session, transaction| {
         let name = Binder::new(session, transaction, input).name(kind, &create.name)?;
         let stored = match create.lifetime {
             Lifetime::Temporary => session.temporaries.claim(&name),

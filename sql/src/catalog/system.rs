@@ -9,12 +9,24 @@ use firndb::{Name, Snapshot};
 use super::columns::{ColumnEntry, type_name};
 use super::entry::{Entry, OWNER, Scope, StreamEntry};
 use super::listing::{Listing, either};
+use crate::error::code;
 use crate::session::Session;
 use crate::{Error, Result};
 
 pub(super) const INFORMATION_SCHEMA: &str = "INFORMATION_SCHEMA";
 const SNOWFLAKE: &str = "SNOWFLAKE";
 const ACCOUNT_USAGE: &str = "ACCOUNT_USAGE";
+/// Those that Snowflake's `INFORMATION_SCHEMA` has and Firn's lacks. No other name exists in either.
+#[rustfmt::skip]
+const LACKING_VIEWS: &[&str] = &[
+    "APPLICABLE_ROLES", "APPLICATION_SPECIFICATIONS", "CLASSES", "CLASS_INSTANCES", "CLASS_INSTANCE_FUNCTIONS",
+    "CLASS_INSTANCE_PROCEDURES", "CURRENT_PACKAGES_POLICY", "ELEMENT_TYPES", "ENABLED_ROLES", "EVENT_TABLES",
+    "EXTERNAL_TABLES", "FIELDS", "FILE_FORMATS", "FUNCTIONS", "HYBRID_TABLES", "INDEXES", "INDEX_COLUMNS",
+    "INFORMATION_SCHEMA_CATALOG_NAME", "LOAD_HISTORY", "MODEL_VERSIONS", "OBJECT_PRIVILEGES", "PACKAGES", "PIPES",
+    "PROCEDURES", "REFERENTIAL_CONSTRAINTS", "REPLICATION_DATABASES", "REPLICATION_GROUPS", "SEMANTIC_VIEWS",
+    "SEQUENCES", "SERVICES", "STAGES", "TABLE_CONSTRAINTS", "TABLE_PRIVILEGES", "TABLE_STORAGE_METRICS",
+    "USAGE_PRIVILEGES",
+];
 
 /// The stored spelling of a database or schema of the system's, if this full name is one's.
 pub(super) fn holder(snapshot: &Snapshot, kind: ObjectKind, name: &Name) -> Result<Option<Name>> {
@@ -64,7 +76,17 @@ pub(crate) fn system_view(
         "VIEWS" => views(scope),
         "COLUMNS" => columns(scope),
         "STREAMS" if is_history => streams(scope),
-        _ => Err(Error::unsupported(format_args!("{}.{view}", schema.object()))),
+        _ if is_history || LACKING_VIEWS.contains(&view.as_str()) => {
+            Err(Error::unsupported(format_args!("{}.{view}", schema.object())))
+        }
+        _ => {
+            let hint =
+                if view == "STREAMS" { " Use SHOW STREAMS, or SNOWFLAKE.ACCOUNT_USAGE.STREAMS." } else { "" };
+            Err(Error::new(
+                code::NOT_FOUND,
+                format!("Object '{schema}.{view}' does not exist or not authorized.{hint}"),
+            ))
+        }
     };
     batch.map(Some)
 }

@@ -9,10 +9,36 @@ use super::settings::Property;
 use super::{defaults, key, lookup};
 use crate::binder::{Binder, Input, Relation, spelled};
 use crate::error::code;
-use crate::syntax::{ColumnDefault, ColumnDefinition, Source, TableBody};
+use crate::session::Session;
+use crate::syntax::{Body, ColumnDefault, ColumnDefinition, Source, TableBody};
 use crate::values::{Conversion, Kind, Type};
 use crate::writing::{self, DEFAULT_KEY};
 use crate::{Error, Result};
+
+/// Runs a CREATE, which commits an open transaction. A table that is made from a stream is made before that commit, since
+/// every statement of a transaction sees the same rows in a stream.
+pub(super) fn define<T>(
+    session: &mut Session,
+    input: Input,
+    body: &Body,
+    work: impl FnMut(&Session, &mut Transaction) -> Result<T>,
+) -> Result<T> {
+    if !session.in_transaction() || !reads_stream(session, input, body)? {
+        return session.define(work);
+    }
+    session.refuse_ending_lent()?;
+    let outcome = session.write(work);
+    session.commit_implicitly()?;
+    outcome
+}
+
+fn reads_stream(session: &Session, input: Input, body: &Body) -> Result<bool> {
+    let Body::Table(table) = body else { return Ok(false) };
+    let Some(query) = &table.query else { return Ok(false) };
+    let mut binder = Binder::new(session, &session.snapshot()?, input);
+    // A query that doesn't bind fails again after the commit, and is reported then.
+    Ok(binder.query(query).is_ok() && !binder.streams.is_empty())
+}
 
 /// A table about to be created. It no longer depends on any name.
 pub(super) struct NewTable {

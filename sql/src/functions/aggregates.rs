@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch, StringArray};
 use arrow::compute::{filter, is_not_null, is_null, nullif};
 use arrow::datatypes::{DataType, Decimal256Type, DecimalType, Float64Type, Int64Type, Schema, i256};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::DFSchema;
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::functions_aggregate::{
-    any_value, approx_distinct, array_agg, average, bit_and_or_xor, correlation, count, covariance, median,
-    min_max, stddev, sum, variance,
+    any_value, approx_distinct, array_agg, average, bit_and_or_xor, count, median, min_max, sum,
 };
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::expr::AggregateFunction;
@@ -19,10 +18,14 @@ use datafusion::physical_expr::create_physical_expr;
 
 use super::arguments::Arguments;
 use super::conditional::{case, coalesce, zero};
+use super::distinct_floats::{DistinctFloats, OfFloats};
 use super::hashing::hash;
-use super::{Apply, tally};
-use crate::values::by_row::{by_row, text_array};
+use super::moments::Statistic;
+use super::windows::with_shared_text;
+use super::{Apply, sliding, tally};
+use crate::values::by_row::by_row;
 use crate::values::exact::Exact;
+use crate::values::long_text::{check_text_size, text_array};
 use crate::values::numbers::{exact_array, out_of_range, plain_nan};
 use crate::values::variant::{self, Holds, json};
 use crate::values::{Arithmetic, Conversion, Kernel, Kind, Type, Value};
@@ -50,15 +53,13 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
         "LISTAGG" => aggregate.list(),
         "ARRAY_AGG" | "ARRAYAGG" => aggregate.array(),
         "OBJECT_AGG" => aggregate.object(),
-        "STDDEV" | "STDDEV_SAMP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_udaf()),
-        "STDDEV_POP" => aggregate.within(Type::FLOAT, 1, stddev::stddev_pop_udaf()),
-        "VARIANCE" | "VARIANCE_SAMP" | "VAR_SAMP" => {
-            aggregate.within(Type::FLOAT, 1, variance::var_samp_udaf())
-        }
-        "VARIANCE_POP" | "VAR_POP" => aggregate.within(Type::FLOAT, 1, variance::var_pop_udaf()),
-        "CORR" => aggregate.within(Type::FLOAT, 2, correlation::corr_udaf()),
-        "COVAR_SAMP" => aggregate.within(Type::FLOAT, 2, covariance::covar_samp_udaf()),
-        "COVAR_POP" => aggregate.within(Type::FLOAT, 2, covariance::covar_pop_udaf()),
+        "STDDEV" | "STDDEV_SAMP" => aggregate.statistic(1, Statistic::SampleDeviation),
+        "STDDEV_POP" => aggregate.statistic(1, Statistic::PopulationDeviation),
+        "VARIANCE" | "VARIANCE_SAMP" | "VAR_SAMP" => aggregate.statistic(1, Statistic::SampleCovariance),
+        "VARIANCE_POP" | "VAR_POP" => aggregate.statistic(1, Statistic::PopulationCovariance),
+        "CORR" => aggregate.statistic(2, Statistic::Correlation),
+        "COVAR_SAMP" => aggregate.statistic(2, Statistic::SampleCovariance),
+        "COVAR_POP" => aggregate.statistic(2, Statistic::PopulationCovariance),
         "BOOLAND_AGG" => aggregate.within(Type::BOOLEAN, 1, min_max::min_udaf()),
         "BOOLOR_AGG" => aggregate.within(Type::BOOLEAN, 1, min_max::max_udaf()),
         "BITAND_AGG" => aggregate.within(Type::INTEGER, 1, bit_and_or_xor::bit_and_udaf()),
@@ -79,6 +80,12 @@ struct Aggregate<'a, 'b> {
     apply: &'a mut Apply<'b>,
 }
 
+/// What a call says besides its arguments.
+struct Form {
+    is_distinct: bool,
+    is_window: bool,
+}
+
 impl Aggregate<'_, '_> {
     /// One of DataFusion's aggregates, in the type that it gives.
     fn of(
@@ -89,7 +96,14 @@ impl Aggregate<'_, '_> {
         let field = |value: Value| (value.expr, Arc::new(value.ty.field("argument", true)));
         let (exprs, fields): (Vec<_>, Vec<_>) = arguments.into_iter().map(field).unzip();
         let ty = Type::from(function.return_field(&fields)?.data_type().clone());
-        let value = Value::new((self.apply)(WindowFunctionDefinition::AggregateUDF(function), exprs)?, ty);
+        let mut call = (self.apply)(WindowFunctionDefinition::AggregateUDF(Arc::clone(&function)), exprs)?;
+        if let Expr::WindowFunction(window) = &mut call
+            && !window.params.distinct
+            && let Some(own) = sliding::in_place_of(&function, &ty.arrow)
+        {
+            window.fun = WindowFunctionDefinition::AggregateUDF(own);
+        }
+        let value = with_shared_text(Value::new(call, ty));
         Ok(match value.ty == Type::FLOAT {
             true => value.map("plain_nan", Type::FLOAT, |array| {
                 Ok(Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(plain_nan)))
@@ -103,6 +117,41 @@ impl Aggregate<'_, '_> {
         self.call.count(count..=count)?;
         let arguments = (0..count).map(|at| self.call.converted(at, &ty)).collect::<Result<Vec<_>>>()?;
         self.of(function, arguments)
+    }
+
+    fn form(&mut self) -> Result<Form> {
+        Ok(match self.of(count::count_udaf(), [zero()])?.expr {
+            Expr::AggregateFunction(call) => Form { is_distinct: call.params.distinct, is_window: false },
+            Expr::WindowFunction(call) => Form { is_distinct: call.params.distinct, is_window: true },
+            _ => Form { is_distinct: false, is_window: false },
+        })
+    }
+
+    /// An aggregate that is worked out from all of a group's floats at once. Over a window, it must be DISTINCT.
+    fn of_floats(&mut self, name: String, floats: Value, result: OfFloats) -> Result<Value> {
+        if self.form()?.is_window {
+            let new = move |_, _: &DataType| Box::new(DistinctFloats::new(Arc::clone(&result))) as _;
+            return self.of(sliding::over_window(name, Box::new(new)), [floats]);
+        }
+        Ok(self.of(array_agg::array_agg_udaf(), [floats])?.map(name, Type::FLOAT, move |lists| {
+            let results = lists.as_list::<i32>().iter().map(|floats| result(floats?).map(plain_nan));
+            Ok(Arc::new(results.collect::<Float64Array>()))
+        }))
+    }
+
+    fn statistic(&mut self, arguments: usize, statistic: Statistic) -> Result<Value> {
+        if !self.form()?.is_distinct {
+            return self.within(Type::FLOAT, arguments, statistic.function());
+        } else if arguments > 1 {
+            return Err(Error::unsupported(format_args!("{} with DISTINCT", self.call.name)));
+        }
+        self.call.count(1..=1)?;
+        let floats = self.call.converted(0, &Type::FLOAT)?.with_one_zero();
+        self.of_floats(
+            format!("distinct_{statistic:?}"),
+            floats,
+            Arc::new(move |floats| statistic.of(&[floats])),
+        )
     }
 
     /// An aggregate that gives one of the values.
@@ -181,6 +230,10 @@ impl Aggregate<'_, '_> {
     fn median(&mut self) -> Result<Value> {
         self.call.count(1..=1)?;
         let number = self.call.number(0)?;
+        let form = self.form()?;
+        if number.ty == Type::FLOAT && (form.is_distinct || !form.is_window) {
+            return self.of_floats("median_of_floats".to_owned(), number, Arc::new(super::median::of_floats));
+        }
         let ty = match number.places() {
             _ if number.ty == Type::FLOAT => Type::FLOAT,
             (whole, scale) => Type::with_places(whole, scale + SCALE_GAINED_BY_MEDIAN),
@@ -225,9 +278,11 @@ impl Aggregate<'_, '_> {
                 let Some(items) = items else { return Ok(Some(String::new())) };
                 let items = RecordBatch::try_new(Arc::clone(schema.inner()), vec![items])?;
                 let texts = spell.evaluate(&items)?.into_array(items.num_rows())?;
-                Ok(Some(texts.as_string::<i32>().iter().flatten().collect::<Vec<_>>().join(&delimiter)))
+                let texts: Vec<_> = texts.as_string::<i32>().iter().flatten().collect();
+                check_text_size(texts.len().saturating_sub(1).saturating_mul(delimiter.len()))?;
+                Ok(Some(texts.join(&delimiter)))
             };
-            Ok(Arc::new(lists.as_list::<i32>().iter().map(join).collect::<Result<StringArray>>()?))
+            Ok(Arc::new(text_array(lists.as_list::<i32>().iter().map(join))?))
         }))
     }
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, make_comparator, new_null_array};
-use arrow::compute::{SortOptions, interleave};
-use datafusion::common::float_semantics::normalize_floats;
+use arrow::compute::kernels::cmp::eq;
+use arrow::compute::{SortOptions, interleave, nullif};
+use datafusion::common::float_semantics::{has_float_leaf, normalize_floats};
 use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 
 use super::arguments::Arguments;
@@ -104,7 +105,13 @@ fn pick(arrays: &[ArrayRef], choose: impl Fn(usize) -> Option<usize>) -> Result<
 
 pub(super) fn null_if(value: Value, unwanted: Value, context: &Context) -> Result<Value> {
     let keys = comparable(vec![value.clone(), unwanted], context)?;
-    if keys.first() == Some(&value.expr) && !value.ty.arrow.is_nested() {
+    // DataFusion's NULLIF tells the two zeros apart.
+    if keys.first() == Some(&value.expr) && value.ty.arrow.is_floating() {
+        return Ok(Kernel::call("null_if", keys, value.ty, |arrays| {
+            Ok(nullif(&arrays[0], &eq(&normalize_floats(&arrays[0]), &normalize_floats(&arrays[1]))?)?)
+        }));
+    }
+    if keys.first() == Some(&value.expr) && !value.ty.arrow.is_nested() && !has_float_leaf(&value.ty.arrow) {
         return Ok(Value::new(datafusion::functions::core::nullif().call(keys), value.ty));
     }
     let is_unwanted = Vec::from_iter(keys.into_iter().reduce(Expr::eq));

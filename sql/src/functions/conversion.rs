@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::arguments::Arguments;
 use super::number_format::NumberFormat;
 use crate::values::exact::Exact;
+use crate::values::long_text::text_array;
 use crate::values::numbers::{exact_array, exacts};
 use crate::values::{Conversion, Kind, MAX_PRECISION, Type, Value, code, excerpt};
 use crate::{Error, Result};
@@ -74,7 +75,7 @@ fn to_text(call: Arguments) -> Result<Value> {
             Encoding::Hex => plain(value),
             Encoding::Base64 => Ok(value.into_usual().map("to_base64", Type::TEXT, |array| {
                 let texts = array.as_binary::<i32>().iter().map(|bytes| Some(BASE64_STANDARD.encode(bytes?)));
-                Ok(Arc::new(texts.collect::<StringArray>()))
+                Ok(Arc::new(text_array(texts.map(Ok))?))
             })),
             Encoding::Utf8 => Ok(value.into_usual().map("from_utf8", Type::TEXT, |array| {
                 Ok(cast_with_options(
@@ -88,19 +89,17 @@ fn to_text(call: Arguments) -> Result<Value> {
             (number, None) => plain(number),
             (number, Some((format, written))) => {
                 Ok(number
-                    .map(format!("to_text_as_{written}"), Type::TEXT, move |array| Ok(spell(array, &format))))
+                    .map(format!("to_text_as_{written}"), Type::TEXT, move |array| spell(array, &format)))
             }
         },
     }
 }
 
-fn spell(numbers: &dyn Array, format: &NumberFormat) -> ArrayRef {
-    Arc::new(match numbers.as_primitive_opt::<Float64Type>() {
-        Some(floats) => {
-            floats.iter().map(|x| Some(format.spell(Exact::of_float(x?)))).collect::<StringArray>()
-        }
-        None => exacts(numbers).map(|exact| Some(format.spell(Some(exact?)))).collect(),
-    })
+fn spell(numbers: &dyn Array, format: &NumberFormat) -> Result<ArrayRef> {
+    Ok(Arc::new(match numbers.as_primitive_opt::<Float64Type>() {
+        Some(floats) => text_array(floats.iter().map(|x| Ok(x.map(|x| format.spell(Exact::of_float(x))))))?,
+        None => text_array(exacts(numbers).map(|exact| Ok(exact.map(|exact| format.spell(Some(exact))))))?,
+    }))
 }
 
 enum Encoding {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow::array::{AsArray, BinaryArray, StringArray};
+use arrow::datatypes::DataType;
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::NullTreatment;
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition, WindowUDF, cast, lit};
@@ -11,6 +13,7 @@ use super::aggregates::plain;
 use super::arguments::Arguments;
 use super::conditional::{case, coalesce};
 use crate::Result;
+use crate::values::long_text::{byte_array, check_batch_size};
 use crate::values::{Type, Value};
 
 pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> {
@@ -32,14 +35,37 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
             let is_first = call.name == "FIRST_VALUE";
             let function =
                 if is_first { nth_value::first_value_udwf() } else { nth_value::last_value_udwf() };
-            Value::new(over(function, vec![value.expr])?, value.ty)
+            with_shared_text(Value::new(over(function, vec![value.expr])?, value.ty))
         }
         "NTH_VALUE" => {
             let (nth, value) = (last_positive(call, 1)?, plain(call.get(0)?));
-            Value::new(over(nth_value::nth_value_udwf(), vec![value.expr, nth])?, value.ty)
+            with_shared_text(Value::new(over(nth_value::nth_value_udwf(), vec![value.expr, nth])?, value.ty))
         }
         _ => return Ok(None),
     }))
+}
+
+/// A window's function that picks one of its texts or binary values may repeat a long one for many rows. So it works on
+/// views, which have no limit, and their size is checked afterwards. Any other value is left as it is.
+pub(super) fn with_shared_text(mut picked: Value) -> Value {
+    let (window, view) = match (&mut picked.expr, &picked.ty.arrow) {
+        (Expr::WindowFunction(window), DataType::Utf8) => (window, DataType::Utf8View),
+        (Expr::WindowFunction(window), DataType::Binary) => (window, DataType::BinaryView),
+        _ => return picked,
+    };
+    let argument = &mut window.params.args[0];
+    *argument = cast(std::mem::take(argument), view);
+    let ty = picked.ty.clone();
+    picked.map("from_view", ty, |views| {
+        if let Some(texts) = views.as_string_view_opt() {
+            check_batch_size(texts.iter().flatten().map(str::len).sum())?;
+            let texts: StringArray = byte_array(texts.iter().map(Ok))?;
+            return Ok(Arc::new(texts));
+        }
+        check_batch_size(views.as_binary_view().iter().flatten().map(<[u8]>::len).sum())?;
+        let bytes: BinaryArray = byte_array(views.as_binary_view().iter().map(Ok))?;
+        Ok(Arc::new(bytes))
+    })
 }
 
 /// The last argument, which is at this position and a constant above zero.

@@ -26,6 +26,8 @@ use crate::values::evaluate_over;
 const FEWEST_ROWS: usize = 2048;
 /// Looking up more than this share of a table is slower than reading it.
 const AT_MOST_ONE_IN: usize = 4;
+/// A side isn't run if this many of its own parts were too large. Else each join of a star would run all before it.
+const MOST_WASTED_RUNS: usize = 2;
 
 /// Runs a plan that is already optimised.
 type Run<'a> = &'a dyn Fn(LogicalPlan) -> Result<Running>;
@@ -69,61 +71,106 @@ pub(crate) fn is_better_serial(plan: &LogicalPlan) -> bool {
 
 /// The same plan, with lookups where they pay. A small side may take up to `most_bytes`.
 pub(crate) fn look_up_partners(plan: LogicalPlan, most_bytes: usize, run: Run) -> Result<LogicalPlan> {
-    let rewritten = plan.transform_down(|step| match step {
-        LogicalPlan::Join(join) => Ok(Transformed::yes(LogicalPlan::Join(look_up(join, most_bytes, run)?))),
-        // A side of these can't be run apart from them.
-        LogicalPlan::RecursiveQuery(_) | LogicalPlan::MaterializedCte(_) | LogicalPlan::Subquery(_) => {
-            Ok(Transformed::new(step, false, TreeNodeRecursion::Jump))
-        }
-        other => Ok(Transformed::no(other)),
-    });
-    Ok(rewritten?.data)
+    Lookups { most_bytes, run, wasted_runs: 0 }.within(plan)
 }
 
-fn look_up(mut join: Join, most_bytes: usize, run: Run) -> Result<Join> {
-    use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
-    // A side can be narrowed if its rows without a partner play no part.
-    let may_narrow_left = matches!(join.join_type, Inner | Right | LeftSemi | RightSemi | RightAnti);
-    let may_narrow_right = matches!(join.join_type, Inner | Left | LeftSemi | RightSemi | LeftAnti);
-    let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.on.iter().cloned().unzip();
-    let mut choices =
-        [(may_narrow_left, &mut join.left, left_keys), (may_narrow_right, &mut join.right, right_keys)];
-    choices.sort_by_key(|(_, side, _)| std::cmp::Reverse(estimate(side)));
-    for _ in 0..2 {
-        let [(may_narrow, large, large_keys), (_, small, small_keys)] = &mut choices;
-        let keys: Vec<Key> = large_keys
-            .iter()
-            .zip(0..)
-            .filter_map(|(key, at)| Some((column_under(key, large.schema())?, at)))
+struct Lookups<'a> {
+    most_bytes: usize,
+    run: Run<'a>,
+    /// How many sides have been run, and have turned out too large.
+    wasted_runs: usize,
+}
+
+/// One side of a join.
+struct Side<'a> {
+    plan: &'a mut Arc<LogicalPlan>,
+    keys: Vec<Expr>,
+    /// A side can be narrowed if its rows without a partner play no part.
+    may_narrow: bool,
+    /// Whether its own joins have had their lookups. Doing those twice would double the work at each level.
+    is_done: bool,
+}
+
+impl Lookups<'_> {
+    #[recursive::recursive]
+    fn within(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let rewritten = plan.transform_down(|step| match step {
+            LogicalPlan::Join(join) => {
+                Ok(Transformed::new(LogicalPlan::Join(self.join(join)?), true, TreeNodeRecursion::Jump))
+            }
+            // A side of these can't be run apart from them.
+            LogicalPlan::RecursiveQuery(_) | LogicalPlan::MaterializedCte(_) | LogicalPlan::Subquery(_) => {
+                Ok(Transformed::new(step, false, TreeNodeRecursion::Jump))
+            }
+            other => Ok(Transformed::no(other)),
+        });
+        Ok(rewritten?.data)
+    }
+
+    fn join(&mut self, mut join: Join) -> Result<Join> {
+        use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+        let may_narrow_left = matches!(join.join_type, Inner | Right | LeftSemi | RightSemi | RightAnti);
+        let may_narrow_right = matches!(join.join_type, Inner | Left | LeftSemi | RightSemi | LeftAnti);
+        let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.on.iter().cloned().unzip();
+        let mut sides = [
+            Side { plan: &mut join.left, keys: left_keys, may_narrow: may_narrow_left, is_done: false },
+            Side { plan: &mut join.right, keys: right_keys, may_narrow: may_narrow_right, is_done: false },
+        ];
+        sides.sort_by_key(|side| std::cmp::Reverse(estimate(side.plan)));
+        let [larger, smaller] = &mut sides;
+        let nulls_match = join.null_equality == NullEquality::NullEqualsNull;
+        if !join.null_aware && !self.look_up(larger, smaller, nulls_match)? {
+            self.look_up(smaller, larger, nulls_match)?;
+        }
+        for side in &mut sides {
+            self.finish(side)?;
+        }
+        Ok(join)
+    }
+
+    fn finish(&mut self, side: &mut Side) -> Result<()> {
+        if !side.is_done {
+            *side.plan = Arc::new(self.within(LogicalPlan::clone(side.plan))?);
+            side.is_done = true;
+        }
+        Ok(())
+    }
+
+    /// Narrows `large` to the partners of the rows of `small`, if that pays, and says whether it did.
+    fn look_up(&mut self, large: &mut Side, small: &mut Side, nulls_match: bool) -> Result<bool> {
+        let keys: Vec<Key> = (large.keys.iter().zip(0..))
+            .filter_map(|(key, at)| Some((column_under(key, large.plan.schema())?, at)))
             .collect();
         let mut table_rows = 0;
-        if *may_narrow && !join.null_aware {
-            narrow(large, &keys, &mut |provider, _| {
+        if large.may_narrow {
+            narrow(large.plan, &keys, &mut |provider, _| {
                 table_rows += provider.rows.get_value().copied().unwrap_or(0);
                 Ok(None)
             })?;
         }
-        let most_rows = table_rows / AT_MOST_ONE_IN;
-        if table_rows > 0 && !is_surely_over(small, most_rows) {
-            **small = Arc::new(look_up_partners(LogicalPlan::clone(small), most_bytes, run)?);
-            if let Some(rows) =
-                collect(run(LogicalPlan::clone(small))?, small.schema(), most_rows, most_bytes)?
-            {
-                let values = small_keys
-                    .iter()
-                    .map(|key| evaluate_over(key, small.schema(), &rows))
-                    .collect::<Result<Vec<_>>>()?;
-                let nulls_match = join.null_equality == NullEquality::NullEqualsNull;
-                **large = narrow(large, &keys, &mut |provider, keys| {
-                    keyed(provider, keys, &values, nulls_match).map(Some)
-                })?;
-                **small = Arc::new(in_memory(small, rows)?);
-                break;
-            }
+        let (most_rows, wasted_before) = (table_rows / AT_MOST_ONE_IN, self.wasted_runs);
+        if table_rows == 0 || is_surely_over(small.plan, most_rows) {
+            return Ok(false);
         }
-        choices.swap(0, 1);
+        self.finish(small)?;
+        if self.wasted_runs - wasted_before >= MOST_WASTED_RUNS {
+            return Ok(false);
+        }
+        let (running, schema) = ((self.run)(LogicalPlan::clone(small.plan))?, small.plan.schema());
+        let Some(rows) = collect(running, schema, most_rows, self.most_bytes)? else {
+            self.wasted_runs += 1;
+            return Ok(false);
+        };
+        let values =
+            small.keys.iter().map(|key| evaluate_over(key, schema, &rows)).collect::<Result<Vec<_>>>()?;
+        *large.plan = narrow(large.plan, &keys, &mut |provider, keys| {
+            keyed(provider, keys, &values, nulls_match).map(Some)
+        })?;
+        // Its own joins may now have a small side too. A table is narrowed only once, so this can't repeat for long.
+        large.is_done = false;
+        *small.plan = Arc::new(in_memory(small.plan, rows)?);
+        Ok(true)
     }
-    Ok(join)
 }
 
 fn is_surely_over(plan: &LogicalPlan, rows: usize) -> bool {
@@ -132,6 +179,8 @@ fn is_surely_over(plan: &LogicalPlan, rows: usize) -> bool {
             scan.filters.is_empty() && scan.fetch.is_none() && estimate(plan) > rows
         }
         LogicalPlan::Projection(projection) => is_surely_over(&projection.input, rows),
+        LogicalPlan::Join(join) if join.join_type == JoinType::Left => is_surely_over(&join.left, rows),
+        LogicalPlan::Join(join) if join.join_type == JoinType::Right => is_surely_over(&join.right, rows),
         _ => false,
     }
 }

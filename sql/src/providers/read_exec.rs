@@ -17,6 +17,7 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Par
 use parking_lot::Mutex;
 
 use super::BATCH_ROWS;
+use crate::values::floats::with_plain_nans;
 
 /// Fewer rows aren't worth a second thread.
 pub(super) const PARALLEL_ROWS: usize = 64 << 10;
@@ -112,7 +113,10 @@ impl ExecutionPlan for ReadExec {
                 let Some(batch) = (left > 0).then(|| share.next()).flatten().transpose()? else {
                     return Ok(None);
                 };
-                let columns = picks.iter().map(|pick| Arc::clone(batch.column(*pick))).collect();
+                let columns = picks
+                    .iter()
+                    .map(|pick| with_plain_nans(batch.column(*pick)))
+                    .collect::<crate::Result<_>>()?;
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 rest = RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?
                     .slice(0, batch.num_rows().min(left));

@@ -9,12 +9,17 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use crate::{Error, Result};
 
 pub(super) const MOST_BYTES: usize = 16 << 20;
+pub(crate) const MOST_JOINS: usize = 250;
 const LONGEST_CHAIN: usize = 20_000;
 /// Aliases can stack short chains this high.
 const STACKED_LEVELS: usize = 1000;
 /// About twice what it takes to copy one level of a tree in a build that isn't optimised.
 const OPERATOR_BYTES: usize = 12 << 10;
 const SET_OPERATOR_BYTES: usize = 40 << 10;
+/// The parser recurses for each join that has no ON.
+const JOIN_BYTES: usize = 128 << 10;
+/// Well over the binder's limit on joins, since the word may also be a key in a path.
+const MOST_JOIN_WORDS: usize = 1000;
 const SPARE_BYTES: usize = 16 << 20;
 
 pub(super) fn check_size(text: &str) -> Result<()> {
@@ -56,7 +61,7 @@ pub(crate) struct Stack(usize);
 impl Stack {
     pub(super) fn for_tokens(tokens: &[TokenWithSpan]) -> Result<Self> {
         let (mut level, mut outer, mut total) = (Level::default(), Vec::new(), 0);
-        let (mut set_operators, mut previous) = (0, &Token::EOF);
+        let (mut set_operators, mut joins, mut previous) = (0, 0, &Token::EOF);
         for TokenWithSpan { token, span } in
             tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)))
         {
@@ -75,7 +80,10 @@ impl Stack {
                         level.set_operators += 1;
                         set_operators += 1;
                     }
-                    _ => level.operators += 1,
+                    keyword => {
+                        level.operators += 1;
+                        joins += usize::from(keyword == Keyword::JOIN);
+                    }
                 },
                 Token::LParen | Token::LBracket | Token::LBrace => {
                     level.operators += 1;
@@ -96,8 +104,12 @@ impl Stack {
         if depth > LONGEST_CHAIN {
             return Err(too_long());
         }
+        if joins > MOST_JOIN_WORDS {
+            return Err(Error::compilation(format!("A statement may have at most {MOST_JOINS} joins.")));
+        }
         let levels = depth.max(STACKED_LEVELS.min(total));
-        Ok(Self(levels * OPERATOR_BYTES + depth.min(set_operators) * SET_OPERATOR_BYTES + (128 << 10)))
+        let chains = levels * OPERATOR_BYTES + depth.min(set_operators) * SET_OPERATOR_BYTES;
+        Ok(Self(chains + joins * JOIN_BYTES + (128 << 10)))
     }
 
     /// Works on the thread's own stack if enough of it is left, and else on a new one.

@@ -6,6 +6,7 @@ mod columns;
 mod command;
 mod copy;
 mod create;
+mod dialect;
 mod files;
 mod kinds;
 mod limits;
@@ -31,6 +32,7 @@ pub(crate) use command::{
 };
 pub(crate) use copy::{CopyInto, Unload};
 pub(crate) use files::{ExternalBody, FileCommand, FileVerb};
+pub(crate) use limits::MOST_JOINS;
 pub(crate) use options::{Setting, SettingValue};
 pub(crate) use paths::StagePath;
 pub(crate) use pipes::PipeCommand;

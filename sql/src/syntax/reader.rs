@@ -9,7 +9,7 @@ use super::source::syntax_error;
 use crate::{Error, Result};
 
 pub(super) struct Reader<'a> {
-    pub parser: Parser<'static>,
+    pub parser: Parser<'a>,
     pub source: &'a Source,
 }
 

@@ -8,12 +8,11 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
+use super::dialect::{DEEPEST, MemoizingDialect};
 use super::limits::{Stack, check_size, starts_branch};
 use crate::error::code;
 use crate::{Error, Result};
 
-/// How deeply brackets, subqueries and prefix operators may nest.
-const DEEPEST: usize = 200;
 const LETTERS_BETWEEN_MARKS: usize = 64;
 
 /// A statement's text. Its tokens know their places in the script that it came from.
@@ -24,6 +23,7 @@ pub(crate) struct Source {
     tokens: Vec<TokenWithSpan>,
     /// The places and offsets of some letters, from which to find any other.
     marks: OnceLock<Vec<(Location, usize)>>,
+    dialect: MemoizingDialect,
     pub stack: Stack,
 }
 
@@ -50,7 +50,14 @@ impl Source {
         }
         let stack = Stack::for_tokens(&tokens)?;
         stack.run(|| super::travel::normalize(&mut tokens));
-        Ok(Self { text: text.to_owned(), start, tokens, marks: OnceLock::new(), stack })
+        Ok(Self {
+            text: text.to_owned(),
+            start,
+            tokens,
+            marks: OnceLock::new(),
+            dialect: MemoizingDialect::default(),
+            stack,
+        })
     }
 
     /// Text that is part of no script, such as a view's query.
@@ -58,8 +65,8 @@ impl Source {
         Self::new(text, Location::new(1, 1))
     }
 
-    pub fn parser(&self) -> Parser<'static> {
-        parser_of(&self.tokens)
+    pub fn parser(&self) -> Parser<'_> {
+        self.dialect.parser(&self.tokens)
     }
 
     /// The text of the tokens between two values of [`Parser::index`], less the blanks and comments around it.
@@ -106,7 +113,8 @@ impl Source {
         let sorted = self.tokens.binary_search_by_key(&span.start, |token| token.span.start).ok();
         let keyword = sorted.or_else(|| self.tokens.iter().position(|token| token.span == span));
         let after = keyword.map_or(0, |keyword| keyword + 1);
-        let mut parser = parser_of(rest_of_select(&self.tokens[after..]));
+        let dialect = MemoizingDialect::default();
+        let mut parser = dialect.parser(rest_of_select(&self.tokens[after..]));
         let _ = parser.parse_all_or_distinct()?;
         if select.top.is_some() && parser.parse_keyword(Keyword::TOP) {
             parser.parse_top()?;
@@ -136,10 +144,6 @@ fn rest_of_select(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {
         depth < 0 || (depth == 0 && starts_branch(previous, token))
     });
     &tokens[..end.unwrap_or(tokens.len())]
-}
-
-pub(super) fn parser_of(tokens: &[TokenWithSpan]) -> Parser<'static> {
-    Parser::new(&SnowflakeDialect).with_recursion_limit(DEEPEST).with_tokens_with_locations(tokens.to_vec())
 }
 
 pub(crate) fn syntax_error(cause: &str, place: Location) -> Error {

@@ -6,7 +6,7 @@
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-use super::source::parser_of;
+use super::dialect::MemoizingDialect;
 
 const BEFORE_A_TABLE: &[&str] = &["FROM", "JOIN", "USING"];
 const BRACKETED: &[&str] = &["AT", "BEFORE", "CHANGES"];
@@ -104,15 +104,16 @@ fn rearrange(
     alias: usize,
     &Opening { start, as_of }: &Opening,
 ) -> Option<()> {
+    let dialect = MemoizingDialect::default();
     let end = match as_of {
         None if alias == start => return None,
         None => {
-            let mut parser = parser_of(tokens.get(start..)?);
+            let mut parser = dialect.parser(tokens.get(start..)?);
             parser.maybe_parse_table_version().ok()?;
             start + parser.index()
         }
         Some((value, key)) => {
-            let mut parser = parser_of(tokens.get(value..)?);
+            let mut parser = dialect.parser(tokens.get(value..)?);
             parser.parse_expr().ok()?;
             let (end, span) = (tokens.len().min(value + parser.index()), tokens[start].span);
             let opening = [Token::make_keyword("AT"), Token::LParen, Token::make_keyword(key), Token::RArrow];

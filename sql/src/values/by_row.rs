@@ -5,27 +5,17 @@ use std::sync::Arc;
 use arrow::array::timezone::Tz;
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Int64Array,
-    IntervalMonthDayNanoArray, StringArray, StringBuilder,
+    IntervalMonthDayNanoArray, StringArray,
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit};
 
+pub(crate) use super::long_text::text_array;
 use super::temporal::{self, Moment, Moments};
 use super::variant::{self, Holds};
 use super::{Context, Kernel, Type, Value};
 use crate::error::code;
 use crate::{Error, Result};
-
-/// Snowflake's limit on one value.
-const MOST_TEXT_BYTES: usize = 128 << 20;
-
-/// Refuses a text of this many bytes, if it is too long, before it is built.
-pub(crate) fn check_text_size(bytes: usize) -> Result<()> {
-    match bytes <= MOST_TEXT_BYTES {
-        true => Ok(()),
-        false => Err(Error::new("100078", "String is too long: a value may have at most 128 MB.")),
-    }
-}
 
 enum Column {
     Integers(Int64Array),
@@ -158,23 +148,6 @@ impl Cell for String {
             None => Arc::new(texts),
         })
     }
-}
-
-/// The texts as an array, unless they are too long for one.
-pub(crate) fn text_array(
-    cells: impl Iterator<Item = Result<Option<impl AsRef<str>>>>,
-) -> Result<StringArray> {
-    let mut texts = StringBuilder::new();
-    for cell in cells {
-        let cell = cell?;
-        let bytes = cell.as_ref().map_or(0, |text| text.as_ref().len());
-        check_text_size(bytes)?;
-        if i32::try_from(texts.values_slice().len() + bytes).is_err() {
-            return Err(Error::new(code::EXECUTION, "The texts of one batch of rows exceed 2 GB."));
-        }
-        texts.append_option(cell);
-    }
-    Ok(texts.finish())
 }
 
 impl Cell for Moment {

@@ -90,10 +90,17 @@ pub(crate) fn comparable(values: Vec<Value>, context: &Context) -> Result<Vec<Ex
         common if common.kind() == Kind::Decimal => holding_all(&values).unwrap_or(common),
         common => common.arrow.into(),
     };
-    if let Some(exprs) = in_type_of_columns(&values, &common, context) {
-        return Ok(exprs);
-    }
-    values.into_iter().map(|value| Ok(value.convert(&common, Conversion::Cast, context)?.expr)).collect()
+    let convert = |value: Value| Ok(value.convert(&common, Conversion::Cast, context)?.expr);
+    let exprs = match in_type_of_columns(&values, &common, context) {
+        Some(exprs) => exprs,
+        None => values.into_iter().map(convert).collect::<Result<_>>()?,
+    };
+    // The optimiser compares constants with each other by their bits, as in `x = 0 AND x = -0`.
+    let plain = |expr| match expr {
+        Expr::Literal(constant, _) => Value::constant(constant).with_one_zero().expr,
+        other => other,
+    };
+    Ok(exprs.into_iter().map(plain).collect())
 }
 
 /// A decimal type that holds every one of these exact numbers, if need be with more than 38 digits.

@@ -11,6 +11,7 @@ use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Float64Type};
 use datafusion::logical_expr::{Expr, cast};
 
+use super::long_text::text_array;
 use super::numbers::{exacts, spell_float, to_exact, to_float, widens};
 use super::{Context, Conversion, Kernel, Kind, Type, Value, code, excerpt, temporal, variant};
 use crate::error::code::TYPE_MISMATCH;
@@ -122,7 +123,7 @@ impl Value {
                 self.into_usual().map(name, Type::FLOAT, move |array| to_float(array, how)).cast(to)
             }
             (Kind::Decimal | Kind::Float | Kind::Binary, Kind::Text) => {
-                self.into_usual().map("to_text", Type::TEXT, |array| Ok(to_text(array))).cast(to)
+                self.into_usual().map("to_text", Type::TEXT, to_text).cast(to)
             }
             (from, Kind::Boolean) if from.is_numeric() || from == Kind::Text => {
                 self.into_usual().map(name, Type::BOOLEAN, move |array| to_boolean(array, how))
@@ -174,7 +175,7 @@ fn limited(array: &dyn Array, most: u32, how: Conversion) -> Result<ArrayRef> {
     };
     match is_long.iter().position(|is_long| is_long == Some(true)).filter(|_| how != Conversion::Try) {
         Some(row) => {
-            let shown = to_text(&array.slice(row, 1));
+            let shown = to_text(&array.slice(row, 1))?;
             let shown = excerpt(shown.as_string::<i32>().value(0));
             Err(Error::new(code::TOO_LONG, format!("String '{shown}' is too long and would be truncated")))
         }
@@ -182,16 +183,16 @@ fn limited(array: &dyn Array, most: u32, how: Conversion) -> Result<ArrayRef> {
     }
 }
 
-fn to_text(array: &dyn Array) -> ArrayRef {
+fn to_text(array: &dyn Array) -> Result<ArrayRef> {
     let texts: StringArray = match array.data_type() {
         DataType::Utf8 => array.as_string().clone(),
         DataType::Binary => {
-            array.as_binary::<i32>().iter().map(|bytes| bytes.map(hex::encode_upper)).collect()
+            text_array(array.as_binary::<i32>().iter().map(|bytes| Ok(bytes.map(hex::encode_upper))))?
         }
         DataType::Float64 => array.as_primitive::<Float64Type>().iter().map(|x| x.map(spell_float)).collect(),
         _ => exacts(array).map(|exact| exact.map(|exact| exact.to_string())).collect(),
     };
-    Arc::new(texts)
+    Ok(Arc::new(texts))
 }
 
 fn to_boolean(array: &dyn Array, how: Conversion) -> Result<ArrayRef> {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, ScalarValue};
@@ -15,6 +16,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr::create_physical_expr;
 
+use super::long_text::{check_batch_size, rows_per_slice};
 use super::{Type, Value};
 use crate::Result;
 
@@ -31,6 +33,8 @@ pub(crate) struct Kernel {
     signature: Signature,
     body: Box<Body>,
     digest: Option<u64>,
+    /// The types of its arguments, as they were first planned.
+    parameters: OnceLock<Vec<DataType>>,
 }
 
 impl Kernel {
@@ -70,10 +74,38 @@ impl Kernel {
     ) -> Value {
         let signature = match arguments.len() {
             0 => Signature::nullary(volatility),
-            count => Signature::any(count, volatility),
+            _ => Signature::user_defined(volatility),
         };
-        let kernel = Self { name, result: result.arrow.clone(), signature, body, digest: digest(&arguments) };
+        let (digest, parameters) = (digest(&arguments), OnceLock::new());
+        let kernel = Self { name, result: result.arrow.clone(), signature, body, digest, parameters };
         Value::new(ScalarUDF::from(kernel).call(arguments), result)
+    }
+
+    /// The body gets each constant repeated for every row, so with long ones it gets a few rows at a time.
+    fn in_slices(&self, arguments: &[ColumnarValue], rows: usize) -> Result<ArrayRef> {
+        let constant_bytes = |argument: &ColumnarValue| match argument {
+            ColumnarValue::Scalar(constant) => constant.size(),
+            ColumnarValue::Array(_) => 0,
+        };
+        let step = rows_per_slice(arguments.iter().map(constant_bytes).sum()).min(rows);
+        let arrays =
+            arguments.iter().map(|argument| argument.to_array(step)).collect::<Result<Vec<_>, _>>()?;
+        if step == rows {
+            return (self.body)(&arrays, rows);
+        }
+        let (mut results, mut bytes) = (Vec::new(), 0);
+        for start in (0..rows).step_by(step) {
+            let length = step.min(rows - start);
+            let slice = |(argument, array): (&ColumnarValue, &ArrayRef)| match argument {
+                ColumnarValue::Scalar(_) => array.slice(0, length),
+                ColumnarValue::Array(_) => array.slice(start, length),
+            };
+            let result = (self.body)(&arguments.iter().zip(&arrays).map(slice).collect::<Vec<_>>(), length)?;
+            bytes += result.to_data().get_slice_memory_size()?;
+            check_batch_size(bytes)?;
+            results.push(result);
+        }
+        Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 }
 
@@ -108,6 +140,17 @@ impl ScalarUDFImpl for Kernel {
         &self.signature
     }
 
+    /// To learn whether a condition drops NULLs, the optimiser tries it on a column that has no type. The body must get
+    /// the types that it was made for even then.
+    fn coerce_types(&self, given: &[DataType]) -> datafusion::common::Result<Vec<DataType>> {
+        let parameters = self.parameters.get_or_init(|| given.to_vec());
+        Ok(given
+            .iter()
+            .zip(parameters)
+            .map(|(given, own)| if given.is_null() { own } else { given }.clone())
+            .collect())
+    }
+
     fn return_type(&self, _: &[DataType]) -> datafusion::common::Result<DataType> {
         Ok(self.result.clone())
     }
@@ -116,8 +159,7 @@ impl ScalarUDFImpl for Kernel {
         let is_constant = self.signature.volatility != Volatility::Volatile
             && call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
         let rows = if is_constant { 1 } else { call.number_rows };
-        let arrays = call.args.into_iter().map(|argument| argument.into_array(rows));
-        let values = (self.body)(&arrays.collect::<Result<Vec<_>, _>>()?, rows)?;
+        let values = self.in_slices(&call.args, rows)?;
         Ok(match is_constant {
             true => ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?),
             false => ColumnarValue::Array(values),

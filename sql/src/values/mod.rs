@@ -8,7 +8,9 @@ pub(crate) mod by_row;
 mod coercion;
 mod conversion;
 pub(crate) mod exact;
+pub(crate) mod floats;
 mod kernel;
+pub(crate) mod long_text;
 pub(crate) mod numbers;
 mod operators;
 pub(crate) mod temporal;
@@ -103,7 +105,7 @@ impl Value {
         Ok(match self.ty.kind() {
             Kind::TimestampTz => temporal::instant(self).expr,
             kind if kind.is_semi_structured() => variant::key(self).expr,
-            _ => self.expr,
+            _ => self.with_one_zero().expr,
         })
     }
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::compute::kernels::concat_elements::concat_element_binary;
-use arrow::datatypes::DataType;
+use arrow::array::{Array, AsArray, GenericByteArray};
+use arrow::compute::kernels::concat_elements::concat_elements_bytes;
+use arrow::datatypes::{ByteArrayType, DataType};
 use datafusion::logical_expr::{Operator, binary_expr};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
+use super::long_text::{check_batch_size, check_text_size};
 use super::{
     Arithmetic, Context, Conversion, Kernel, Kind, Type, Value, comparable, invalid_types, temporal,
 };
@@ -69,8 +70,23 @@ fn within(ty: Type, left: Value, operator: Operator, right: Value, context: &Con
     let right = right.convert(&ty, Conversion::Cast, context)?.expr;
     Ok(match ty.kind() {
         Kind::Binary => Kernel::call("concat_bytes", [left, right], ty, |arrays| {
-            Ok(Arc::new(concat_element_binary::<i32>(arrays[0].as_binary(), arrays[1].as_binary())?))
+            Ok(Arc::new(concatenated(arrays[0].as_binary::<i32>(), arrays[1].as_binary())?))
+        }),
+        Kind::Text => Kernel::call("concat_texts", [left, right], ty, |arrays| {
+            Ok(Arc::new(concatenated(arrays[0].as_string::<i32>(), arrays[1].as_string())?))
         }),
         _ => Value::new(binary_expr(left, operator, right), ty),
     })
+}
+
+fn concatenated<T: ByteArrayType<Offset = i32>>(
+    left: &GenericByteArray<T>,
+    right: &GenericByteArray<T>,
+) -> Result<GenericByteArray<T>> {
+    let lengths =
+        || left.offsets().lengths().zip(right.offsets().lengths()).map(|(left, right)| left + right);
+    let made = lengths().enumerate().filter(|(row, _)| left.is_valid(*row) && right.is_valid(*row));
+    check_text_size(made.map(|(_, bytes)| bytes).max().unwrap_or(0))?;
+    check_batch_size(lengths().sum())?;
+    Ok(concat_elements_bytes(left, right)?)
 }

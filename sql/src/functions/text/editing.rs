@@ -6,7 +6,8 @@ use rand::rngs::StdRng;
 
 use super::{length, size, split_after};
 use crate::Result;
-use crate::values::by_row::{Row, check_text_size};
+use crate::values::by_row::Row;
+use crate::values::long_text::check_text_size;
 
 /// What starts a new word for INITCAP, unless the call says otherwise.
 const WORD_DELIMITERS: &str = " \t\n\r\x0b\x0c!?@\"^#$&~_,.:;+-*%/|\\[](){}<>";

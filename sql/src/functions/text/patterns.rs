@@ -6,7 +6,8 @@ use regex::{Captures, Regex, RegexBuilder};
 
 use super::{length, size, split_after};
 use crate::error::code;
-use crate::values::by_row::{Memo, Row, check_text_size};
+use crate::values::by_row::{Memo, Row};
+use crate::values::long_text::check_text_size;
 use crate::{Error, Result};
 
 /// The pattern must match the whole subject.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::Arguments;
 use crate::Result;
-use crate::values::by_row::{Row, check_text_size};
+use crate::values::by_row::Row;
+use crate::values::long_text::check_text_size;
 use crate::values::variant::json::{self, NULL, Shape};
 use crate::values::{Type, Value};
 
@@ -13,11 +14,13 @@ pub(super) fn call(call: Arguments) -> Result<Option<Value>> {
     let array_of_two = |at| call.count(2..=2).and_then(|()| call.converted(at, &Type::array()));
     Ok(Some(match call.name {
         "ARRAY_CONSTRUCT" => call.with_nulls(all()?, Type::array(), |row| {
+            check_total_size(row)?;
             Ok(Some(json::array(row.iter().map(|element| element.unwrap_or(NULL)))))
         }),
-        "ARRAY_CONSTRUCT_COMPACT" => {
-            call.with_nulls(all()?, Type::array(), |row| Ok(Some(json::array(row.iter().flatten()))))
-        }
+        "ARRAY_CONSTRUCT_COMPACT" => call.with_nulls(all()?, Type::array(), |row| {
+            check_total_size(row)?;
+            Ok(Some(json::array(row.iter().flatten())))
+        }),
         "ARRAY_SIZE" => call.by_row(vec![call.only_variant()?], Type::INTEGER, |row| {
             let value = row.text(0)?;
             let size = json::elements(value)?.try_fold(0_i64, |size, element| element.map(|_| size + 1))?;
@@ -47,6 +50,11 @@ pub(super) fn call(call: Arguments) -> Result<Option<Value>> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// One long column may be given thousands of times.
+fn check_total_size(elements: &[Option<&str>]) -> Result<()> {
+    check_text_size(elements.iter().flatten().map(|element| element.len()).sum())
 }
 
 fn elements(array: &str) -> Result<Vec<&str>> {

@@ -12,7 +12,7 @@ use datafusion::logical_expr::col;
 
 use super::json::{self, Shape};
 use super::{Holds, code, parse, texts};
-use crate::values::by_row::text_array;
+use crate::values::long_text::text_array;
 use crate::values::temporal::{Format, Moments};
 use crate::values::{Context, Conversion, Kind, Type, Value, evaluate, excerpt};
 use crate::{Error, Result};

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int64Type};
 
 use super::{Holds, json, path, texts};
 use crate::error::code;
-use crate::values::by_row::text_array;
+use crate::values::long_text::text_array;
 use crate::values::{Kernel, Type, Value};
 use crate::{Error, Result};
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use super::{code, quote};
 use crate::values::excerpt;
+use crate::values::long_text::check_text_size;
 use crate::{Error, Result};
 
 pub(crate) const NULL: &str = "null";
@@ -111,6 +112,7 @@ pub(crate) fn array(elements: impl IntoIterator<Item = impl AsRef<str>>) -> Stri
 }
 
 pub(crate) fn object(mut members: Vec<Member>) -> Result<String> {
+    check_text_size(members.iter().map(|(key, value)| key.len() + value.len()).sum())?;
     members.sort_unstable();
     let (mut json, mut last) = (String::from("{"), None);
     for (key, value) in &members {

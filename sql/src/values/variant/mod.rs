@@ -13,7 +13,7 @@ pub(crate) use firndb_files::variant::{Holds, quote};
 pub(crate) use conversion::{convert, to_json};
 pub(crate) use order::{common_type, comparable, from_key, key, ordered};
 
-use super::by_row::text_array;
+use super::long_text::text_array;
 use super::{Kind, Type};
 use crate::error::code::INTERNAL;
 use crate::{Error, Result};

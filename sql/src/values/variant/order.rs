@@ -9,8 +9,9 @@ use super::conversion::failed_cast;
 use super::json::{self, Shape};
 use super::{Holds, parse, texts};
 use crate::Result;
-use crate::values::by_row::text_array;
 use crate::values::exact::Exact;
+use crate::values::long_text::byte_array;
+use crate::values::long_text::text_array;
 use crate::values::{self, Context, Conversion, Kind, Type, Value};
 
 /// The first byte of a key.
@@ -57,7 +58,8 @@ type MakeKey = fn(&str) -> Result<Option<Vec<u8>>>;
 
 fn key_array(array: &dyn Array, key: MakeKey) -> Result<ArrayRef> {
     let values = texts(array)?;
-    Ok(Arc::new(values.iter().map(|json| json.map_or(Ok(None), key)).collect::<Result<BinaryArray>>()?))
+    let keys: BinaryArray = byte_array(values.iter().map(|json| json.map_or(Ok(None), key)))?;
+    Ok(Arc::new(keys))
 }
 
 /// An array of any type as one that Arrow orders rightly.

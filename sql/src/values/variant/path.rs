@@ -1,7 +1,7 @@
 //! Paths into a value, such as `a.b[0]`.
 
 use super::{Holds, code, json, texts};
-use crate::values::by_row::text_array;
+use crate::values::long_text::text_array;
 use crate::values::{Type, Value, excerpt};
 use crate::{Error, Result};
 

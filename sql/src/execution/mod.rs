@@ -1,5 +1,10 @@
 //! Running a plan on DataFusion, from a thread that waits for its batches.
 
+mod opaque;
+mod projections;
+mod repetition;
+mod subqueries;
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
@@ -104,12 +109,25 @@ impl Executor {
         let affordable = self.memory_limit.map_or(usize::MAX, |bytes| bytes / THREAD_BYTES);
         let threads = if is_serial { 1 } else { config.target_partitions().min(affordable).max(1) };
         config = config.with_target_partitions(threads);
+        // This way of grouping under ORDER BY and LIMIT allocates by the limit, however few the rows are.
+        config.options_mut().optimizer.enable_topk_aggregation = false;
         let state = SessionStateBuilder::new().with_config(config).with_runtime_env(environment.build_arc()?);
+        let state = state.with_optimizer_rules(projections::optimizer_rules());
         Ok(Arc::clone(slot.get_or_init(|| Arc::new(state.build()))))
     }
 
     /// Starts the plan. It stops when the batches are dropped.
     pub fn run(&self, plan: LogicalPlan) -> Result<Running> {
+        self.run_shallow(self.tractable(plan)?)
+    }
+
+    /// The same plan, in a shape that DataFusion doesn't take exponential time to optimise.
+    fn tractable(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(subqueries::flatten(projections::bound_growth(plan)?, self, &*self.state(true)?)?)
+    }
+
+    /// Starts a plan that is already tractable.
+    fn run_shallow(&self, plan: LogicalPlan) -> Result<Running> {
         let most_bytes = self.memory_limit.map_or(LOOKUP_BYTES, |limit| LOOKUP_BYTES.min(limit / 4));
         let optimised = self.state(true)?.optimize(&plan)?;
         drop(plan);
@@ -117,13 +135,14 @@ impl Executor {
     }
 
     fn start(&self, plan: LogicalPlan) -> Result<Running> {
+        let plan = repetition::check_constants(plan)?;
         let (state, (sender, batches)) = (self.state(is_better_serial(&plan))?, channel());
         let room = Arc::new(Semaphore::new(BATCHES_AHEAD));
         let permits = Arc::clone(&room);
         let task = runtime()?.spawn(async move {
             let produce = async {
                 let physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
-                let mut stream = execute_stream(interruptible(physical, 0)?, state.task_ctx())?;
+                let mut stream = execute_stream(with_guarded_joins(physical, 0)?, state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     permits.acquire().await.into_iter().for_each(|permit| permit.forget());
                     let _ = sender.send(Ok(Some(batch)));
@@ -147,6 +166,7 @@ impl Executor {
 
     /// The steps by which the plan would run, a line each.
     pub fn explain(&self, plan: LogicalPlan) -> Result<String> {
+        let plan = self.tractable(plan)?;
         let (state, (sender, planned)) = (self.state(is_better_serial(&plan))?, channel());
         runtime()?.spawn(async move { sender.send(state.create_physical_plan(&plan).await).is_ok() });
         let physical = planned.recv().map_err(|_| crashed())??;
@@ -154,19 +174,17 @@ impl Executor {
     }
 }
 
-/// A join can give many batches for one that it reads, and must let go of its thread between them to be cancelled.
+/// A join can give many batches for one that it reads, and must let go of its thread between them to be cancelled. It
+/// may also repeat a long value too often.
 #[recursive::recursive]
-fn interruptible(
+fn with_guarded_joins(
     plan: Arc<dyn ExecutionPlan>,
     above: usize,
 ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
-    if above == MOST_YIELDING_JOINS {
-        return Ok(plan);
-    }
-    let is_join = plan.name().contains("Join");
-    let below = |input| interruptible(input, above + usize::from(is_join)).map(Transformed::yes);
-    let plan = plan.map_children(below)?.data;
-    Ok(if is_join { Arc::new(CooperativeExec::new(plan)) } else { plan })
+    let yields = plan.name().contains("Join") && above < MOST_YIELDING_JOINS;
+    let below = |input| with_guarded_joins(input, above + usize::from(yields)).map(Transformed::yes);
+    let plan = repetition::slice_for_long_values(plan.map_children(below)?.data)?;
+    Ok(if yields { Arc::new(CooperativeExec::new(plan)) } else { plan })
 }
 
 fn crashed() -> Error {
