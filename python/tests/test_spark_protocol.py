@@ -172,3 +172,27 @@ def test_a_sink_notices_that_its_table_or_its_checkpoint_went_back(tmp_path, mon
     with pytest.raises(firndb.InputError, match="lacks this query's batches from 0 to 2"):
         commit(3)
     assert commit(3, overwrite=True) == [3]
+
+
+def test_a_source_refuses_an_offset_that_a_restore_undid(tmp_path):
+    folder = tmp_path / "db"
+
+    def append(*numbers):
+        with firndb.open(folder) as db:
+            for number in numbers:
+                db.table("orders").append([{"id": number}])
+
+    with firndb.open(folder) as db:
+        db.create_table("orders", [{"id": 0}])
+    _, kept = next_batch(folder)
+    with firndb.open(folder) as db:
+        db.backup(tmp_path / "backup")
+    append(1, 2)
+    _, undone = next_batch(folder, kept)
+    restore(tmp_path / "backup", folder)
+    # First the new history is shorter than the offset's, and then longer.
+    for numbers in ([11], [12, 13, 14, 15]):
+        append(*numbers)
+        with pytest.raises(firndb.InputError, match="restore from a backup"):
+            next_batch(folder, undone)
+    assert next_batch(folder, kept)[0] == [11, 12, 13, 14, 15]

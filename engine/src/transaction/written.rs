@@ -58,7 +58,7 @@ impl Transaction {
     }
 
     /// Overwrites the rows for which `filter` is true with those that these receipts stand for, as Delta's
-    /// `replaceWhere` does. It fails unless the filter is true for every new row too.
+    /// `replaceWhere` does. It fails unless the filter is true for every new row too. Of two that overlap, the later conflicts.
     pub fn replace_written(
         &mut self,
         table: impl Into<Name>,
@@ -80,6 +80,7 @@ impl Transaction {
                     "The condition of the rows to replace in {name} is not true for {outside} of the new rows"
                 )));
             }
+            tx.note_whole_table(id, Operations::OVERWRITE);
             if counts != Counts::default() {
                 tx.edit_draft(id, |draft| draft.operations |= Operations::OVERWRITE);
             }

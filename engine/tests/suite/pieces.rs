@@ -179,6 +179,19 @@ fn rows_that_no_longer_fit_or_never_arrived_are_refused() {
 }
 
 #[test]
+fn two_replacements_of_the_same_rows_never_both_stand() {
+    let (db, _) = forgetful();
+    db.commit(|tx| tx.append("t", [rows([1], 0)]));
+    let [ours, theirs] = [5, 6].map(|id| [write(&db.now().permit("t", HOUR).unwrap(), rows([id], 0))]);
+    let mut tx = db.begin().unwrap();
+    tx.replace_written("t", Filter::gt("id", 4), &ours).unwrap();
+    db.commit(|tx| tx.replace_written("t", Filter::gt("id", 4), &theirs));
+    assert_eq!(tx.commit().unwrap_err().kind(), ErrorKind::Conflict);
+    db.commit(|tx| tx.replace_written("t", Filter::gt("id", 4), &ours));
+    assert_eq!(ids(db.now().scan("t").unwrap()), [1, 5]);
+}
+
+#[test]
 fn a_batch_is_claimed_once_also_in_a_race() {
     let (db, _) = forgetful();
     let claim = |writer, batch| db.commit(|tx| tx.claim_batch("t", writer, batch));
