@@ -16,7 +16,7 @@ use crate::error::code;
 use crate::formats::{Batches, FileFormat, Request, positional_fields, unreadable};
 use crate::lakes::{self, LakeFormat};
 use crate::temporary::shown_name;
-use crate::values::by_row::text_array;
+use crate::values::long_text::text_array;
 use crate::values::variant::{Holds, json, to_json};
 use crate::{Error, Result};
 

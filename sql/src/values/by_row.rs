@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit};
 
-pub(crate) use super::long_text::text_array;
+use super::long_text::text_array;
 use super::temporal::{self, Moment, Moments};
 use super::variant::{self, Holds};
 use super::{Context, Kernel, Type, Value};
