@@ -14,6 +14,7 @@ mod embedding;
 mod lookups;
 mod model;
 mod queries;
+mod released;
 mod scratch;
 mod script;
 mod staged_files;

@@ -1,0 +1,168 @@
+//! A database that the first release wrote, with a real object of every kind, keeps working.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use firndb::{Database, ManualClock, Options};
+use firndb_sql::Connection;
+use tempfile::TempDir;
+
+use crate::support::run;
+
+const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+/// An hour after the fixture's last commit, in seconds since 1970.
+const NOW: Duration = Duration::from_secs(1_767_272_400);
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/fixtures").join(name)
+}
+
+/// Copies a folder as if years after it was written, whatever this machine's date.
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy(&entry.path(), &target);
+        } else {
+            fs::copy(entry.path(), &target).unwrap();
+            File::open(target).unwrap().set_modified(SystemTime::UNIX_EPOCH + NOW + 10 * YEAR).unwrap();
+        }
+    }
+}
+
+/// A session on a copy of the fixture. The copy must verify when the test is done with it.
+struct Shop {
+    connection: Connection,
+    database: Database,
+    folder: TempDir,
+}
+
+impl Shop {
+    fn open() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        copy(&fixture("v1-objects"), &folder.path().join("db"));
+        let options = Options::default().clock(Arc::new(ManualClock::new(SystemTime::UNIX_EPOCH + NOW)));
+        let database = Database::open_with(folder.path().join("db"), options).unwrap();
+        let mut shop = Self { connection: Connection::new(&database).unwrap(), database, folder };
+        shop.run("use shop.sales");
+        shop
+    }
+
+    fn run(&mut self, script: &str) -> String {
+        run(&mut self.connection, script)
+    }
+
+    fn put(&mut self, name: &str, text: &str, place: &str) {
+        let file = self.folder.path().join(name);
+        fs::write(&file, text).unwrap();
+        self.run(&format!("put file://{} {place} auto_compress = false", file.display()));
+    }
+
+    fn verify(self) {
+        self.database.maintain().unwrap();
+        let found = firndb::verify(self.folder.path().join("db")).unwrap();
+        assert!(found.damage.is_empty(), "{found:?}");
+    }
+}
+
+/// What a consumer saved: `token`, `read` or `write`.
+fn saved(key: &str) -> String {
+    let all: serde_json::Value =
+        serde_json::from_slice(&fs::read(fixture("v1-objects.json")).unwrap()).unwrap();
+    all[key].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn tables_keep_their_rows_defaults_and_constraints() {
+    let mut shop = Shop::open();
+    assert_eq!(
+        shop.run("select seen::text, profile:b[1] from customers where id = 1"),
+        "2026-01-01 09:00:00.000 +0200 2"
+    );
+    shop.run("insert into customers (name) values ('di')");
+    assert_eq!(shop.run("select id, tier, joined from customers where name = 'di'"), "4 basic 2026-01-01");
+    assert_eq!(
+        shop.connection
+            .execute("insert into customers (name) values ('far too long')", &[])
+            .unwrap_err()
+            .code(),
+        "100078"
+    );
+    let keys = r#"select "table_name", "column_name" from table(result_scan(last_query_id()))"#;
+    assert_eq!(shop.run(&format!("show primary keys; {keys}")), "CUSTOMERS ID");
+    assert_eq!(shop.run("select who, spent from spending order by 1"), "ada 11.00, bo 20.00, cy 30.25");
+    assert_eq!(shop.run("select sum(amount) from orders_copy"), "60.75");
+    assert_eq!(shop.run("undrop table mistake; select n from mistake"), "7");
+    shop.verify();
+}
+
+#[test]
+fn every_stream_has_its_changes_and_is_consumed() {
+    let mut shop = Shop::open();
+    for (stream, value, pending) in [
+        ("order_changes", "amount", "11.00, 20.00, 30.25"),
+        ("order_arrivals", "amount", "10.50, 20.00, 30.25"),
+        ("for_task", "amount", "10.50, 11.00"),
+        ("first_customers", "name", "ada, bo, cy"),
+        ("spending_changes", "who", "ada, bo, cy"),
+        ("landed", "size", "4, 8, 16, 26"),
+        ("new_events", "kind", "click"),
+    ] {
+        shop.run(&format!("create or replace table taken as select {value} from {stream}"));
+        assert_eq!(shop.run("select * from taken order by 1"), pending, "{stream}");
+        assert_eq!(shop.run(&format!("select count(*) from {stream}")), "0", "{stream}");
+    }
+    shop.verify();
+}
+
+#[test]
+fn no_file_loads_again_and_new_ones_do() {
+    let mut shop = Shop::open();
+    let load = "alter stage landing refresh; alter external table events refresh; copy into orders from @landing/copied;
+        alter pipe loader refresh;
+        select (select count(*) from orders), (select count(*) from landed), (select count(*) from new_events)";
+    assert_eq!(shop.run(load), "3 4 1");
+    shop.put("more.csv", "4,-\n", "@landing/copied");
+    shop.put("more.csv", "5,1\n", "@landing/piped");
+    shop.put("more.json", r#"{"kind": "view"}"#, "@landing/events");
+    assert_eq!(shop.run(load), "5 7 2");
+    let failed = "select file_name from table(information_schema.copy_history(
+        table_name => 'orders', start_time => '2026-01-01'::timestamp_ltz)) where status = 'Load failed'";
+    assert_eq!(shop.run(failed), "piped/broken.csv");
+    shop.verify();
+}
+
+#[test]
+fn the_graph_of_tasks_runs_on_and_so_does_its_clone() {
+    let mut shop = Shop::open();
+    shop.run("create schema trial clone sales; use shop.sales; execute task nightly");
+    assert_eq!(
+        shop.run("select action, count(*) from audit group by 1 order by 1"),
+        "DELETE 1, INSERT 4, nightly 2"
+    );
+    let runs = "select count(*) from table(information_schema.task_history()) where state = 'SUCCEEDED'";
+    assert_eq!(shop.run(runs), "4");
+    assert_eq!(shop.run("select count(*) from trial.audit"), "4");
+    shop.run("insert into trial.orders values (9, 9); alter task trial.afterwards resume; execute task trial.nightly");
+    assert_eq!(shop.run("select (select count(*) from trial.audit), (select count(*) from audit)"), "6 7");
+    shop.verify();
+}
+
+#[test]
+fn a_saved_token_and_statement_ids_still_stand() {
+    let mut shop = Shop::open();
+    let total_at =
+        |point: &str, key| format!("select sum(amount) from orders {point} (statement => '{}')", saved(key));
+    assert_eq!(shop.run(&total_at("at", "read")), "60.75");
+    assert_eq!(shop.run(&total_at("before", "write")), "60.75");
+    assert_eq!(shop.run(&total_at("at", "write")), "61.25");
+    shop.database.acknowledge(&saved("token").parse().unwrap()).unwrap();
+    assert_eq!(
+        shop.run("select amount, metadata$action from order_changes order by 1"),
+        "10.50 DELETE, 11.00 INSERT"
+    );
+    shop.verify();
+}
