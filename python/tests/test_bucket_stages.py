@@ -242,6 +242,18 @@ def test_a_failed_unload_leaves_no_file_and_keeps_the_offset(sql, url, proxy, ob
     assert (objects.paths(), ids(sql, "changes")) == ([], [1, 2, 3])
 
 
+@pytest.mark.parametrize("replaced", [0, 1])
+def test_a_failed_unload_keeps_the_objects_that_it_was_to_overwrite(sql, url, proxy, objects, replaced):
+    names = [f"data_0_0_{at}.csv" for at in range(2)]
+    for name in names:
+        objects.write(name, f"old {name}")
+    sql("INSERT INTO t VALUES (1, 'one'), (2, 'two')")
+    proxy.fail("PUT", "deny", times=1, after=replaced)
+    options = "OVERWRITE = TRUE MAX_FILE_SIZE = 1 FILE_FORMAT = (COMPRESSION = NONE)"
+    assert url in refusal(sql, f"COPY INTO @s FROM t {options}")
+    assert [objects.read(name).decode() for name in objects.paths()] == [f"old {name}" for name in names]
+
+
 def test_an_upload_whose_answer_is_lost_counts(sql, proxy, objects):
     proxy.fail("PUT", "lose the answer", times=1)
     sql("COPY INTO @s/one.csv FROM (SELECT 1) SINGLE = TRUE FILE_FORMAT = (COMPRESSION = NONE)")

@@ -84,6 +84,10 @@ pub(crate) fn load(
     if !given.is_on(binder, "FORCE")? {
         files.retain(|file| !record.has(file));
     }
+    if loader.is_pipe && loader.location.bucket().is_none() {
+        // A pipe may have listed a file long ago. One that was written or removed since waits for the next listing.
+        files.retain(|file| !loader.location.find(&file.path).is_ok_and(|now| now.as_ref() != Some(file)));
+    }
     if files.is_empty() {
         return Ok(Vec::new());
     }

@@ -226,6 +226,31 @@ fn notes_of_digests_stay_few_and_may_be_damaged() {
     assert_eq!(run(&mut connection, "COPY INTO t FROM @s; SELECT COUNT(*) FROM t"), "40");
 }
 
+#[test]
+fn a_file_that_is_replaced_after_a_pipe_listed_it_loads_once() {
+    let landing = tempdir().unwrap();
+    // A pipe commits a hundred files at a time.
+    let file = |n: u32| landing.path().join(format!("{n:03}.csv"));
+    (0..=100).for_each(|n| fs::write(file(n), "1\n").unwrap());
+    let (folder, _database, mut connection) = prepared(&format!(
+        "CREATE STAGE s URL = '{}' FILE_FORMAT = (TYPE = CSV); CREATE TABLE t (n INT); \
+         CREATE PIPE p AS COPY INTO t FROM @s",
+        landing.path().display()
+    ));
+    std::thread::sleep(Duration::from_millis(30));
+    let commits = fs::File::open(folder.path().join("write.lock")).unwrap();
+    commits.lock().unwrap();
+    std::thread::scope(|scope| {
+        let refresh = scope.spawn(|| run(&mut connection, "ALTER PIPE p REFRESH"));
+        while !folder.path().join("digests").exists() && !refresh.is_finished() {
+            std::thread::yield_now();
+        }
+        fs::write(file(100), "1000\n").unwrap();
+        commits.unlock().unwrap();
+    });
+    assert_eq!(run(&mut connection, "ALTER PIPE p REFRESH; SELECT SUM(n) FROM t"), "1100");
+}
+
 /// Every number that was staged before a backup began is in it once: in the table, or in a file that is yet to load.
 #[test]
 fn a_backup_beside_loads_has_the_files_of_its_snapshot() {
