@@ -57,7 +57,7 @@ impl Transaction {
             let pairs = pairs.map(|(source, copy)| (tx.describe(source), tx.describe(copy))).collect();
             adapt(tx, pairs)?;
             for id in clones.values().filter(|_| kind != ObjectKind::Stream) {
-                tx.follow_cloned_table(*id, &clones);
+                tx.follow_cloned_table(*id, &clones)?;
             }
             Ok(())
         })
@@ -143,22 +143,33 @@ impl Transaction {
     }
 
     /// Starts a cloned stream anew: on the clone of its table, if that was cloned with it.
-    fn follow_cloned_table(&mut self, id: ObjectId, clones: &BTreeMap<ObjectId, ObjectId>) {
-        let Some(object) = self.state.catalog.get(id).cloned() else { return };
-        if let Some(stream) = stream_of(&object) {
-            let source = clones.get(&stream.source).copied().unwrap_or(stream.source);
-            let stream = StreamDefinition {
-                source,
-                offset: crate::transaction::OWN_COMMIT,
-                initial_rows: false,
-                ..stream
-            };
-            self.put(Object { definition: Definition::Stream(stream), ..Object::clone(&object) });
-            // Only writes of this transaction's need a stream to come after them.
-            self.start_stream(StreamDefinition {
-                offset: if self.has_written(source) { stream.offset } else { self.pin.state.sequence },
-                ..stream
-            });
-        }
+    fn follow_cloned_table(&mut self, id: ObjectId, clones: &BTreeMap<ObjectId, ObjectId>) -> Result<()> {
+        let catalog = &self.state.catalog;
+        let Some(object) = catalog.get(id).cloned() else { return Ok(()) };
+        let Some(stream) = stream_of(&object) else { return Ok(()) };
+        let is_in_original =
+            |table: &Arc<Object>| catalog.lineage(table).any(|it| clones.contains_key(&it.id));
+        let source = match clones.get(&stream.source) {
+            Some(clone) => *clone,
+            // The table was left behind, being dropped or too young. The clone must not read the original's
+            // changes, so its stream gets a source that doesn't exist, and is broken.
+            None if catalog.get(stream.source).is_some_and(is_in_original) => {
+                ObjectId(self.pin.engine.folder.random()?)
+            }
+            None => stream.source,
+        };
+        let stream = StreamDefinition {
+            source,
+            offset: crate::transaction::OWN_COMMIT,
+            initial_rows: false,
+            ..stream
+        };
+        self.put(Object { definition: Definition::Stream(stream), ..Object::clone(&object) });
+        // Only writes of this transaction's need a stream to come after them.
+        self.start_stream(StreamDefinition {
+            offset: if self.has_written(source) { stream.offset } else { self.pin.state.sequence },
+            ..stream
+        });
+        Ok(())
     }
 }
