@@ -65,7 +65,21 @@ impl Checkup {
         let mut findings = self.streams(within);
         findings.extend(self.tasks()?);
         findings.extend(self.pipes(pipe_lag));
+        findings.extend(self.maintenance());
         Ok(findings)
+    }
+
+    fn maintenance(&self) -> Option<Finding> {
+        let failure = self.session.database.maintenance_failure()?;
+        let ago = self.session.database.now().duration_since(failure.time).unwrap_or_default();
+        Some(Finding {
+            kind: "maintenance".to_owned(),
+            name: None,
+            state: "failed",
+            cause: with_shown_names(format!("It last failed {} ago. {}", shown(ago), failure.message)),
+            remedy: "Mend the cause. Maintenance tries again after a commit, and OPTIMIZE and VACUUM do so at once."
+                .to_owned(),
+        })
     }
 }
 

@@ -125,6 +125,24 @@ fn a_pipe_is_blocked_or_behind_unless_it_is_paused() {
 }
 
 #[test]
+fn maintenance_that_failed_in_another_process_is_named_until_it_succeeds() {
+    let folder = Folder::new();
+    sql(
+        &folder,
+        "create table t as select seq8() n from table(generator(rowcount => 50000)); insert into t values (-1)",
+    );
+    let file = std::fs::read_dir(folder.path("db/partitions")).unwrap().next().unwrap().unwrap().path();
+    std::fs::rename(&file, folder.path("aside")).unwrap();
+    folder.refuses("sql db", "optimize t", "partition");
+    assert_eq!(findings(&folder, ""), ["maintenance  failed"]);
+    assert!(text(&folder).contains("compact table MAIN.PUBLIC.T"));
+
+    std::fs::rename(folder.path("aside"), &file).unwrap();
+    sql(&folder, "optimize t");
+    assert_eq!(findings(&folder, ""), [""; 0]);
+}
+
+#[test]
 fn a_missing_folder_fails_and_is_not_made() {
     let folder = Folder::new();
     folder.refuses("check db", "", "db");
