@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use crate::error::code;
@@ -60,6 +60,19 @@ pub(crate) fn try_lock(folder: &Folder, name: &str) -> Result<Option<Locked>> {
     Ok(file.try_lock()?.then(|| Locked(file)))
 }
 
+/// A place in the line for a lock. If it is dropped, so is the lock, as soon as it comes.
+pub(crate) struct Request(Receiver<Result<Locked>>);
+
+impl Request {
+    /// The system's wait can't be interrupted, and polling would lose every turn to writers that sleep in it. So another
+    /// thread sleeps there.
+    fn of(file: OpenFile) -> std::io::Result<Self> {
+        let (sender, taken) = channel();
+        let sleeper = move || _ = sender.send(file.lock().map(|()| Locked(file)));
+        std::thread::Builder::new().name("firn-lock".to_owned()).spawn(sleeper).map(|_| Self(taken))
+    }
+}
+
 /// One call's wait for the lock `name`.
 pub(crate) struct LockWait<'a> {
     folder: &'a Folder,
@@ -75,24 +88,37 @@ impl<'a> LockWait<'a> {
     }
 
     pub fn lock(&mut self) -> Result<Locked> {
-        let file = open_lock(self.folder, self.name)?;
-        if file.try_lock()? {
-            return Ok(Locked(file));
-        }
-        // The system's wait can't be interrupted, and polling would lose every turn to writers that sleep in it. So
-        // another thread sleeps there. If this one gives up, the lock is dropped as soon as it comes.
-        let (sender, taken) = channel();
-        let sleeper = move || _ = sender.send(file.lock().map(|()| Locked(file)));
-        let spawned = std::thread::Builder::new().name("firn-lock".to_owned()).spawn(sleeper);
-        spawned.map_err(|error| Error::io("wait for", &self.folder.path(self.name), &error))?;
+        let mut request = None;
         loop {
-            match taken.recv_timeout(CHECK_INTERVAL) {
-                // The folder may have been replaced during the wait.
-                Ok(locked) => return self.folder.check_in_place().and(locked),
-                Err(RecvTimeoutError::Timeout) => self.go_on()?,
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::new(ErrorKind::Io, "The thread that waited for a lock panicked"));
+            match self.poll(&mut request)? {
+                Some(locked) => return Ok(locked),
+                None => self.go_on()?,
+            }
+        }
+    }
+
+    /// Waits for the lock until it is time to ask whether to [go on](Self::go_on). `request` keeps the place in the line.
+    pub fn poll(&self, request: &mut Option<Request>) -> Result<Option<Locked>> {
+        let Request(taken) = match request.take() {
+            Some(request) => request,
+            None => {
+                let file = open_lock(self.folder, self.name)?;
+                if file.try_lock()? {
+                    return Ok(Some(Locked(file)));
                 }
+                Request::of(file)
+                    .map_err(|error| Error::io("wait for", &self.folder.path(self.name), &error))?
+            }
+        };
+        match taken.recv_timeout(CHECK_INTERVAL) {
+            // The folder may have been replaced during the wait.
+            Ok(locked) => self.folder.check_in_place().and(locked).map(Some),
+            Err(RecvTimeoutError::Timeout) => {
+                *request = Some(Request(taken));
+                Ok(None)
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(Error::new(ErrorKind::Io, "The thread that waited for a lock panicked"))
             }
         }
     }

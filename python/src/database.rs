@@ -99,9 +99,6 @@ impl Handle {
     /// Gives the failure of its maintenance, if there was one.
     fn close(&self, py: Python<'_>) -> Result<Option<String>> {
         let closed = released(py, || Ok(self.0.take_if_own()?.map(Database::close)))?;
-        if let Some(interruption) = crate::interrupt::take_noted() {
-            return Err(interruption);
-        }
         Ok(closed.and_then(std::result::Result::err).map(|failure| failure.to_string()))
     }
 

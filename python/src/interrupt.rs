@@ -20,7 +20,9 @@ thread_local! {
 
 /// Runs `work` with the GIL released.
 pub(crate) fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    py.detach(|| watched(&mut (Instant::now() + PATIENCE), work))
+    let outcome = py.detach(|| watched(&mut (Instant::now() + PATIENCE), work));
+    // An exception that came too late to stop the work is raised after it.
+    take_noted().map_or(outcome, Err)
 }
 
 /// Runs `work` with [`check`] in force from `due`, which it moves on.

@@ -17,7 +17,7 @@ use super::recovery::Unmarked;
 use super::scanner::Record;
 use super::segment::{self, Segment};
 use super::{Log, Tail, spare};
-use crate::locking::{CHECK_INTERVAL, LockWait, Locked};
+use crate::locking::{CHECK_INTERVAL, LockWait, Locked, Request};
 use crate::parallel::StayOnThread;
 use crate::state::State;
 use crate::{Error, ErrorKind, Result, clock, layout};
@@ -62,6 +62,8 @@ pub(super) struct Queue {
     waiting: Vec<Queued>,
     next_ticket: u64,
     has_leader: bool,
+    /// The wait for the write lock that the last leader left to the next.
+    request: Option<Request>,
     /// How many threads took part in the last group, or came while it was written.
     expected_members: usize,
 }
@@ -70,6 +72,9 @@ impl Queue {
     /// Takes a proposal back, unless a leader has it already.
     fn withdraw(&mut self, ticket: u64) -> Option<Queued> {
         let place = self.waiting.iter().position(|queued| queued.ticket == ticket)?;
+        if self.waiting.len() == 1 {
+            self.request = None;
+        }
         Some(self.waiting.remove(place))
     }
 }
@@ -86,12 +91,12 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    fn lock(&self, wait: &mut LockWait) -> Result<Locked> {
+    fn check_usable(&self) -> Result<()> {
         if let Some(failure) = &self.failure {
             let message = format!("The log failed earlier ({failure}). Open the database again to write.");
             return Err(Error::new(ErrorKind::Io, message));
         }
-        wait.lock()
+        Ok(())
     }
 
     /// A failed sync is never retried: the system may report success for pages that it has dropped.
@@ -136,26 +141,31 @@ impl Log {
         queue.waiting.push(Queued { ticket, proposal: Box::new(proposal), reply });
         let mut next_check = Instant::now() + CHECK_INTERVAL;
         loop {
-            let waited = match outcome.try_recv() {
+            let mut waited = match outcome.try_recv() {
                 Ok(outcome) => return outcome,
                 Err(TryRecvError::Disconnected) => {
                     return Err(unknown("The thread writing the log panicked"));
                 }
                 Err(TryRecvError::Empty) if queue.has_leader => {
-                    if !self.turn.wait_until(&mut queue, next_check).timed_out() {
-                        continue;
-                    }
-                    next_check = Instant::now() + CHECK_INTERVAL;
-                    MutexGuard::unlocked(&mut queue, || wait.go_on())
+                    self.turn.wait_for(&mut queue, CHECK_INTERVAL);
+                    Ok(())
                 }
                 Err(TryRecvError::Empty) => {
                     queue.has_leader = true;
                     MutexGuard::unlocked(&mut queue, || {
                         let _leading = (Leading(self), StayOnThread::new());
-                        self.lead(&mut writer.lock(), &mut wait)
+                        self.lead(&mut writer.lock(), &wait)
                     })
                 }
             };
+            // The caller's checks run while this thread neither leads nor holds anything, since they may commit too.
+            if waited.is_ok()
+                && queue.waiting.iter().any(|queued| queued.ticket == ticket)
+                && Instant::now() >= next_check
+            {
+                waited = MutexGuard::unlocked(&mut queue, || wait.go_on());
+                next_check = Instant::now() + CHECK_INTERVAL;
+            }
             // The other threads' proposals stay, and one of them leads next.
             if let Err(error) = waited
                 && let Some(_withdrawn) = queue.withdraw(ticket)
@@ -166,11 +176,16 @@ impl Log {
         }
     }
 
-    /// Commits all that is waiting. It fails, with the queue as it was, if it can't begin.
-    fn lead(&self, writer: &mut Writer, wait: &mut LockWait) -> Result<()> {
+    /// Commits all that is waiting, if the lock comes soon. It fails, with the queue as it was, if it can't begin.
+    fn lead(&self, writer: &mut Writer, wait: &LockWait) -> Result<()> {
         let (expected, gathering) =
             (self.queue.lock().expected_members, writer.last_sync.min(LONGEST_GATHERING));
-        let locked = writer.lock(wait)?;
+        let mut request = self.queue.lock().request.take();
+        writer.check_usable()?;
+        let Some(locked) = wait.poll(&mut request)? else {
+            self.queue.lock().request = request;
+            return Ok(());
+        };
         let mut group = Group::begin(self, writer, locked)?;
         // The threads of the last group are likely on their way back. Without them, two groups would take turns.
         let (start, mut members) = (Instant::now(), 0);

@@ -159,7 +159,7 @@ impl Shared {
         let (mut queue, mut looked_at) = (self.queue.lock(), engine.log.known().time);
         let (mut next_collection, mut next_retry) = (Instant::now(), Instant::now());
         let (mut failed, mut retry_pause) = (BTreeSet::new(), RETRY_PAUSES[0]);
-        while !queue.is_closing && engine.folder.check_in_place().is_ok() {
+        while !queue.is_closing {
             // A task that keeps failing waits, and the others go on.
             let now = Instant::now();
             let mut pausing = if now < next_retry { failed.clone() } else { BTreeSet::new() };
@@ -167,7 +167,9 @@ impl Shared {
             let all = &std::mem::take(&mut queue.due) | &queue.put_off;
             let due = &all - &pausing;
             queue.put_off = &all & &pausing;
-            if due.is_empty() {
+            // A folder that was moved away is not this handle's to look after, unless it comes back.
+            if due.is_empty() || engine.folder.check_in_place().is_err() {
+                queue.put_off = all;
                 self.wake.wait_for(&mut queue, IDLE_LOOK);
                 let now = engine.now(&engine.log.known());
                 if is_later_hour(std::mem::replace(&mut looked_at, now), now) {

@@ -43,6 +43,9 @@ impl Transaction {
         let frees_space = self.frees_space();
         let tables = self.pending.tables.iter().map(|(id, draft)| self.prepare(*id, draft, frees_space));
         let tables = tables.collect::<Result<Vec<_>>>()?;
+        let unchanged = self.pending.lookups.keys().filter(|id| !self.pending.tables.contains_key(id));
+        let only_read =
+            unchanged.map(|id| self.prepare(*id, &Draft::default(), false)).collect::<Result<_>>()?;
         let files: HashSet<PartitionId> = match pin.has_drafts() {
             true => tables
                 .iter()
@@ -59,6 +62,7 @@ impl Transaction {
         let ready = Ready {
             objects,
             tables,
+            only_read,
             transaction: self.id,
             inserted_rows: self.pending.inserted_rows,
             frees_space,
@@ -155,8 +159,8 @@ impl Transaction {
             is_dropped: !self.state.catalog.is_live(object),
             table,
             seen,
-            // Others must see that the table was emptied first, even if it had no row to lose.
-            operations: draft.operations | lookups.of_whole_table,
+            // Others must see that a merge or a truncation came first, even one that changed no row.
+            operations: draft.operations | lookups.operations(),
             counts: draft.counts,
             lookups,
             sought: None,
@@ -187,10 +191,15 @@ impl Transaction {
     }
 }
 
+/// How often a commit gives the lock up to read files, before it leaves its turn to the others.
+const MOST_ROUNDS: u32 = 20;
+
 /// A transaction that only lacks its place in the log.
 struct Ready {
     objects: Vec<Arc<Object>>,
     tables: Vec<TableWrite>,
+    /// The tables that merges or overwrites decided by and left as they were. They are checked, and get no version.
+    only_read: Vec<TableWrite>,
     transaction: firndb_format::TransactionId,
     inserted_rows: u64,
     frees_space: bool,
@@ -201,8 +210,8 @@ impl Ready {
     /// files, the lock is given up and they are read first. Each such round follows another's commit.
     fn commit(mut self, pin: &Arc<Pin>) -> Result<Arc<State>> {
         let (engine, mut files) = (&pin.engine, Files::Forbidden);
-        loop {
-            if self.tables.iter().any(TableWrite::can_meet_others) {
+        for _ in 0..MOST_ROUNDS {
+            if self.tables.iter().chain(&self.only_read).any(TableWrite::can_meet_others) {
                 self.rebase(pin, &*engine.log.refresh()?, Files::Allowed)?;
             }
             let put_back = Arc::new(Mutex::new(None));
@@ -223,10 +232,13 @@ impl Ready {
                 files = Files::Allowed;
             }
         }
+        Err(Error::conflict(
+            "Other merges kept committing to the table while this one was checked against them",
+        ))
     }
 
     fn rebase(&mut self, pin: &Pin, latest: &State, files: Files) -> Result<bool> {
-        for table in &mut self.tables {
+        for table in self.tables.iter_mut().chain(&mut self.only_read) {
             if !table.rebase(&pin.engine, latest, files)? {
                 return Ok(false);
             }

@@ -44,6 +44,11 @@ impl Lookups {
         self.keys.is_empty() && !self.covers_whole_table()
     }
 
+    /// The kinds of statement that looked, whether or not they changed a row.
+    pub fn operations(&self) -> Operations {
+        if self.keys.is_empty() { self.of_whole_table } else { self.of_whole_table | Operations::MERGE }
+    }
+
     pub fn covers_whole_table(&self) -> bool {
         self.of_whole_table != Operations::default()
     }

@@ -142,3 +142,13 @@ fn a_row_that_was_updated_and_then_moved_still_conflicts() {
     db.optimize("t").unwrap();
     assert_eq!(tx.commit().unwrap_err().kind(), ErrorKind::Conflict);
 }
+
+#[test]
+fn an_overwrite_with_no_rows_counts_in_a_transaction_that_writes_elsewhere() {
+    fn fill(tx: &mut Transaction, filled: &str, emptied: &str) -> Result<Counts> {
+        tx.truncate(emptied).and_then(|_| tx.overwrite(filled, [pairs([(1, "a")])]))
+    }
+    let db = empty_table();
+    db.commit(|tx| tx.create_table("u", &pairs([(1, "a")]).schema()));
+    assert!(!both_stand(&db, |tx| fill(tx, "t", "u"), |tx| fill(tx, "u", "t")));
+}

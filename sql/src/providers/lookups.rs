@@ -42,6 +42,13 @@ fn provider_of(scan: &TableScan) -> Option<Provider> {
     provider.downcast_ref::<Provider>().cloned()
 }
 
+/// Whether this step of a plan reads the rows of the table with this full name.
+pub(crate) fn scans_table(step: &LogicalPlan, table: &firndb::Name) -> bool {
+    let LogicalPlan::TableScan(scan) = step else { return false };
+    provider_of(scan)
+        .is_some_and(|it| matches!(it.origin, super::Origin::Table(_)) && it.label == table.to_string())
+}
+
 /// Roughly how many rows a plan gives, taking each join to be by a key.
 fn estimate(plan: &LogicalPlan) -> usize {
     let inputs = plan.inputs().into_iter().map(estimate);

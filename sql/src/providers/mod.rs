@@ -18,7 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use firndb::{Changes, Feed, Name, ObjectKind, Scan, Snapshot, TableInfo};
 
-pub(crate) use lookups::{is_better_serial, look_up_partners};
+pub(crate) use lookups::{is_better_serial, look_up_partners, scans_table};
 use read_exec::{Read, ReadExec, Share};
 
 use crate::Result;

@@ -1,10 +1,11 @@
 //! MERGE: the source joined with the table, as loosely as its clauses need.
 
+use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{JoinType, lit};
 use datafusion::sql::sqlparser::ast::{self, MergeAction, MergeClauseKind, MergeInsertKind, MergeUpdateKind};
 
 use super::change::{Action, Change, Clause, Kind};
-use super::merge_key::MergeKey;
+use super::merge_key::{MergeKey, reads_table, source_filters};
 use super::target::{Assigned, Target};
 use crate::binder::{Attribute, Binder, Found, Visibility, best_match, refuse_clauses, unknown_column};
 use crate::{Error, Result};
@@ -54,8 +55,18 @@ impl Change {
             });
             clauses.push(bound.map_err(|error| error.at(clause.when_token.0.span.start))?);
         }
-        // A merge that acts on the table's unmatched rows depends on all of them, and so has no key.
-        let key = if keeps_target { MergeKey::default() } else { MergeKey::of(&on, &own, keeps_source) };
+        let values = clauses
+            .iter()
+            .flat_map(|clause| clause.values.iter().map(|(_, value)| value).chain([&clause.applies]));
+        let depends_on_all_rows =
+            reads_table(&target.name, &source.plan, values.chain([&on])) || keeps_target;
+        let mut key = if depends_on_all_rows { MergeKey::default() } else { MergeKey::of(&on, &own) };
+        if !keeps_source && !key.0.is_empty() {
+            match source_filters(&on, &own) {
+                Some(filters) => source = source.filtered(conjunction(filters))?,
+                None => key = MergeKey::default(),
+            }
+        }
         if !key.0.is_empty() {
             clauses.push(Clause { applies: lit(true), action: Action::Leave, values: Vec::new() });
         }

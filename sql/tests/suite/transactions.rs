@@ -211,3 +211,67 @@ fn of_two_overlapping_replacements_one_stands() {
     assert!(!both_commit(empty, &mirror("1"), &mirror("2")));
     assert!(!both_commit(empty, &upsert("t.k = s.k", "1", "s.k"), &overwrite(1)));
 }
+
+#[test]
+fn a_merge_that_reads_its_table_again_meets_every_merge() {
+    let two_rows = "create or replace table t (k int, z int); insert into t values (1, 0), (2, 0)";
+    let forms: [fn(i32) -> String; 3] = [
+        |k| {
+            format!(
+                "using (select {k} k) s on t.k = s.k and (select count(*) from t) > 1 when matched then delete"
+            )
+        },
+        |k| {
+            format!(
+                "using (select {k} k) s on t.k = s.k when matched and (select count(*) from t) > 1 then delete"
+            )
+        },
+        |k| {
+            format!(
+                "using (select {k} + 5 k where 9 not in (select z from t)) s on t.k = s.k when not matched then insert values (k, 9)"
+            )
+        },
+    ];
+    for form in forms {
+        assert!(!both_commit(
+            two_rows,
+            &format!("merge into t {}", form(1)),
+            &format!("merge into t {}", form(2))
+        ));
+    }
+}
+
+#[test]
+fn a_merge_that_finds_nothing_to_delete_guards_the_insert_after_it() {
+    let folder = tempfile::tempdir().unwrap();
+    run(folder.path(), "create table t (k int)");
+    let replace = [
+        "begin",
+        "merge into t using (select 1 k) s on t.k = s.k when matched then delete",
+        "insert into t values (1)",
+    ];
+    let mut sessions = [(); 2].map(|()| Connection::new(&Database::open(folder.path()).unwrap()).unwrap());
+    for (at, statement) in [0, 1].into_iter().flat_map(|at| replace.map(|statement| (at, statement))) {
+        sessions[at].execute(statement, &[]).unwrap();
+    }
+    assert_eq!(sessions.map(|mut session| session.execute("commit", &[]).is_ok()), [true, false]);
+}
+
+#[test]
+fn a_merge_that_only_updates_works_out_no_source_row_that_on_rules_out() {
+    let folder = tempfile::tempdir().unwrap();
+    run(
+        folder.path(),
+        "create table raw (kind text, x text); insert into raw values ('n', '1'), ('s', 'abc')",
+    );
+    for rest in [
+        "s.kind = 'n'",
+        "s.kind = 'n' and exists (select 1 from raw where raw.x = t.z::text and raw.kind = s.kind)",
+    ] {
+        let script = format!(
+            "create or replace table t (k int, z int); insert into t values (1, 1);
+             merge into t using (select kind, x::int k from raw) s on t.k = s.k and {rest} when matched then update set z = 2"
+        );
+        assert_eq!(run(folder.path(), &script)[0], "1");
+    }
+}

@@ -72,7 +72,10 @@ fn hex_names_every_byte_of_every_kind_of_file() {
     let database = firndb::Database::open(folder.path("db")).unwrap();
     database.maintain().unwrap();
     let (_lease, mut kinds) = (database.snapshot().unwrap(), Vec::new());
-    for (path, bytes) in content(&folder.path("db")).into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
+    let mut files = content(&folder.path("db"));
+    // The spare segment and the locks are only room and names, so they have no bytes or only zeros.
+    files.retain(|_, bytes| bytes.iter().any(|byte| *byte != 0));
+    for (path, bytes) in files {
         let line = format!("inspect {} --hex --full", path.display());
         assert!(folder.ok(&line).contains("prefix: magic number"));
         let (file, mut hex) = (report(&folder, &line), String::new());

@@ -86,6 +86,22 @@ fn a_long_wait_is_told_and_can_be_cancelled() {
 }
 
 #[test]
+fn the_check_of_a_wait_may_itself_commit() {
+    let (disk, db) = ledger_after(0, &[]);
+    let stuck = Storage::open(&disk, "write.lock", Access::Write).unwrap();
+    stuck.lock().unwrap();
+    let (stuck, inner) = (std::cell::Cell::new(Some(stuck)), db.clone());
+    let handler = move || {
+        if stuck.take().is_some() {
+            Enter(SMALL).run(&inner, 1).unwrap();
+        }
+        false
+    };
+    cancellable(handler, || Enter(SMALL).run(&db, 0)).unwrap();
+    assert_eq!(shown(&db), [0, 1]);
+}
+
+#[test]
 fn a_wait_for_maintenance_can_be_cancelled() {
     let (disk, db) = ledger_after(0, &[]);
     let stuck = Storage::open(&disk, "maintenance.lock", Access::Create).unwrap();

@@ -21,7 +21,7 @@ pub struct Effect {
     pub born: Rows,
     /// The rows that it updated or deleted.
     pub touched: BTreeSet<Serial>,
-    /// Whether a merge changed a row.
+    /// Whether a merge looked rows up.
     pub has_merged: bool,
     /// The keys that merges looked for, beside those in `keys`.
     pub sought: BTreeSet<i64>,
@@ -44,12 +44,11 @@ impl Effect {
 
     /// Whether this, which committed first, makes `later` conflict.
     fn meets(&self, later: &Self) -> bool {
-        let has_looked = later.has_merged || !later.sought.is_empty();
         let is_at_stake =
             |key| self.keys.contains(key) || (later.has_left_rows && self.deleted_keys.contains(key));
-        let shares_keys = has_looked && later.keys.iter().chain(&later.sought).any(is_at_stake);
+        let shares_keys = later.has_merged && later.keys.iter().chain(&later.sought).any(is_at_stake);
         let changes_decision = (self.has_merged || self.has_replaced) && (later.has_replaced || shares_keys);
-        !later.is_empty() && (changes_decision || !self.touched.is_disjoint(&later.touched))
+        changes_decision || !self.touched.is_disjoint(&later.touched)
     }
 }
 
@@ -152,6 +151,9 @@ impl Oracle {
             let stream = &self.commits[start].streams[*stream];
             has_writes || stream.initial_rows || self.writes(stream.table, stream.offset, start).count() > 0
         });
+        if !has_writes && offsets.is_empty() {
+            return true;
+        }
         let now = self.now();
         let meets_others = |(at, table): (usize, &Table)| {
             self.writes(at, start, now).any(|(_, other)| other.meets(&table.effect))
@@ -160,9 +162,6 @@ impl Oracle {
             || offsets.keys().any(|stream| self.commits[now].streams[*stream].changed > start)
         {
             return false;
-        }
-        if !has_writes && offsets.is_empty() {
-            return true;
         }
         let commit = self.next_commit();
         for (latest, own) in commit.tables.iter_mut().zip(tables).filter(|(_, own)| !own.effect.is_empty()) {

@@ -145,7 +145,7 @@ impl Writer {
                     (&mut table.effect, |new: &Row| old.values().filter(|row| row.id == new.id).count());
                 let joined: usize = source.iter().map(|new| matches(new).max(1)).sum();
                 let changed: u64 = total(effect.counts) - total(before);
-                effect.has_merged |= changed > 0;
+                effect.has_merged = true;
                 effect.has_replaced |= by_source;
                 effect.has_left_rows |= joined as u64 > changed;
                 effect.sought.extend(source.iter().map(|row| row.id));
