@@ -16,6 +16,9 @@ pub const MAX_LENGTH: &str = "firn.max_length";
 /// A start and a step, as in `1,1`. Rows that are inserted without the column get the next of those numbers.
 /// None is given twice, but a transaction that fails leaves a gap.
 pub const IDENTITY: &str = "firn.identity";
+/// The SQL of the column's default. Unless that is a constant, a handle needs an
+/// [evaluator](crate::Database::evaluate_defaults_with) to fill the column, and otherwise stores NULL.
+pub const DEFAULT: &str = "firn.default";
 /// Free text about the column.
 pub const COMMENT: &str = "comment";
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use crate::engine::Engine;
@@ -23,6 +23,15 @@ const MOST_ATTEMPTS: u32 = 1000;
 /// When the last clone and the last transaction are gone, it finishes the maintenance that is due.
 #[derive(Clone)]
 pub struct Database(Arc<Handle>);
+
+/// Refers to a handle without keeping it open.
+pub(crate) struct WeakDatabase(Weak<Handle>);
+
+impl WeakDatabase {
+    pub fn upgrade(&self) -> Option<Database> {
+        self.0.upgrade().map(Database)
+    }
+}
 
 struct Handle {
     engine: Arc<Engine>,
@@ -131,6 +140,10 @@ impl Database {
 
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.0.engine
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakDatabase {
+        WeakDatabase(Arc::downgrade(&self.0))
     }
 
     pub(crate) fn maintainer(&self) -> &Maintainer {

@@ -1,10 +1,11 @@
 //! What a database's clones, snapshots and maintenance thread all share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use firndb_format::{PartitionId, Timestamp};
 use parking_lot::Mutex;
 
+use crate::defaults::Evaluator;
 use crate::log::Log;
 use crate::partitions::{Drafts, Store};
 use crate::retention::{OwnLease, Ticket};
@@ -18,6 +19,7 @@ pub(crate) struct Engine {
     pub log: Log,
     pub store: Arc<Store>,
     pub lease: OwnLease,
+    pub evaluator: OnceLock<Evaluator>,
     process: u32,
 }
 
@@ -32,7 +34,15 @@ impl Engine {
             &options,
         ));
         let lease = OwnLease::new(folder.clone())?;
-        Ok(Arc::new(Self { folder, options, log, store, lease, process: std::process::id() }))
+        Ok(Arc::new(Self {
+            folder,
+            options,
+            log,
+            store,
+            lease,
+            evaluator: OnceLock::new(),
+            process: std::process::id(),
+        }))
     }
 
     /// Whether this is a forked copy, which shares its parent's locks and has none of its threads.

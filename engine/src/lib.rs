@@ -44,6 +44,7 @@ mod clock;
 pub mod column;
 mod conform;
 mod database;
+mod defaults;
 mod engine;
 mod error;
 mod layout;
@@ -72,7 +73,7 @@ pub use audit::{
     Action, Affected, Backup, CommitInfo, Damage, DeltaPlan, Loss, PlannedPartition, Salvage, Verification,
     salvage, verify,
 };
-pub use catalog::{ObjectInfo, ObjectKind, StreamOptions, TableInfo, TableOptions};
+pub use catalog::{LOAD_RECORD, ObjectInfo, ObjectKind, StreamOptions, TableInfo, TableOptions};
 pub use changes::{
     ACTION_COLUMN, CHANGE_TYPE_COLUMN, COMMIT_TIMESTAMP_COLUMN, COMMIT_VERSION_COLUMN, Changes, Feed,
     IS_UPDATE_COLUMN, ROW_ID_COLUMN, StreamInfo, StreamStatus, Token,
@@ -80,6 +81,7 @@ pub use changes::{
 pub use clock::{Clock, ManualClock};
 pub use conform::IntoBatch;
 pub use database::Database;
+pub use defaults::{DefaultEvaluator, DefaultRequest};
 pub use error::{Error, ErrorKind, Result};
 pub use firndb_format::log::Counts;
 pub use locking::cancellable;

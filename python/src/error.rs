@@ -50,6 +50,9 @@ impl From<firndb::Error> for Failure {
         {
             return interruption;
         }
+        if let Some(carried) = error.source().and_then(|source| source.downcast_ref::<firndb_sql::Error>()) {
+            return carried.clone().into();
+        }
         match error.source().and_then(|source| source.downcast_ref::<PyErr>()) {
             Some(carried) => Self(Python::attach(|py| carried.clone_ref(py))),
             None => Self::new(error.kind(), error.to_string(), error.code()),

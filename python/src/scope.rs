@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use firndb::{Counts, Database, ObjectKind, Snapshot, StreamOptions, TableOptions, Transaction};
-use firndb_sql::Connection;
+use firndb_sql::{Connection, StreamChanges};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -76,6 +76,11 @@ impl Scope {
         self.write(py, work).map(|counts| (counts.inserted, counts.updated, counts.deleted))
     }
 
+    /// A session of SQL for one call, which works out the streams that aren't on tables.
+    fn connect(&self) -> Result<Connection> {
+        session::connect(&self.handle.get().database()?)
+    }
+
     fn outside(&self, action: &str) -> Result<Database> {
         match self.open {
             Some(_) => Err(Failure::input(format!("Can't {action} within a transaction"))),
@@ -142,7 +147,7 @@ impl Scope {
             }
             let connection = match connection {
                 Some(connection) => connection,
-                None => connection.insert(session::connect(&self.handle.get().database()?)?),
+                None => connection.insert(self.connect()?),
             };
             Ok(session::outcome_of(connection.execute_within(transaction, sql, &parameters)?))
         };
@@ -181,8 +186,14 @@ impl Scope {
     ) -> Result<()> {
         let start = optional_point(start)?;
         self.write(py, |tx| {
+            let sql = self.connect()?;
             let options = StreamOptions::default().append_only(append_only).initial_rows(initial_rows);
-            tx.create_stream_with(name, table, start.into_iter().fold(options, StreamOptions::start))
+            Ok(sql.create_stream_with(
+                tx,
+                name,
+                table,
+                start.into_iter().fold(options, StreamOptions::start),
+            )?)
         })
     }
 
@@ -313,13 +324,13 @@ impl Scope {
         consume: bool,
     ) -> Result<(Rows, String)> {
         let most = most.unwrap_or(u64::MAX);
-        let finish = |changes: firndb::Changes| {
+        let finish = |changes: StreamChanges| {
             let token = changes.token().to_string();
             Ok((rows!(changes, columns), token))
         };
         match consume {
-            true => self.write(py, |tx| finish(tx.consume_up_to(stream, most)?)),
-            false => self.read(py, |it| finish(it.read_stream_up_to(stream, most)?)),
+            true => self.write(py, |tx| finish(self.connect()?.consume_up_to(tx, stream, most)?)),
+            false => self.read(py, |it| finish(self.connect()?.read_stream_up_to(it, stream, most)?)),
         }
     }
 

@@ -16,12 +16,13 @@ use crate::{Canceller, Error, Result, Rows, ScriptStatement, catalog, writing};
 ///
 /// Dropping it rolls that transaction back. Its calls block, so async code makes them on a thread meant for that.
 pub struct Connection {
-    session: Session,
+    pub(crate) session: Session,
 }
 
 impl Connection {
     /// Starts a session in `MAIN.PUBLIC`.
     pub fn new(database: &Database) -> Result<Self> {
+        crate::attach(database);
         Ok(Self { session: Session::new(database.clone())? })
     }
 
@@ -40,18 +41,6 @@ impl Connection {
         let placed =
             |error: Error| if error.code() == code::SYNTAX { error.at(statement.end) } else { error };
         self.run(Source::new(statement.text(), statement.start), &[]).map_err(placed)
-    }
-
-    /// Has the open transaction consume the streams that a query reads, as a statement that wrote its rows would.
-    #[doc(hidden)]
-    pub fn consume_streams_of(&mut self, query: &str) -> Result<()> {
-        let source = Source::stored(query)?;
-        self.session.write(|session, transaction| {
-            let mut binder = Binder::new(session, transaction, Input { source: &source, parameters: &[] });
-            source.stack.run(|| binder.query(&*source.parser().parse_query()?))?;
-            writing::consume(transaction, &binder.streams)
-        })?;
-        self.session.take_statement_id().map(drop)
     }
 
     /// Runs one statement in the caller's transaction. One that would end it, as defining an object does, fails.

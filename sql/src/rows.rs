@@ -3,10 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray};
+use arrow::array::{
+    ArrayRef, Int64Array, RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
+    StringArray,
+};
 use arrow::datatypes::SchemaRef;
+use datafusion::logical_expr::LogicalPlan;
 
 use crate::Result;
+use crate::execution::Executor;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -57,6 +62,17 @@ impl Rows {
             notices: Vec::new(),
             affected: None,
         }
+    }
+
+    /// Starts a plan, whose columns get the names in `schema`.
+    pub(crate) fn of_plan(executor: &Executor, plan: LogicalPlan, schema: SchemaRef) -> Result<Self> {
+        let named = Arc::clone(&schema);
+        let batches = executor.run(plan)?.map(move |batch| {
+            let (_, columns, rows) = batch?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&named), columns, &options)?)
+        });
+        Ok(Self::new(schema, batches))
     }
 
     pub(crate) fn of_columns<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Result<Self> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use firndb_format::log::{Definition, Object, Partition, StreamDefinition};
 use firndb_format::{ObjectId, Sequence};
 
-use super::{ObjectInfo, ObjectKind, Table, resolve, stream_of};
+use super::{LOAD_RECORD, ObjectInfo, ObjectKind, Table, resolve, stream_of};
 use crate::past::{Past, Place};
 use crate::{Error, Name, Point, Result, Transaction, property};
 
@@ -109,6 +109,8 @@ impl Transaction {
         let is_cloned = |child: &&Arc<Object>| {
             child.parent == source.id
                 && child.dropped.is_none()
+                // As in Snowflake, the clone of a table has loaded no file.
+                && !(kind == ObjectKind::Table && child.name == LOAD_RECORD)
                 && !child.properties.contains_key(property::TEMPORARY)
         };
         let children: Vec<_> = self.state.catalog.objects().filter(is_cloned).cloned().collect();

@@ -124,7 +124,8 @@ impl Transaction {
         })
     }
 
-    /// Sets or drops the value of a column in rows that are inserted without it. The rows that are there stay.
+    /// Sets or drops the value of a column in rows that are inserted without it, in place of any default that SQL gave it.
+    /// The rows that are there stay.
     pub fn set_default(
         &mut self,
         table: impl Into<Name>,
@@ -132,7 +133,9 @@ impl Transaction {
         default: Option<Value>,
     ) -> Result<()> {
         self.edit_column(&table.into(), column, |column, table| {
-            stored_default(column, table, default).map(|default| column.default = default)
+            column.default = stored_default(column, table, default)?;
+            Arc::make_mut(&mut column.field).metadata_mut().remove(column::DEFAULT);
+            Ok(())
         })
     }
 

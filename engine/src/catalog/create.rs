@@ -78,6 +78,11 @@ impl StreamOptions {
         self
     }
 
+    /// Whether the stream is to be [append-only](Self::append_only).
+    pub fn is_append_only(&self) -> bool {
+        self.append_only
+    }
+
     /// Until it is first consumed, gives the rows that the table had at the stream's start, as inserts.
     #[must_use]
     pub fn initial_rows(mut self, initial_rows: bool) -> Self {

@@ -15,3 +15,6 @@ pub use info::{ObjectInfo, TableInfo};
 pub use resolve::ObjectKind;
 pub(crate) use resolve::{resolve, stream_of};
 pub(crate) use table::Table;
+
+/// The name of the attachment in which a table or a pipe records the files that it has loaded.
+pub const LOAD_RECORD: &str = "loads";

@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use firndb_format::log::{Definition, StreamDefinition};
 
-use super::{StreamInfo, StreamStatus, Token};
+use super::{StreamInfo, StreamStatus};
 use crate::past::Past;
-use crate::{
-    Database, Name, ObjectInfo, ObjectKind, Result, Snapshot, StreamOptions, TableInfo, Transaction,
-};
+use crate::{Name, ObjectInfo, ObjectKind, Result, Snapshot, StreamOptions, TableInfo, Transaction};
 
 impl Transaction {
     /// Creates a stream on `source`, which reads the tables and views `under` it. With `needs_old_rows`, even an
@@ -74,21 +72,6 @@ impl Snapshot {
     }
 }
 
-impl Database {
-    /// Sleeps until there are changes after any of these reads.
-    #[doc(hidden)]
-    pub fn wait_for_any_after(&self, tokens: &[Token]) -> Result<()> {
-        let has_data = || {
-            let snapshot = self.snapshot()?;
-            tokens.iter().try_fold(false, |found, token| {
-                let stream = snapshot.stream_after(token)?;
-                stream.offset().map(|_| found || stream.has_data())
-            })
-        };
-        self.wait_until(None, has_data).map(drop)
-    }
-}
-
 impl StreamInfo {
     /// What it is a stream on, unless that is dropped.
     pub fn source(&self) -> Option<ObjectInfo> {
@@ -117,7 +100,21 @@ impl StreamInfo {
             .catalog
             .children(self.object.id)
             .filter_map(|part| self.snapshot.describe(part).as_stream())
+            .map(|mut part| {
+                part.until = self.until;
+                match self.after {
+                    Some(commit) => part.starting_after(commit),
+                    None => part,
+                }
+            })
             .collect()
+    }
+
+    /// The streams whose offsets it consists of: itself, or its parts on tables.
+    pub(super) fn table_streams(&self) -> Vec<Self> {
+        let mut streams = if self.is_composite() { self.parts() } else { vec![self.clone()] };
+        streams.retain(|stream| !stream.is_composite());
+        streams
     }
 
     /// Whether it has yet to give the rows that its source had at its start.
@@ -143,10 +140,8 @@ impl StreamInfo {
         let now = crate::clock::system_time(self.retention().stream_deadline(self.snapshot.pin.now));
         let mut whole =
             StreamStatus { pending_rows: 0, oldest_pending: None, stale_after: Some(now), problem: None };
-        let parts = self.parts();
-        let tables =
-            parts.iter().filter(|part| !part.is_composite()).map(Self::status).collect::<Result<Vec<_>>>()?;
-        // One that is dropped has no such time, and nor then has the whole.
+        let tables = self.table_streams().iter().map(Self::status).collect::<Result<Vec<_>>>()?;
+        // A part whose table is dropped has no time at which it goes stale, and nor then has the whole stream.
         whole.stale_after = tables.iter().map(|part| part.stale_after).min().unwrap_or(whole.stale_after);
         // An append-only stream on a join can go stale over updates too, so those count for its lag.
         whole.oldest_pending = tables.iter().filter_map(|part| part.oldest_pending).min();

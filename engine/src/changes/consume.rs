@@ -21,6 +21,20 @@ impl Transaction {
         self.move_offset(changes.token().stream, changes.token().end);
         Ok(changes)
     }
+
+    /// Moves a stream's offset, when this transaction commits, to the end of the read that gave `token`. If the offset is
+    /// there or past it already, nothing happens.
+    pub fn acknowledge(&mut self, token: &Token) -> Result<()> {
+        let mut streams = self.stream_of_token(token)?.table_streams();
+        streams.retain(|stream| stream.definition.initial_rows || stream.definition.offset < token.end);
+        for stream in &streams {
+            stream.readable()?;
+        }
+        for stream in &streams {
+            self.move_offset(stream.object.id, token.end);
+        }
+        Ok(())
+    }
 }
 
 /// Consuming streams from outside.
@@ -28,14 +42,7 @@ impl Database {
     /// Moves a stream's offset to the end of the read that gave `token`. If it is already there or past it,
     /// nothing happens, so it is safe to repeat.
     pub fn acknowledge(&self, token: &Token) -> Result<()> {
-        self.write(|tx| {
-            let stream = tx.stream_of_token(token)?;
-            if stream.definition.initial_rows || stream.definition.offset < token.end {
-                stream.readable()?;
-                tx.move_offset(token.stream, token.end);
-            }
-            Ok(())
-        })
+        self.write(|tx| tx.acknowledge(token))
     }
 
     /// Whether a stream [has data](StreamInfo::has_data) now. While nobody commits, this costs one read of a few bytes.

@@ -25,13 +25,12 @@ impl Snapshot {
     #[doc(hidden)]
     pub fn token_after(&self, token: &Token, rows: u64, last: u64) -> Result<Option<Token>> {
         let stream = self.stream_after(token)?;
-        let changes = stream.read(rows)?;
+        let changes = stream.clone().up_to(rows)?.changes()?;
         let end = changes.token().end.min(Sequence(last));
         if changes.spans_no_version() || end <= token.end {
             return Ok(None);
         }
-        let (table, _) = stream.readable()?;
-        Token::new(&self.pin.engine.log, token.stream, table.object.id, &table.rows.head, end).map(Some)
+        Token::new(&stream, end).map(Some)
     }
 
     /// Fails unless the token's stream is on the table that has this name today.

@@ -14,6 +14,7 @@ mod feed;
 mod following;
 mod matching;
 mod range;
+mod reading;
 mod replacements;
 mod runs;
 mod slices;

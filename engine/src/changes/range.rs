@@ -30,8 +30,8 @@ impl Snapshot {
     ) -> Result<Changes<()>> {
         let past = Past::of(self, table)?;
         crate::catalog::check_streamable(past.table.columns())?;
-        let start = if append_only { past.resolve_for_appends(start) } else { past.resolve(start) }?;
-        let end = end.map_or(Ok(past.latest()), |end| past.resolve(end))?;
+        let resolve = |point| if append_only { past.resolve_for_appends(point) } else { past.resolve(point) };
+        let (start, end) = (resolve(start)?, end.map_or(Ok(past.latest()), resolve)?);
         if end.version < start.version {
             let message = format!(
                 "The end of the changes, version {}, is before their start, version {}.",

@@ -7,7 +7,6 @@ use std::time::SystemTime;
 use firndb_format::log::{Object, StreamDefinition, Totals};
 use firndb_format::{Sequence, Timestamp};
 
-use super::delta::Span;
 use super::versions::Entry;
 use super::{Changes, Token, Versions};
 use crate::catalog::{Table, resolve, stream_of};
@@ -26,7 +25,7 @@ fn last_needed(stream: &StreamDefinition, totals: &Totals) -> Sequence {
 }
 
 /// The most rows that the stream would give for all that `totals` covers.
-fn volume(stream: &StreamDefinition, totals: &Totals) -> u64 {
+pub(super) fn volume(stream: &StreamDefinition, totals: &Totals) -> u64 {
     if stream.append_only { totals.inserted } else { totals.changed }
 }
 
@@ -80,6 +79,10 @@ impl Backlog {
 pub struct StreamInfo {
     info: ObjectInfo,
     pub(crate) definition: StreamDefinition,
+    /// Where its read starts, if not at its offset.
+    pub(super) after: Option<Sequence>,
+    /// Where its read ends, if not at the snapshot.
+    pub(super) until: Option<Sequence>,
 }
 
 /// How far behind a stream is, and whether it can still be read.
@@ -108,7 +111,12 @@ impl Deref for StreamInfo {
 impl ObjectInfo {
     /// More about it, if it is a stream.
     pub fn as_stream(&self) -> Option<StreamInfo> {
-        stream_of(&self.object).map(|definition| StreamInfo { info: self.clone(), definition })
+        stream_of(&self.object).map(|definition| StreamInfo {
+            info: self.clone(),
+            definition,
+            after: None,
+            until: None,
+        })
     }
 }
 
@@ -134,10 +142,9 @@ impl StreamInfo {
 
     /// Where it stands, if it can be read. Its own table can be read at that point for as long as the stream can.
     pub fn offset(&self) -> Result<Point> {
-        let parts = if self.is_composite() { self.parts() } else { vec![self.clone()] };
         // A part's offset is behind the others' only if its table has no version in between.
         let mut offset = Sequence(0);
-        for part in parts.iter().filter(|part| !part.is_composite()) {
+        for part in self.table_streams() {
             part.readable()?;
             offset = offset.max(part.definition.offset);
         }
@@ -177,7 +184,8 @@ impl StreamInfo {
         if ObjectKind::of(object) != ObjectKind::Table {
             let kind = ObjectKind::of(object).to_string().to_lowercase();
             return Err(Error::invalid(format!(
-                "The source of stream {} is a {kind}: read it through SQL.",
+                "The source of stream {} is a {kind}, whose rows take SQL to work out: read it through SQL, or with \
+                 `firndb_sql::Connection::read_stream`.",
                 self.name()
             )));
         }
@@ -207,7 +215,7 @@ impl StreamInfo {
         Error::new(ErrorKind::Stale, message)
     }
 
-    fn volume_before(&self, entry: &Entry) -> u64 {
+    pub(super) fn volume_before(&self, entry: &Entry) -> u64 {
         let own = entry.version().map(|version| match self.definition.append_only {
             true => version.counts.inserted,
             false => changed_rows(version.counts),
@@ -220,31 +228,6 @@ impl StreamInfo {
         let table = self.source_table()?;
         let backlog = self.backlog(&table)?;
         if backlog.is_stale { Err(self.stale(&backlog)) } else { Ok((table, backlog)) }
-    }
-
-    /// Its changes up to the snapshot, or up to the commit that brings them to `most_rows`.
-    pub(crate) fn read(&self, most_rows: u64) -> Result<Changes> {
-        let (stream, pin) = (&self.definition, &self.snapshot.pin);
-        let (table, Backlog { first, .. }) = self.readable()?;
-        let (mut end, mut last, mut after) = (pin.state.sequence, None, pin.state.sequence);
-        if let Some(first) = first.as_ref().filter(|_| !stream.initial_rows) {
-            let versions = Versions::new(&pin.engine.log, stream.source, &table.rows.head);
-            let enough = self.volume_before(first).saturating_add(most_rows.max(1));
-            after = Sequence(first.link.sequence.0 - 1);
-            last = versions.first(after, |stamp| volume(stream, &stamp.totals) >= enough)?;
-            match &last {
-                Some(last) if last.stamp != table.rows.head.latest => end = last.link.sequence,
-                _ => last = versions.latest()?,
-            }
-        }
-        let span = if stream.initial_rows && stream.offset <= end {
-            end = stream.offset;
-            Span::RowsBefore(first.map(|first| first.link.sequence))
-        } else {
-            Span::Versions { after, last, append_only: stream.append_only }
-        };
-        let token = Token::new(&pin.engine.log, self.object.id, stream.source, &table.rows.head, end)?;
-        Ok(Changes::new(Arc::clone(pin), table, span, token))
     }
 }
 
@@ -273,17 +256,17 @@ impl Snapshot {
 
     /// The changes from a stream's offset to this snapshot. In a transaction, they end at its start.
     pub fn read_stream(&self, stream: impl Into<Name>) -> Result<Changes> {
-        self.stream(stream)?.read(u64::MAX)
+        self.stream(stream)?.changes()
     }
 
     /// The same, but ending with the commit that brings them to about `rows` rows. Initial rows come all at once.
     pub fn read_stream_up_to(&self, stream: impl Into<Name>, rows: u64) -> Result<Changes> {
-        self.stream(stream)?.read(rows)
+        self.stream(stream)?.up_to(rows)?.changes()
     }
 
     /// The changes that follow an earlier read, wherever the stream's offset is.
     pub fn read_stream_after(&self, token: &Token) -> Result<Changes> {
-        self.stream_after(token)?.read(u64::MAX)
+        self.stream_after(token)?.changes()
     }
 
     /// The stream that `token` came from.
@@ -298,16 +281,12 @@ impl Snapshot {
             )
         };
         let stream = self.describe_stream(self.state.catalog.get_live(token.stream).ok_or_else(dropped)?)?;
-        if let Some(rows) = self.pin.state.rows(stream.definition.source) {
-            token.check_history(&self.pin.engine.log, stream.definition.source, &rows.head)?;
-        }
+        token.check_history(&stream)?;
         Ok(stream)
     }
 
-    /// That stream, as if the read that gave `token` were the last to be consumed.
-    pub(super) fn stream_after(&self, token: &Token) -> Result<StreamInfo> {
-        let mut stream = self.stream_of_token(token)?;
-        (stream.definition.offset, stream.definition.initial_rows) = (token.end, false);
-        Ok(stream)
+    /// The stream that `token` came from, as if the read that gave it were the last to be consumed.
+    pub fn stream_after(&self, token: &Token) -> Result<StreamInfo> {
+        Ok(self.stream_of_token(token)?.starting_after(token.end))
     }
 }

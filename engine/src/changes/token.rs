@@ -6,7 +6,7 @@ use std::str::FromStr;
 use firndb_format::log::TableHead;
 use firndb_format::{DatabaseId, ObjectId, Sequence};
 
-use super::Versions;
+use super::{StreamInfo, Versions};
 use crate::log::Log;
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ pub struct Token {
     history: Option<History>,
 }
 
-/// Identifies the table's version at a token's end. A restored backup counts the same commits again, so the end alone
+/// Identifies the versions of a stream's tables at a token's end. A restored backup counts the same commits again, so the end alone
 /// could stand for other changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct History {
@@ -41,7 +41,31 @@ fn hash(numbers: &[u64]) -> u64 {
 }
 
 impl History {
-    /// That of the table's version at commit `end`, unless it has expired.
+    /// That of the stream's tables at commit `end`, unless the version of one has expired or the table is gone.
+    fn of(stream: &StreamInfo, end: Sequence) -> Result<Option<Self>> {
+        let (pin, mut whole) = (&stream.snapshot.pin, None::<Self>);
+        for table in stream.table_streams().iter().map(|stream| stream.definition.source) {
+            let own = match pin.state.rows(table) {
+                Some(rows) => Self::at(&pin.engine.log, table, &rows.head, end)?,
+                // A table that the reader's own transaction created has no version yet.
+                None => stream.snapshot.state.rows(table).map(|_| Self { stamp: 0, record: 0 }),
+            };
+            let Some(own) = own else { return Ok(None) };
+            whole = Some(whole.map_or(own, |before| before.followed_by(own)));
+        }
+        Ok(whole)
+    }
+
+    fn followed_by(self, next: Self) -> Self {
+        let join = |first: u32, second: u32| hash(&[first.into(), second.into()]) as u32;
+        let is_logged = self.record != 0 && next.record != 0;
+        Self {
+            stamp: join(self.stamp, next.stamp),
+            record: if is_logged { join(self.record, next.record) } else { 0 },
+        }
+    }
+
+    /// That of one table's version at commit `end`, unless it has expired.
     fn at(log: &Log, table: ObjectId, head: &TableHead, end: Sequence) -> Result<Option<Self>> {
         let Some((stamp, link)) =
             Versions::new(log, table, head).last_linked(|stamp| stamp.sequence <= end)?
@@ -55,28 +79,18 @@ impl History {
 }
 
 impl Token {
-    /// The token for a read of `stream`, on `table`, up to commit `end`.
-    pub(super) fn new(
-        log: &Log,
-        stream: ObjectId,
-        table: ObjectId,
-        head: &TableHead,
-        end: Sequence,
-    ) -> Result<Self> {
-        Ok(Self {
-            database: log.identity.database,
-            stream,
-            end,
-            history: History::at(log, table, head, end)?,
-        })
+    /// The token for a read of `stream` up to commit `end`.
+    pub(super) fn new(stream: &StreamInfo, end: Sequence) -> Result<Self> {
+        let database = stream.snapshot.pin.engine.log.identity.database;
+        Ok(Self { database, stream: stream.object.id, end, history: History::of(stream, end)? })
     }
 
     /// Fails if the table's versions up to the token's end are not those that its read saw.
     ///
     /// A version that has expired can't be compared. The stream is then past it or stale, so the token skips nothing.
-    pub(super) fn check_history(&self, log: &Log, table: ObjectId, head: &TableHead) -> Result<()> {
+    pub(super) fn check_history(&self, stream: &StreamInfo) -> Result<()> {
         let Some(then) = self.history else { return Ok(()) };
-        let Some(now) = History::at(log, table, head, self.end)? else { return Ok(()) };
+        let Some(now) = History::of(stream, self.end)? else { return Ok(()) };
         if then.stamp == now.stamp && (then.record == now.record || then.record == 0 || now.record == 0) {
             return Ok(());
         }

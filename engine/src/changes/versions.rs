@@ -117,6 +117,14 @@ impl<'a> Versions<'a> {
         }
     }
 
+    /// The version that was current at a commit, unless its changes have expired.
+    pub fn at(&self, commit: Sequence) -> Result<Option<Entry>> {
+        match self.last_linked(|stamp| stamp.sequence <= commit)? {
+            Some((stamp, Some(link))) => self.read(stamp.version, link).map(Some),
+            _ => Ok(None),
+        }
+    }
+
     /// The versions from `last` back to the first one after commit `after`.
     pub fn back_from(
         &self,

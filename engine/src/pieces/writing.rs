@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use firndb_format::log::{Definition, Lease, Partition};
+use firndb_format::log::{Column, Definition, Lease, Partition};
 use firndb_format::pieces as message;
 use firndb_format::{LeaseId, PartitionId, RowId};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use super::place::{empty_table, object_of, place_of, store_at};
 use crate::catalog::Table;
 use crate::column::Identity;
 use crate::conform::Given;
+use crate::defaults::{fix_expressions, has_expression};
 use crate::engine::Pin;
 use crate::partitions::{Drafts, Placement, Sink, Store, repeated};
 use crate::retention::TimedLease;
@@ -20,7 +21,7 @@ use crate::storage::OpenFile;
 use crate::transaction::complete;
 use crate::{Error, IntoBatch, Name, Result, Snapshot};
 
-/// Leave for any number of processes to write rows for one commit to one table.
+/// Permission for any number of processes to write rows for one commit to one table.
 ///
 /// What is written shows only once its [`Receipt`] is committed. The rest is collected, so a task can be repeated.
 #[derive(Clone)]
@@ -34,7 +35,9 @@ impl Snapshot {
     /// A permit to write to a table, which lasts until a commit uses it or `duration` has passed.
     pub fn permit(&self, table: impl Into<Name>, duration: Duration) -> Result<Permit> {
         self.pin.engine.log.refuse_read_only()?;
-        let (table, place) = (object_of(&self.resolve_table(&table.into())?), place_of(&self.pin.engine)?);
+        let (source, place) = (self.resolve_table(&table.into())?, place_of(&self.pin.engine)?);
+        let mut table = object_of(&source);
+        fix_expressions(&self.pin, &source, Arc::make_mut(&mut table))?;
         let TimedLease { id, until } =
             TimedLease::take(&self.pin, Lease { in_flight: 0, ..Lease::IDLE }, duration)?;
         Ok(Permit(message::Permit { place, table, lease: id, until }))
@@ -82,7 +85,8 @@ impl Permit {
         Ok(Self(message::Permit::decode(bytes)?))
     }
 
-    /// Writes rows as an append takes them, except that they must bring the values of any identity column.
+    /// Writes rows as an append takes them, except that they must bring the values of any identity column, and of any
+    /// whose default differs from row to row.
     pub fn write(&self, rows: impl IntoIterator<Item = impl IntoBatch>) -> Result<Receipt> {
         let task =
             Arc::new(Task { store: store_at(&self.0.place)?, lease: self.0.lease, files: Mutex::default() });
@@ -106,6 +110,10 @@ fn write(
         let columns = complete(table, &given, |column| match Identity::of(&column.field)? {
             Some(_) => Err(Error::invalid(format!(
                 "Column {} is numbered by the database, which this process can't ask: give its values",
+                column.field.name()
+            ))),
+            None if has_expression(column) => Err(Error::invalid(format!(
+                "The default of column {} differs from row to row, and this process can't work it out: give its values",
                 column.field.name()
             ))),
             None => repeated(column.default.as_deref(), column, given.rows),
@@ -151,8 +159,17 @@ impl Receipt {
                 "These rows were written for another table than today's {name}"
             )));
         }
+        // A permit has the value of a default that the table has as an expression.
+        let is_same = |(then, now): (&Column, &Column)| {
+            then == now || (has_expression(now) && Column { default: None, ..then.clone() } == *now)
+        };
         match &permit.table.definition {
-            Definition::Table(then) if then.columns == table.definition.columns => Ok(()),
+            Definition::Table(then)
+                if then.columns.len() == table.columns().len()
+                    && then.columns.iter().zip(table.columns()).all(is_same) =>
+            {
+                Ok(())
+            }
             _ => Err(Error::invalid(format!(
                 "The columns of {name} changed while these rows were written: write them again"
             ))),

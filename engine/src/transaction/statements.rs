@@ -9,7 +9,7 @@ use firndb_format::log::{Counts, Operations};
 use super::Transaction;
 use super::lookups::hashes_of_given;
 use super::writer::{TableWriter, changed_twice};
-use crate::catalog::Table;
+use crate::catalog::{LOAD_RECORD, Table};
 use crate::conform::Given;
 use crate::partitions::{Fetch, Part, Store, batched};
 use crate::read::{Found, Predicate, assemble, locate};
@@ -56,9 +56,16 @@ impl Transaction {
         })
     }
 
-    /// Deletes every row.
+    /// Deletes every row, and forgets which files COPY has loaded into the table.
     pub fn truncate(&mut self, table: impl Into<Name>) -> Result<Counts> {
-        self.statement(&table.into(), Operations::TRUNCATE, |writer, _| delete_all(writer))
+        let table = table.into();
+        let loads = self.describe(&self.target(&table)?.object).attachment(LOAD_RECORD);
+        self.atomically(|tx| {
+            if tx.resolve_table(&loads).is_ok() {
+                tx.statement(&loads, Operations::TRUNCATE, |writer, _| delete_all(writer))?;
+            }
+            tx.statement(&table, Operations::TRUNCATE, |writer, _| delete_all(writer))
+        })
     }
 
     /// Deletes the rows for which `filter` is true.

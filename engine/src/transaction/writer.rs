@@ -16,7 +16,7 @@ use crate::conform::Given;
 use crate::engine::Pin;
 use crate::error::code;
 use crate::partitions::{Fetch, Part, Placement, Sink, repeated};
-use crate::{Error, Name, ObjectKind, Result};
+use crate::{Error, Name, ObjectKind, Result, defaults};
 
 /// A statement's rows stay in the log up to this size.
 pub(super) const INLINE_BYTES: usize = 64 << 10;
@@ -50,7 +50,7 @@ impl TableWriter {
         if rows.rows > 0 {
             let columns = complete(&self.table, rows, |column| {
                 let numbers = counters::draw(&self.pin, &self.table, &mut self.counters, column, rows.rows)?;
-                numbers.map_or_else(|| repeated(column.default.as_deref(), column, rows.rows), Ok)
+                numbers.map_or_else(|| defaults::values(&self.pin, &self.table, column, rows.rows), Ok)
             })?;
             self.inserts.push(&columns, &[])?;
             self.counts.inserted += rows.rows as u64;

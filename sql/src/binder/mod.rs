@@ -26,9 +26,9 @@ mod view_changes;
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Column, ScalarValue};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, ObjectNamePart};
 use firndb::{Name, ObjectKind, Point, Snapshot};
 
@@ -197,19 +197,18 @@ impl<'a> Binder<'a> {
 
     /// Starts a query, whose batches have the script's names for its columns.
     pub fn rows(&mut self, relation: Relation) -> Result<Rows> {
+        let (plan, schema) = self.output(relation)?;
+        Rows::of_plan(&self.session.executor, plan, schema)
+    }
+
+    /// The plan that gives a query's result, and the schema that the script knows it by.
+    pub fn output(&mut self, relation: Relation) -> Result<(LogicalPlan, SchemaRef)> {
         let shown =
             relation.attributes.into_iter().map(|a| Ok((a.name, a.value.into_output(&self.context)?)));
         let shown = shown.collect::<Result<Vec<_>>>()?;
         let Relation { plan, attributes } = self.project(relation.plan, shown)?;
         let fields: Vec<_> = attributes.iter().map(|a| a.value.ty.field(&a.name, true)).collect();
-        let schema = Arc::new(Schema::new(fields));
-        let named = Arc::clone(&schema);
-        let batches = self.session.executor.run(plan)?.map(move |batch| {
-            let (_, columns, rows) = batch?.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(Arc::clone(&named), columns, &options)?)
-        });
-        Ok(Rows::new(schema, batches))
+        Ok((plan, Arc::new(Schema::new(fields))))
     }
 
     /// A column name that nothing else in the statement has.

@@ -87,13 +87,13 @@ impl Binder<'_> {
         Ok(relation.named(name.parts()))
     }
 
-    fn stream(&mut self, stream: &StreamInfo) -> Result<Relation> {
+    pub fn stream(&mut self, stream: &StreamInfo) -> Result<Relation> {
         match stream.source() {
             Some(source) if source.kind() == ObjectKind::View => self.view_stream(stream, &source),
             Some(source) if source.kind() != ObjectKind::Table => self.file_stream(stream, &source),
             _ => {
                 self.streams.push(stream.name());
-                self.read(stream.name().object(), Provider::stream(&self.snapshot, &stream.name())?)
+                self.read(stream.name().object(), Provider::stream(stream)?)
             }
         }
     }

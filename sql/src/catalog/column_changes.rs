@@ -10,7 +10,6 @@ use crate::binder::{Binder, spelled};
 use crate::error::code;
 use crate::syntax::{ColumnChange, ColumnDefault, NewColumn, Source};
 use crate::values::{MAX_PRECISION, Type};
-use crate::writing::DEFAULT_KEY;
 use crate::{Error, Result};
 
 fn find(table: &TableInfo, column: &Ident) -> Result<Field> {
@@ -179,12 +178,12 @@ fn set_default(
         Some(ColumnDefault::Identity { .. }) => return Err(refusal()),
         Some(ColumnDefault::Expression { expr, text }) => {
             table::check_default(binder, expr, &Type::of(&field))?;
-            field.metadata_mut().insert(DEFAULT_KEY.to_owned(), text.clone());
+            field.metadata_mut().insert(column::DEFAULT.to_owned(), text.clone());
             Some(text.as_str())
         }
         None => None,
     };
     let value = if text.is_some() { defaults::value(binder, &field)? } else { None };
-    transaction.set_column_metadata(name, field.name(), DEFAULT_KEY, text)?;
-    Ok(transaction.set_default(name, field.name(), value)?)
+    transaction.set_default(name, field.name(), value)?;
+    Ok(transaction.set_column_metadata(name, field.name(), column::DEFAULT, text)?)
 }

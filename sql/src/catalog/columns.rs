@@ -14,7 +14,6 @@ use crate::external;
 use crate::session::Session;
 use crate::syntax::Source;
 use crate::values::{Kind, Type};
-use crate::writing::DEFAULT_KEY;
 
 pub(super) struct ColumnEntry {
     pub table: Entry,
@@ -80,7 +79,7 @@ impl ColumnEntry {
     }
 
     pub fn default(&self) -> Option<String> {
-        self.field.metadata().get(DEFAULT_KEY).cloned()
+        self.field.metadata().get(column::DEFAULT).cloned()
     }
 
     /// The start and the step.

@@ -6,7 +6,6 @@ use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, 
 use crate::Result;
 use crate::binder::Binder;
 use crate::values::Type;
-use crate::writing::DEFAULT_KEY;
 
 /// Whether it is made of literals, operators and conversions. Binding can't tell: it folds the time and the
 /// session's names and variables into literals.
@@ -35,7 +34,7 @@ pub(super) fn is_constant(expr: &Expr) -> bool {
 
 /// The value of a column's DEFAULT, if it has one that is a constant.
 pub(super) fn value(binder: &mut Binder, field: &Field) -> Result<Option<firndb::Value>> {
-    let Some(text) = field.metadata().get(DEFAULT_KEY) else { return Ok(None) };
+    let Some(text) = field.metadata().get(firndb::column::DEFAULT) else { return Ok(None) };
     binder.stored(text, binder.namespace.clone(), |binder, source| {
         let expr = source.parser().parse_expr()?;
         if !is_constant(&expr) {

@@ -11,10 +11,10 @@ pub(super) fn create(
     name: &Name,
     source: &ObjectInfo,
     options: StreamOptions,
-    (append_only, insert_only): (bool, bool),
+    insert_only: bool,
 ) -> Result<()> {
     let (kind, source_name) = (source.kind(), source.name());
-    if append_only {
+    if options.is_append_only() {
         let kind = kind.to_string().to_lowercase();
         let message = format!(
             "Streams of type APPEND_ONLY can only be created on tables and views, not on the {kind} {source_name}."

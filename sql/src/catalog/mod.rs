@@ -35,6 +35,7 @@ mod view;
 pub(crate) mod view_streams;
 
 pub(crate) use pipes::pipe_status;
+pub(crate) use stream::NewStream;
 pub(crate) use system::system_view;
 pub(crate) use task_listings::{is_cut_off, task_history};
 

@@ -11,17 +11,16 @@ use crate::{Error, Result};
 
 pub(super) const FLAGS: [&str; 3] = ["APPEND_ONLY", "SHOW_INITIAL_ROWS", "INSERT_ONLY"];
 
-pub(super) struct NewStream {
+pub(crate) struct NewStream {
     source: ObjectInfo,
     options: StreamOptions,
-    append_only: bool,
     insert_only: bool,
     /// The stream at whose offset it starts.
     continued: Option<StreamInfo>,
 }
 
 impl NewStream {
-    pub fn plan(
+    pub(super) fn plan(
         binder: &mut Binder,
         transaction: &Transaction,
         (kind, source): (ObjectKind, &ObjectName),
@@ -47,14 +46,19 @@ impl NewStream {
             options = options.start(binder.point_for(&source, start)?);
             continued = binder.stream_at(start)?;
         }
-        Ok(Self { source, options, append_only, insert_only, continued })
+        Ok(Self { source, options, insert_only, continued })
+    }
+
+    /// A stream that a program asks for. On an external table it is insert-only, as it must be.
+    pub fn on(source: ObjectInfo, options: StreamOptions) -> Self {
+        Self { insert_only: source.kind() == ObjectKind::ExternalTable, source, options, continued: None }
     }
 
     pub fn create(self, binder: Binder, transaction: &mut Transaction, name: &Name) -> Result<()> {
-        let Self { source, options, append_only, insert_only, continued } = self;
+        let Self { source, options, insert_only, continued } = self;
         match source.kind() {
             ObjectKind::Stage | ObjectKind::ExternalTable => {
-                file_streams::create(transaction, name, &source, options, (append_only, insert_only))
+                file_streams::create(transaction, name, &source, options, insert_only)
             }
             ObjectKind::View => {
                 view_streams::create(binder, transaction, name, &source, options, continued.as_ref())

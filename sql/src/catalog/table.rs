@@ -12,7 +12,7 @@ use crate::error::code;
 use crate::session::Session;
 use crate::syntax::{Body, ColumnDefault, ColumnDefinition, Source, TableBody};
 use crate::values::{Conversion, Kind, Type};
-use crate::writing::{self, DEFAULT_KEY};
+use crate::writing;
 use crate::{Error, Result};
 
 /// Runs a CREATE, which commits an open transaction. A table that is made from a stream is made before that commit, since
@@ -118,6 +118,9 @@ impl NewTable {
         for field in &self.fields {
             if let Some(value) = defaults::value(&mut binder, field)? {
                 transaction.set_default(name, field.name(), Some(value))?;
+                // DESCRIBE shows the default as it was written.
+                let text = field.metadata().get(column::DEFAULT).map(String::as_str);
+                transaction.set_column_metadata(name, field.name(), column::DEFAULT, text)?;
             }
         }
         self.rows.map_or(Ok(()), |rows| writing::fill(binder.session, transaction, name, rows, &[]).map(drop))
@@ -147,7 +150,7 @@ pub(super) fn field(binder: &Binder, column: &ColumnDefinition, of_query: Option
     let default = match &column.default {
         Some(ColumnDefault::Expression { expr, text }) => {
             check_default(binder, expr, &ty)?;
-            Some((DEFAULT_KEY, text.clone()))
+            Some((column::DEFAULT, text.clone()))
         }
         Some(ColumnDefault::Identity { step, .. }) if *step == 0 || !ty.kind().is_numeric() => {
             let message = format!("AUTOINCREMENT on {name} needs a numeric type and a step other than 0.");

@@ -14,8 +14,7 @@ pub(crate) const TIME_ZONE: &str = "time_zone";
 const UNRECORDED: &str = "UTC";
 
 /// The name of the zone in which a stream on a view works out that view.
-#[doc(hidden)]
-pub fn time_zone_of_stream(stream: &StreamInfo) -> &str {
+pub(crate) fn time_zone_of_stream(stream: &StreamInfo) -> &str {
     stream.properties().get(TIME_ZONE).map_or(UNRECORDED, String::as_str)
 }
 

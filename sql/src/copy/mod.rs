@@ -11,7 +11,7 @@ use firndb::ObjectInfo;
 
 pub(crate) use history::history;
 pub(crate) use load::load;
-pub(crate) use record::{FileOutcome, Status, forget, hide_history, unloaded};
+pub(crate) use record::{FileOutcome, Status, hide_history, unloaded};
 pub(crate) use unload::unload;
 
 use crate::binder::{Binder, Input};

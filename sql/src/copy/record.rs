@@ -9,13 +9,14 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
 use chrono::{DateTime, Utc};
-use firndb::{ErrorKind, Filter, ObjectInfo, ObjectKind, Snapshot, TableInfo, TableOptions, Transaction};
+use firndb::{
+    ErrorKind, Filter, LOAD_RECORD, ObjectInfo, ObjectKind, Snapshot, TableInfo, TableOptions, Transaction,
+};
 
 use crate::Result;
 use crate::catalog::listing::Listing;
 use crate::stages::{Location, StagedFile};
 
-const LABEL: &str = "loads";
 const KEY: [&str; 2] = ["file", "attempt"];
 const TIME_MARK: char = '@';
 
@@ -78,7 +79,7 @@ pub(super) struct Record<'a> {
 
 /// The record's table, unless nothing was ever loaded.
 pub(super) fn table(snapshot: &Snapshot, owner: &ObjectInfo) -> Result<Option<TableInfo>> {
-    match snapshot.table(owner.attachment(LABEL)) {
+    match snapshot.table(owner.attachment(LOAD_RECORD)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         found => Ok(Some(found?)),
     }
@@ -96,12 +97,6 @@ pub(crate) fn unloaded(
     Ok(files)
 }
 
-/// Empties the record, so that every file loads again.
-pub(crate) fn forget(transaction: &mut Transaction, owner: &ObjectInfo) -> Result<()> {
-    table(transaction, owner)?
-        .map_or(Ok(()), |_| Ok(transaction.truncate(owner.attachment(LABEL)).map(drop)?))
-}
-
 /// Keeps what a cloned pipe has loaded out of COPY_HISTORY, where it would show as loads of the source's table.
 pub(crate) fn hide_history(transaction: &mut Transaction, pipe: &ObjectInfo) -> Result<()> {
     let Some(record) = table(transaction, pipe)? else { return Ok(()) };
@@ -111,7 +106,7 @@ pub(crate) fn hide_history(transaction: &mut Transaction, pipe: &ObjectInfo) -> 
         columns[schema.index_of("table")?] = Arc::new(StringArray::new_repeated("", rows));
         batches.push(RecordBatch::try_new(schema, columns)?);
     }
-    Ok(transaction.merge(pipe.attachment(LABEL), &KEY, batches).map(drop)?)
+    Ok(transaction.merge(pipe.attachment(LOAD_RECORD), &KEY, batches).map(drop)?)
 }
 
 fn micros(file: &StagedFile) -> String {
@@ -197,7 +192,7 @@ impl<'a> Record<'a> {
             .number("ERROR_LIMIT", |it| it.error_limit)
             .text("STATUS", |it| it.status.phrase().to_owned())
             .batch()?;
-        let name = self.owner.attachment(LABEL);
+        let name = self.owner.attachment(LOAD_RECORD);
         if table(transaction, self.owner)?.is_none() {
             transaction.create_table_with(&name, &rows.schema(), TableOptions::default().key(&KEY))?;
         }

@@ -56,7 +56,7 @@ impl Canceller {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Executor {
     pub canceller: Canceller,
     /// Asked by the waiting thread whether to give up.

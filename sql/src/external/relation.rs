@@ -32,14 +32,14 @@ impl Binder<'_> {
     /// A stream on a stage or on an external table.
     pub fn file_stream(&mut self, stream: &StreamInfo, source: &ObjectInfo) -> Result<Relation> {
         let no_part = || Error::new(code::INTERNAL, format!("The stream {} has no offset.", stream.name()));
-        let part = stream.parts().first().ok_or_else(no_part)?.name();
-        self.streams.push(part.clone());
+        let part = stream.parts().into_iter().next().ok_or_else(no_part)?;
+        self.streams.push(part.name());
         match source.kind() {
             ObjectKind::Stage => {
-                let changes = self.read(stream.name().object(), Provider::stream(&self.snapshot, &part)?)?;
+                let changes = self.read(stream.name().object(), Provider::stream(&part)?)?;
                 self.with_file_urls(source, changes)
             }
-            _ => self.external_rows(source, registry::added(source, self.snapshot.read_stream(part)?)?, true),
+            _ => self.external_rows(source, registry::added(source, part.changes()?)?, true),
         }
     }
 

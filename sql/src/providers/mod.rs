@@ -16,7 +16,7 @@ use datafusion::common::{Statistics, TableReference};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use firndb::{Changes, Feed, Name, ObjectKind, Scan, Snapshot, TableInfo};
+use firndb::{Changes, Feed, Name, ObjectKind, Scan, Snapshot, StreamInfo, TableInfo};
 
 pub(crate) use lookups::{is_better_serial, look_up_partners, scans_table};
 use read_exec::{Read, ReadExec, Share};
@@ -35,7 +35,7 @@ pub fn table_provider(snapshot: &Snapshot, name: impl Into<Name>) -> Result<Arc<
     let name = name.into();
     let is_stream = snapshot.find(&name)?.is_some_and(|object| object.kind() == ObjectKind::Stream);
     Ok(Arc::new(if is_stream {
-        Provider::stream(snapshot, &name)?
+        Provider::stream(&snapshot.stream(&name)?)?
     } else {
         Provider::table(snapshot, &name)?
     }))
@@ -132,9 +132,9 @@ impl Provider {
         Self::new(self.label, Arc::new(Schema::new(fields)), self.rows, self.origin)
     }
 
-    pub fn stream(snapshot: &Snapshot, name: &Name) -> Result<Self> {
-        let changes = snapshot.read_stream(name)?;
-        let rows = Precision::Inexact(snapshot.stream(name)?.status()?.pending_rows as usize);
+    pub fn stream(stream: &StreamInfo) -> Result<Self> {
+        let (name, changes) = (stream.name(), stream.changes()?);
+        let rows = Precision::Inexact(stream.status()?.pending_rows as usize);
         let schema = changes.clone().with_text_row_ids().schema();
         Ok(Self::new(name.to_string(), schema, rows, Origin::Stream(changes)))
     }

@@ -1,6 +1,7 @@
 //! The statements that change rows. Each is planned as one query, whose batches go to one call of the engine.
 
 mod change;
+pub(crate) mod defaults;
 mod insert;
 mod merge;
 mod merge_key;
@@ -12,7 +13,7 @@ use arrow::array::{ArrayRef, StringArray};
 use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, Transaction};
 
-pub(crate) use target::{DEFAULT_KEY, Target};
+pub(crate) use target::Target;
 
 use crate::binder::{Binder, Input, Relation};
 use crate::session::Session;
@@ -59,8 +60,6 @@ pub(crate) fn run(session: &mut Session, input: Input, statement: &Statement) ->
             Write::Truncate(target) => {
                 if let Some(target) = target {
                     transaction.truncate(&target.name)?;
-                    let table = transaction.table(&target.name)?;
-                    crate::copy::forget(transaction, &table)?;
                 }
                 Rows::executed()
             }

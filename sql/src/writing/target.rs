@@ -16,9 +16,6 @@ use crate::session::Namespace;
 use crate::values::{Context, Conversion, Type, Value};
 use crate::{Error, Result};
 
-/// The key of a field's metadata that holds the text of its DEFAULT.
-pub(crate) const DEFAULT_KEY: &str = "firn.default";
-
 /// Values by the index of their column, in its type.
 pub(crate) type Assigned = Vec<(usize, Expr)>;
 
@@ -110,7 +107,7 @@ impl Target {
 
     /// The column's DEFAULT, if it has one.
     pub fn default(&self, binder: &mut Binder, column: usize) -> Result<Option<Value>> {
-        let Some(text) = self.field(column).metadata().get(DEFAULT_KEY) else { return Ok(None) };
+        let Some(text) = self.field(column).metadata().get(firndb::column::DEFAULT) else { return Ok(None) };
         binder
             .stored(text, Namespace::of(&self.name), |binder, source| {
                 binder.standalone(&source.parser().parse_expr()?)

@@ -59,15 +59,18 @@ fn stored_text_takes_no_parameter() {
 }
 
 #[test]
-fn a_programs_rows_get_the_constant_defaults() {
+fn a_programs_rows_get_the_defaults() {
     let folder = tempfile::tempdir().unwrap();
     let database = Database::open(folder.path()).unwrap();
     let mut connection = Connection::new(&database).unwrap();
-    run(&mut connection, "CREATE TABLE model (id INT, a INT DEFAULT -(1 + 2), b DATE DEFAULT CURRENT_DATE)");
+    run(
+        &mut connection,
+        "CREATE TABLE model (id INT, a INT DEFAULT -(1 + 2), b INT DEFAULT SIGN(YEAR(CURRENT_DATE)))",
+    );
     run(&mut connection, "CREATE TABLE t LIKE model");
     run(&mut connection, "ALTER TABLE t ADD c VARCHAR DEFAULT 'x', d INT DEFAULT 4");
     run(&mut connection, "ALTER TABLE t ALTER d DROP DEFAULT");
     let row = arrow::array::record_batch!(("ID", Int64, [1])).unwrap();
     database.write(|transaction| transaction.append("t", [&row])).unwrap();
-    assert_eq!(run(&mut connection, "SELECT * FROM t"), [["1", "-3", "NULL", "x", "NULL"]]);
+    assert_eq!(run(&mut connection, "SELECT * FROM t"), [["1", "-3", "1", "x", "NULL"]]);
 }

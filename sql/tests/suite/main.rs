@@ -10,6 +10,7 @@
 mod arrow_types;
 mod cases;
 mod catalog;
+mod doors;
 mod embedding;
 mod lookups;
 mod model;

@@ -68,7 +68,7 @@ impl Binder<'_> {
         }
         let wanted =
             if stream.has_initial_rows() { Wanted::InitialRows } else { Wanted::of(stream.is_append_only()) };
-        self.view_changes(&view, wanted, starts, None)
+        self.view_changes(&view, wanted, starts, stream.end())
     }
 
     /// The stream's view, if its names still mean what they did when the stream was created.

@@ -96,10 +96,7 @@ impl Copies {
             Ok(transaction.set_property(kind, &name, key, Some(&sql(text, stored)))?)
         };
         match kind {
-            ObjectKind::Table => {
-                copy::forget(transaction, copy)?;
-                constraints::redirect(transaction, &name, |id| self.id(id))?;
-            }
+            ObjectKind::Table => constraints::redirect(transaction, &name, |id| self.id(id))?,
             ObjectKind::View => {
                 transaction.set_text(
                     kind,

@@ -1,15 +1,14 @@
 //! `firn stream`
 
-mod by_sql;
 mod explain;
 mod health;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use firndb::{Changes, Database, StreamOptions};
+use firndb::{Database, StreamOptions};
+use firndb_sql::{Connection, StreamChanges};
 
-use self::by_sql::Reader;
 use self::explain::Explain;
 use self::health::{Check, List};
 use super::{OutputOptions, copy, open, open_to_read, quiet_if_reader_left};
@@ -65,16 +64,16 @@ pub struct Create {
 impl Create {
     fn run(self) -> Result<()> {
         let database = open(&self.db)?;
-        match by_sql::other_source(&database.snapshot()?, &self.table)? {
-            Some(source) => {
-                by_sql::create(&database, &self.name, &source, self.append_only, self.initial_rows)?
-            }
-            None => database.write(|transaction| {
-                let options =
-                    StreamOptions::default().append_only(self.append_only).initial_rows(self.initial_rows);
-                transaction.create_stream_with(self.name.as_str(), self.table.as_str(), options)
-            })?,
-        }
+        let (sql, options) = (Connection::new(&database)?, StreamOptions::default());
+        let options = options.append_only(self.append_only).initial_rows(self.initial_rows);
+        database.write(|transaction| {
+            Ok(sql.create_stream_with(
+                transaction,
+                self.name.as_str(),
+                self.table.as_str(),
+                options.clone(),
+            )?)
+        })?;
         terminal::say(format_args!("Created stream {} on {}", self.name, self.table));
         Ok(())
     }
@@ -116,10 +115,8 @@ impl Read {
     /// Writes the changes and leaves the offset.
     fn peek(&self) -> Result<()> {
         let database = open_to_read(&self.db)?;
-        if let Some(reader) = Reader::new(&database, &self.name, &self.output, self.span())? {
-            return reader.peek();
-        }
-        let mut changes = database.snapshot()?.read_stream(self.name.as_str())?.with_text_row_ids();
+        let sql = Connection::new(&database)?;
+        let mut changes = sql.read_stream(&database.snapshot()?, self.name.as_str())?.with_text_row_ids();
         let mut output = self.open_output(&changes)?;
         loop {
             let token = changes.token();
@@ -129,27 +126,25 @@ impl Read {
             }
             output.flush()?;
             database.wait_for_data_after(&token, None)?;
-            changes = database.snapshot()?.read_stream_after(&token)?.with_text_row_ids();
+            changes = sql.read_stream_after(&database.snapshot()?, &token)?.with_text_row_ids();
         }
     }
 
     /// Writes the changes and then moves the offset.
     fn consume(&self) -> Result<()> {
         let database = open(&self.db)?;
-        if let Some(reader) = Reader::new(&database, &self.name, &self.output, self.span())? {
-            return reader.consume();
-        }
+        let sql = Connection::new(&database)?;
         if !self.follow {
-            return self.consume_once(&database, |changes| {
+            return self.consume_once(&database, &sql, |changes| {
                 let mut output = self.open_output(&changes)?;
                 copy(changes, &mut output, None)?;
                 output.finish()
             });
         }
-        let mut output =
-            self.open_output(&database.snapshot()?.read_stream(self.name.as_str())?.with_text_row_ids())?;
+        let mut output = self
+            .open_output(&sql.read_stream(&database.snapshot()?, self.name.as_str())?.with_text_row_ids())?;
         loop {
-            self.consume_once(&database, |changes| {
+            self.consume_once(&database, &sql, |changes| {
                 copy(changes, &mut output, None).and_then(|()| output.flush())
             })?;
             database.wait_for_data(self.name.as_str(), None)?;
@@ -157,14 +152,19 @@ impl Read {
     }
 
     /// Never starts over after a conflict, since what was written can't be taken back.
-    fn consume_once(&self, database: &Database, write: impl FnOnce(Changes) -> Result<()>) -> Result<()> {
+    fn consume_once(
+        &self,
+        database: &Database,
+        sql: &Connection,
+        write: impl FnOnce(StreamChanges) -> Result<()>,
+    ) -> Result<()> {
         let mut transaction = database.begin()?;
-        let changes = transaction.consume(self.name.as_str())?.with_text_row_ids();
+        let changes = sql.consume(&mut transaction, self.name.as_str())?.with_text_row_ids();
         write(changes).with_context(|| format!("the changes stay in stream {}", self.name))?;
         transaction.commit().context("the changes were written, but consuming them failed")
     }
 
-    fn open_output(&self, changes: &Changes) -> Result<Output> {
+    fn open_output(&self, changes: &StreamChanges) -> Result<Output> {
         self.output.open(changes.schema(), self.span())
     }
 
