@@ -12,7 +12,7 @@ from pyroaring import BitMap
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # fmt: off
 TYPES = {  # tag: name and width; 0 for a type that has none
@@ -134,7 +134,7 @@ class Cursor:
     def prefix(self, magic: bytes) -> None:
         require(self.take(8) == magic, f"the magic number isn't {magic.decode()}")
         version = self.fixed(4)
-        require(version == FORMAT_VERSION, f"format version {version} isn't known")
+        require(1 <= version <= FORMAT_VERSION, f"format version {version} isn't known")
 
     def field(self) -> tuple[str, Type]:
         name, of = self.string(), self.data_type()

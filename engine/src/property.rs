@@ -3,6 +3,7 @@
 use firndb_format::log::Object;
 
 use crate::error::code;
+use crate::features::{READER_FEATURES, WRITER_FEATURES};
 use crate::{Error, Result};
 
 /// Free text about an object.
@@ -45,7 +46,9 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String)> {
         CHANGE_TRACKING | FAVOUR_SIZE | WRITE_TIME_FEED => {
             value.to_ascii_lowercase().parse::<bool>().map_err(|_| refuse("true or false"))?.to_string()
         }
-        TEMPORARY | WRITE_TIME_SINCE => return Err(refuse("left to the engine")),
+        TEMPORARY | WRITE_TIME_SINCE | READER_FEATURES | WRITER_FEATURES => {
+            return Err(refuse("left to the engine"));
+        }
         _ => value.to_owned(),
     };
     Ok((key.to_owned(), value))
@@ -54,7 +57,7 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String)> {
 /// The property's name as it is stored, unless only the engine may unset it.
 pub(crate) fn removable(key: &str) -> Result<&str> {
     match spelled(key) {
-        TEMPORARY | WRITE_TIME_SINCE => {
+        TEMPORARY | WRITE_TIME_SINCE | READER_FEATURES | WRITER_FEATURES => {
             Err(Error::invalid(format!("The property {key} is the engine's own")))
         }
         key => Ok(key),

@@ -24,5 +24,5 @@ pub use ids::{
     ColumnId, DatabaseId, LeaseId, ObjectId, PartitionId, RowId, SegmentNumber, Sequence, Timestamp,
     TransactionId, Version,
 };
-pub use magic::{FORMAT_VERSION, FileKind, PREFIX_BYTES};
+pub use magic::{FIRST_FORMAT_VERSION, FORMAT_VERSION, FileKind, PREFIX_BYTES};
 pub use sectors::{RangeReader, Source, repair_checksums};

@@ -2,8 +2,11 @@
 
 use crate::{Error, Result};
 
-/// The format version that this crate writes, and the latest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The latest format version that this crate reads and writes.
+pub const FORMAT_VERSION: u32 = 2;
+
+/// The version that a file has unless it needs a later one, so that as many releases as possible can read it.
+pub const FIRST_FORMAT_VERSION: u32 = 1;
 
 /// The length of a magic number and a version.
 pub const PREFIX_BYTES: usize = 12;
@@ -53,16 +56,25 @@ impl FileKind {
         self.magic_and_name().1
     }
 
-    /// The first bytes of a file of this kind.
+    /// The first bytes of a file of this kind, in the first format version.
     pub fn prefix(self) -> [u8; PREFIX_BYTES] {
+        self.prefix_in(FIRST_FORMAT_VERSION)
+    }
+
+    pub(crate) fn prefix_in(self, version: u32) -> [u8; PREFIX_BYTES] {
         let mut prefix = [0; PREFIX_BYTES];
         prefix[..8].copy_from_slice(self.magic_and_name().0);
-        prefix[8..].copy_from_slice(&FORMAT_VERSION.to_le_bytes());
+        prefix[8..].copy_from_slice(&version.to_le_bytes());
         prefix
     }
 
     /// Checks that `file` starts as a file of this kind, in a version that this crate reads.
     pub fn check_prefix(self, file: &[u8]) -> Result<()> {
+        self.version_of(file).map(drop)
+    }
+
+    /// The same check, which gives the version.
+    pub fn version_of(self, file: &[u8]) -> Result<u32> {
         let (magic, name) = self.magic_and_name();
         let Some(version) = file.strip_prefix(magic).and_then(<[u8]>::first_chunk) else {
             return Err(Error::corrupt(0, format!("this is not a Firn {name}")));
@@ -70,7 +82,7 @@ impl FileKind {
         match u32::from_le_bytes(*version) {
             0 => Err(Error::corrupt(8, "there is no format version 0")),
             found if found > FORMAT_VERSION => Err(Error::NewerVersion { found }),
-            _ => Ok(()),
+            found => Ok(found),
         }
     }
 }

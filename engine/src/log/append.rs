@@ -20,7 +20,7 @@ use super::{Log, Tail, spare};
 use crate::locking::{CHECK_INTERVAL, LockWait, Locked, Request};
 use crate::parallel::StayOnThread;
 use crate::state::State;
-use crate::{Error, ErrorKind, Result, clock, layout};
+use crate::{Error, ErrorKind, Result, clock, features, layout};
 
 /// The end of each segment is kept for commits that free space, since a full disk can't be freed without them.
 const RESERVE_BYTES: u64 = 8 << 10;
@@ -239,6 +239,7 @@ impl<'a> Group<'a> {
         let end = log.catch_up(&mut tail, Unmarked::Adopt)?;
         // A restore that copies only the files which differ leaves the folder's anchor as it was.
         end.segment.file.check_linked()?;
+        features::check_writable(&tail.state.catalog)?;
         if end.has_unmarked {
             log.head.mark(tail.state.sequence);
         }
@@ -277,9 +278,10 @@ impl<'a> Group<'a> {
             return Ok(());
         }
         let next_row_id = RowId(self.state.next_row_id.0.saturating_add(new_row_ids));
+        let version = features::format_version_for(&edits).max(self.segment.version);
         let commit = Commit { time, transaction, next_row_id, edits };
         let payload = Payload::of(&commit)?;
-        self.make_room(payload.record_bytes() as u64, frees_space)?;
+        self.make_room(payload.record_bytes() as u64, version, frees_space)?;
 
         let address =
             Address { segment: self.segment.id.number, offset: self.offset + self.buffer.len() as u64 };
@@ -319,8 +321,9 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
-    fn make_room(&mut self, bytes: u64, frees_space: bool) -> Result<()> {
-        let fits = bytes + RESERVE_BYTES <= self.room();
+    fn make_room(&mut self, bytes: u64, version: u32, frees_space: bool) -> Result<()> {
+        let has_version = version == self.segment.version;
+        let fits = has_version && bytes + RESERVE_BYTES <= self.room();
         if !frees_space {
             self.keep_spare(!fits)?;
         }
@@ -331,17 +334,20 @@ impl<'a> Group<'a> {
         self.check_health()?;
         let next = SegmentId { number: SegmentNumber(self.segment.id.number.0 + 1), ..self.segment.id };
         let needed = SEGMENT_HEADER_BYTES + bytes + RESERVE_BYTES + HEADER_BYTES as u64;
-        let length = needed.max(segment::FULL_BYTES.min(self.segment.length * 2));
+        let length =
+            needed.max(segment::FULL_BYTES.min(self.segment.length * if has_version { 2 } else { 1 }));
         let folder = &self.log.segments.folder;
         // A disk that is nearly full may still have room for a short segment.
         let shortest = needed.max(segment::FIRST_BYTES);
-        let created = match segment::create(folder, next, length) {
-            Err(_) if shortest < length => segment::create(folder, next, shortest),
+        let created = match segment::create(folder, next, version, length) {
+            Err(_) if shortest < length => segment::create(folder, next, version, shortest),
             created => created,
         };
         match created {
-            Err(_) if frees_space && bytes <= self.room() => return Ok(()),
-            Err(full) if frees_space => spare::use_as_segment(folder, next, needed).map_err(|_| full)?,
+            Err(_) if frees_space && has_version && bytes <= self.room() => return Ok(()),
+            Err(full) if frees_space => {
+                spare::use_as_segment(folder, next, version, needed).map_err(|_| full)?
+            }
             created => created?,
         }
         let mut roll = Vec::new();

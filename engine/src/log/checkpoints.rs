@@ -10,7 +10,7 @@ use firndb_format::log::{Checkpoint, CheckpointName, Identity};
 use super::head::HeadFile;
 use crate::state::State;
 use crate::storage::Folder;
-use crate::{Error, ErrorKind, Result, layout};
+use crate::{Error, ErrorKind, Result, features, layout};
 
 pub(crate) struct Checkpoints {
     folder: Folder,
@@ -96,8 +96,10 @@ impl Checkpoints {
             ));
         }
         self.last_bytes.store(file.len() as u64, Relaxed);
-        let state = State::restore(saved);
-        state.map(Some).map_err(|misfit| Error::corrupt(&path, 0, format!("it can't be right: {misfit}")))
+        let state = State::restore(saved)
+            .map_err(|misfit| Error::corrupt(&path, 0, format!("it can't be right: {misfit}")))?;
+        features::check_readable(&state.catalog)?;
+        Ok(Some(state))
     }
 
     /// Saves a durable state. The caller holds the maintenance lock.

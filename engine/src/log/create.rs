@@ -1,7 +1,7 @@
 //! Finding a database in a folder, or making one there.
 
 use firndb_format::log::{Identity, SegmentId};
-use firndb_format::{DatabaseId, LeaseId, PartitionId, SegmentNumber};
+use firndb_format::{DatabaseId, FIRST_FORMAT_VERSION, LeaseId, PartitionId, SegmentNumber};
 
 use super::segment;
 use crate::locking::LockWait;
@@ -76,7 +76,12 @@ fn create(folder: &Folder, options: &Options) -> Result<Identity> {
     draft.write_at(&identity.encode(), 0)?;
     draft.sync()?;
     folder.sync_folder("")?;
-    segment::create(folder, SegmentId { database, number: SegmentNumber(1) }, segment::FIRST_BYTES)?;
+    segment::create(
+        folder,
+        SegmentId { database, number: SegmentNumber(1) },
+        FIRST_FORMAT_VERSION,
+        segment::FIRST_BYTES,
+    )?;
     folder.open(layout::HEAD, Access::Create)?;
     folder.rename(layout::IDENTITY_DRAFT, layout::IDENTITY)?;
     folder.sync_folder("")?;

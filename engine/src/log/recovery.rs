@@ -20,7 +20,7 @@ use super::scanner::{Record, Scanner, Stop, Verified};
 use super::segment::{Segment, Segments};
 use super::{Checkpoints, Log, Tail};
 use crate::locking::try_lock;
-use crate::{Result, layout};
+use crate::{Result, features, layout};
 
 /// What to do with whole commits that the head file doesn't cover.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,6 +157,7 @@ impl Log {
         // A commit that doesn't fit must leave the state as it was.
         let mut state = (*tail.state).clone();
         record.apply_to(&mut state)?;
+        features::check_readable(&state.catalog)?;
         (tail.state, tail.segment) = (Arc::new(state), Arc::clone(&record.segment));
         let mut recent = self.recent.lock();
         recent.push(record);

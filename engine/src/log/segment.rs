@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use firndb_format::log::{HEADER_BYTES, Header, SEGMENT_HEADER_BYTES, SegmentId};
-use firndb_format::{DatabaseId, SegmentNumber};
+use firndb_format::{DatabaseId, FileKind, SegmentNumber};
 use parking_lot::Mutex;
 
 use crate::storage::{Access, Folder, OpenFile};
@@ -23,10 +23,10 @@ pub(super) fn in_whole_pages(length: u64) -> usize {
 }
 
 /// Makes an empty segment, durably. The caller holds the write lock.
-pub(super) fn create(folder: &Folder, id: SegmentId, length: u64) -> Result<()> {
+pub(super) fn create(folder: &Folder, id: SegmentId, version: u32, length: u64) -> Result<()> {
     // Page by page: one large write would be cached as large pages, and each commit would sync a whole one.
     static PAGE: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
-    let header = id.header();
+    let header = id.header_in(version);
     let mut parts = vec![header.as_slice(), &PAGE[header.len()..]];
     parts.extend(std::iter::repeat_n(PAGE.as_slice(), in_whole_pages(length) / PAGE_BYTES - 1));
     folder.publish(layout::SEGMENT_DRAFT, &layout::segment(id.number), &parts, true)
@@ -36,6 +36,8 @@ pub(super) struct Segment {
     pub id: SegmentId,
     pub file: OpenFile,
     pub length: u64,
+    /// Its format version, which the segments after it have too.
+    pub version: u32,
     writable: bool,
 }
 
@@ -116,9 +118,10 @@ impl Segments {
             return Ok(None);
         };
         let id = SegmentId { database: self.database, number };
-        let checked = id.check_header(file.read_into(&mut [0; SEGMENT_HEADER_BYTES as usize], 0)?);
-        checked.map_err(|error| Error::in_file(&file.path, error))?;
-        Ok(Some(Segment { id, length: file.length()?, file, writable: self.writable }))
+        let header = file.read(0, SEGMENT_HEADER_BYTES as usize)?;
+        let version = id.check_header(&header).and_then(|()| FileKind::Segment.version_of(&header));
+        let version = version.map_err(|error| Error::in_file(&file.path, error))?;
+        Ok(Some(Segment { id, length: file.length()?, version, file, writable: self.writable }))
     }
 
     /// Closes the segments that the collector has removed, whose space only then comes back.

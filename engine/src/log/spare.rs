@@ -27,10 +27,10 @@ pub(super) fn keep(folder: &Folder, length: u64) -> Result<()> {
 }
 
 /// Makes the spare an empty segment of at least `length` bytes, durably. The caller holds the write lock.
-pub(super) fn use_as_segment(folder: &Folder, id: SegmentId, length: u64) -> Result<()> {
+pub(super) fn use_as_segment(folder: &Folder, id: SegmentId, version: u32, length: u64) -> Result<()> {
     let file = folder.open(layout::SPARE_SEGMENT, Access::Write)?;
     let mut bytes = vec![0; segment::in_whole_pages(length.max(file.length()?))];
-    let header = id.header();
+    let header = id.header_in(version);
     bytes[..header.len()].copy_from_slice(&header);
     file.write_at(&bytes, 0)?;
     file.sync()?;

@@ -24,7 +24,7 @@ use crate::log::{Proposed, Slot};
 use crate::partitions::{Part, Placement, Sink};
 use crate::retention::{Retention, expire_before_settings_change};
 use crate::state::{State, TableRows, live_rows};
-use crate::{Error, ErrorKind, Result, property};
+use crate::{Error, ErrorKind, Feature, Result, features, property};
 
 impl Transaction {
     /// Makes the transaction durable and visible, all at once.
@@ -65,6 +65,7 @@ impl Transaction {
             only_read,
             transaction: self.id,
             inserted_rows: self.pending.inserted_rows,
+            features: self.pending.features.clone(),
             frees_space,
         };
         let outcome = ready.commit(&pin);
@@ -202,6 +203,7 @@ struct Ready {
     only_read: Vec<TableWrite>,
     transaction: firndb_format::TransactionId,
     inserted_rows: u64,
+    features: Vec<Feature>,
     frees_space: bool,
 }
 
@@ -251,6 +253,7 @@ impl Ready {
         let now = pin.engine.now(state);
         let mut edits = expire_before_settings_change(&pin.engine.log, state, &self.objects, &catalog, now)?;
         edits.extend(puts);
+        edits.extend(features::record(&catalog, &self.features).map(Edit::Put));
         for mut table in self.tables {
             table.check_exists(&catalog)?;
             let (id, counters) = (table.table.object.id, std::mem::take(&mut table.counters));

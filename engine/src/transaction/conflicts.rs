@@ -44,7 +44,10 @@ pub(super) fn settle_catalog(
     };
     for object in objects {
         if seen.get(object.id) != latest.get(object.id) {
-            let (kind, name) = (ObjectKind::of(object), seen.full_name(object));
+            let (kind, name) = (
+                ObjectKind::of(object),
+                seen.full_name(seen.owner(object).filter(|_| stream_of(object).is_some()).unwrap_or(object)),
+            );
             let verb = if kind == ObjectKind::Stream { "consumed or changed" } else { "changed" };
             return Err(Error::conflict(format!("{kind} {name} was {verb} by another transaction")));
         }

@@ -31,7 +31,7 @@ pub(crate) use writer::complete;
 use crate::retention::TimedLease;
 use crate::state::State;
 use crate::storage::OpenFile;
-use crate::{Database, Error, Result, Snapshot, StatementId, property};
+use crate::{Database, Error, Feature, Result, Snapshot, StatementId, property};
 
 /// Stands for the sequence number that the transaction's commit will get.
 pub(crate) const OWN_COMMIT: Sequence = Sequence(u64::MAX);
@@ -62,6 +62,7 @@ struct Pending {
     lookups: RedBlackTreeMapSync<ObjectId, lookups::Lookups>,
     /// The new offsets of the streams that it consumed.
     offsets: RedBlackTreeMapSync<ObjectId, Sequence>,
+    features: Vec<Feature>,
     inserted_rows: u64,
     inline_bytes: u64,
 }
@@ -104,6 +105,13 @@ impl Transaction {
         }
         self.statements = self.statements.wrapping_add(1);
         Ok(StatementId::of_write(self.pin.state.sequence, self.id, self.statements))
+    }
+
+    /// Records with the commit that the database has a feature, so that a release which lacks it refuses the folder.
+    pub fn require_feature(&mut self, feature: Feature) {
+        if !self.pending.features.contains(&feature) {
+            self.pending.features.push(feature);
+        }
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -27,8 +27,12 @@ pub(crate) fn unseal(bytes: &[u8], offset: u64) -> Result<&[u8]> {
 }
 
 fn encode(kind: FileKind, numbers: &[u64]) -> Vec<u8> {
+    encode_in(crate::FIRST_FORMAT_VERSION, kind, numbers)
+}
+
+fn encode_in(version: u32, kind: FileKind, numbers: &[u64]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(marker_bytes(numbers.len()));
-    bytes.extend_from_slice(&kind.prefix());
+    bytes.extend_from_slice(&kind.prefix_in(version));
     numbers.iter().for_each(|number| bytes.extend_from_slice(&number.to_le_bytes()));
     seal(bytes)
 }
@@ -89,9 +93,14 @@ pub struct SegmentId {
 }
 
 impl SegmentId {
-    /// The segment's first bytes.
+    /// The segment's first bytes, in the first format version.
     pub fn header(self) -> Vec<u8> {
-        encode(FileKind::Segment, &[self.database.0, self.number.0])
+        self.header_in(crate::FIRST_FORMAT_VERSION)
+    }
+
+    /// The segment's first bytes in a format version, which no earlier release then reads past.
+    pub fn header_in(self, version: u32) -> Vec<u8> {
+        encode_in(version, FileKind::Segment, &[self.database.0, self.number.0])
     }
 
     /// Checks that `file` starts as this segment does.

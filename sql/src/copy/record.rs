@@ -196,6 +196,7 @@ impl<'a> Record<'a> {
         if table(transaction, self.owner)?.is_none() {
             transaction.create_table_with(&name, &rows.schema(), TableOptions::default().key(&KEY))?;
         }
+        transaction.require_feature(firndb::Feature::FileDigests);
         Ok(transaction.merge(name, &KEY, [rows]).map(drop)?)
     }
 }

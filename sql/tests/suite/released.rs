@@ -76,6 +76,22 @@ fn saved(key: &str) -> String {
 }
 
 #[test]
+fn it_keeps_its_format_version_until_a_file_is_loaded() {
+    let mut shop = Shop::open();
+    let log = shop.folder.path().join("db/log");
+    let has_version_2 = || {
+        let segments = fs::read_dir(&log).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+        segments.into_iter().any(|bytes| bytes.starts_with(b"FIRNLOGS\x02"))
+    };
+    shop.run("insert into audit select id, 'read' from order_changes; execute task nightly; copy into orders from @landing/copied");
+    assert!(!has_version_2());
+    shop.put("more.csv", "4,-\n", "@landing/copied");
+    shop.run("copy into orders from @landing/copied");
+    assert!(has_version_2());
+    shop.verify();
+}
+
+#[test]
 fn tables_keep_their_rows_defaults_and_constraints() {
     let mut shop = Shop::open();
     assert_eq!(

@@ -146,8 +146,8 @@ fn a_newer_version_of_each_kind_of_file_is_refused_by_name() {
     let whole = closed_after(0, &HISTORY);
     for kind in ["database", "head", "log/0", "checkpoints/", "partitions/"] {
         let (disk, name) = (copy(&whole), whole.names(kind).pop().unwrap());
-        disk.edit(&name, |bytes| bytes[8] = 2);
-        let message = format!("{name} is written in format version 2");
+        disk.edit(&name, |bytes| bytes[8] = 3);
+        let message = format!("{name} is written in format version 3");
         assert_names(&read_all(&disk).unwrap_err(), ErrorKind::NewerVersion, &message);
     }
 }

@@ -8,6 +8,7 @@ mod costs;
 mod crashes;
 mod damage;
 mod disk;
+mod features;
 mod full_disk;
 mod handles;
 mod ledger;

@@ -86,8 +86,8 @@ fn the_same_rows_under_another_id_have_other_checksums() {
 #[test]
 fn a_newer_version_is_refused_by_name() {
     let mut file = file_of(&small_table(), false).to_vec();
-    file[8] = 2;
-    assert!(matches!(open(file), Err(Error::NewerVersion { found: 2 })));
+    file[8] = 3;
+    assert!(matches!(open(file), Err(Error::NewerVersion { found: 3 })));
 }
 
 #[test]
