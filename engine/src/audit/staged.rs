@@ -165,7 +165,8 @@ impl StageCopy {
             };
             done.bytes_copied += place().map_err(|error| Error::io("write", &copy, &error))?.len();
             done.files_copied += 1;
-            folders.extend(holders);
+            sync(&holders[0])?;
+            folders.extend(holders.into_iter().skip(1));
         }
         folders.iter().try_for_each(|folder| sync(folder))?;
         remove(&self.out.join(DRAFTS))

@@ -184,8 +184,7 @@ impl StreamInfo {
         if ObjectKind::of(object) != ObjectKind::Table {
             let kind = ObjectKind::of(object).to_string().to_lowercase();
             return Err(Error::invalid(format!(
-                "The source of stream {} is a {kind}, whose rows take SQL to work out: read it through SQL, or with \
-                 `firndb_sql::Connection::read_stream`.",
+                "The source of stream {} is no table, and the rows of this {kind} take SQL to work out: read it through SQL.",
                 self.name()
             )));
         }

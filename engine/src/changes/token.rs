@@ -100,7 +100,7 @@ impl Token {
     pub(super) fn of_another_history(&self) -> Error {
         Error::invalid(format!(
             "The token {self} is from another database, or a later copy of this one, as after a restore from a backup. \
-             Its consumer has changes that this database doesn't: load the consumer afresh, and drop the token."
+             Its consumer may have changes that this database doesn't: load the consumer afresh, and drop the token."
         ))
     }
 

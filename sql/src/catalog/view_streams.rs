@@ -5,6 +5,7 @@ use firndb::{Name, ObjectInfo, ObjectKind, StreamInfo, StreamOptions, Transactio
 use super::settings::Property;
 use crate::Result;
 use crate::binder::{Binder, Input};
+use crate::external::ExternalTable;
 use crate::session::Session;
 use crate::syntax::Source;
 
@@ -54,8 +55,11 @@ pub(super) fn spread_tracking(
     Ok(())
 }
 
-/// Why a stream can't be read through its view, which the engine can't tell.
+/// Why a stream can't be read through its view or its external table, which the engine can't tell.
 pub(crate) fn problem(session: &Session, stream: &StreamInfo) -> Result<Option<String>> {
+    if let Some(table) = stream.source().filter(|source| source.kind() == ObjectKind::ExternalTable) {
+        return Ok(ExternalTable::of(&table).err().map(|error| error.to_string()));
+    }
     let Some(view) = stream.source().filter(|source| source.kind() == ObjectKind::View) else {
         return Ok(None);
     };

@@ -121,6 +121,9 @@ impl ExternalTable {
         subpath: &str,
     ) -> Result<BTreeMap<String, Registration>> {
         let old = files(&self.object)?;
+        if !old.is_empty() {
+            self.location.require_folder()?;
+        }
         let (mut found, columns) = self.survey_after(subpath, &old)?;
         let known = lake_columns(&self.object).ok();
         if let Some(columns) = columns.filter(|columns| Some(columns) != known.as_ref()) {
@@ -136,6 +139,7 @@ impl ExternalTable {
         if found != old {
             let batches = found.chunks(1024).map(rows).collect::<Result<Vec<_>>>()?;
             let batches = if batches.is_empty() { vec![rows(&[])?] } else { batches };
+            transaction.require_feature(firndb::Feature::FileDigests);
             transaction.mirror(table(&self.object)?.name(), &["path", "identity"], batches)?;
         }
         let identities =

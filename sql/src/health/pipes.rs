@@ -24,15 +24,17 @@ impl Checkup {
             return Ok(None);
         }
         let standing = Standing::of(&self.session.database, &pipe)?;
-        let (location, files) =
-            match standing.check(&self.snapshot).and_then(|()| standing.waiting(&self.snapshot)) {
-                Ok(waiting) => waiting,
-                Err(error) => {
-                    let remedy =
-                        "Mend what its COPY names, or else pause or drop the pipe. Its files wait meanwhile.";
-                    return Ok(Some(Finding::new(object, "blocked", error, remedy)));
-                }
-            };
+        let waiting = standing.check(&self.snapshot).and_then(|()| standing.waiting(&self.snapshot));
+        let (location, files) = match waiting
+            .and_then(|(location, files)| location.require_folder().map(|()| (location, files)))
+        {
+            Ok(waiting) => waiting,
+            Err(error) => {
+                let remedy =
+                    "Mend what its COPY names, or else pause or drop the pipe. Its files wait meanwhile.";
+                return Ok(Some(Finding::new(object, "blocked", error, remedy)));
+            }
+        };
         let arrivals = files.iter().map(|file| (arrival(&location, file).max(object.created()), &file.path));
         let Some((since, path)) = arrivals.min().filter(|_| pipe.loads_by_itself()) else { return Ok(None) };
         let waited = self.session.database.now().duration_since(since).unwrap_or_default();

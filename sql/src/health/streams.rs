@@ -33,7 +33,7 @@ impl Checkup {
             return Ok(Some(Finding::new(stream, "stale", cause, START_AGAIN)));
         }
         if let Some(cause) = view_streams::problem(&self.session, stream)? {
-            let remedy = "Undo the change to what its view reads, or else create the stream again.";
+            let remedy = "Undo the change to what its source reads, or else create the stream again.";
             return Ok(Some(Finding::new(stream, "broken", cause, remedy)));
         }
         // With nothing to deliver, its deadline moves with the clock.

@@ -94,6 +94,9 @@ pub(crate) fn refresh(
         let modified = modified.and_then(|times| times.as_primitive_opt::<TimestampMicrosecondType>());
         times.extend(texts(batch, PATH)?.zip(modified.into_iter().flatten().flatten()));
     }
+    if !before.is_empty() {
+        location.require_folder()?;
+    }
     let (mut after, mut fresh) = (BTreeMap::new(), Vec::new());
     // A user's folder shows when a file was last touched. In the database's own, a copy may have set the times.
     let follows_times = !location.is_internal() && location.bucket().is_none();
@@ -124,6 +127,7 @@ pub(crate) fn refresh(
                 texts(batch, PATH)?.map(|path| Some(!changes.contains_key(path))).collect();
             batches.push(filter_record_batch(batch, &stays)?);
         }
+        transaction.require_feature(firndb::Feature::FileDigests);
         transaction.mirror(table.name(), &[PATH], batches)?;
     }
     Ok(changes)

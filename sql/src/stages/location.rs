@@ -94,6 +94,21 @@ impl Location {
         is_there.then(|| folder.root.clone())
     }
 
+    /// Fails if the stage's URL names a local folder that isn't there. A disk that isn't mounted looks so, and its files must
+    /// not be taken for removed, or they would come as new ones when it is back.
+    pub fn require_folder(&self) -> Result<()> {
+        match &self.store {
+            Store::Local(folder) if !folder.is_own() && !folder.root.is_dir() => {
+                let (root, stage) = (folder.root.display(), self.stage.name());
+                let message = format!(
+                    "The folder {root} of stage {stage} is missing. Put it back, or make it anew if its files are gone."
+                );
+                Err(Error::new(code::EXECUTION, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The stage's folder, whatever the prefix, if it is in a bucket.
     pub fn bucket(&self) -> Option<&BucketFolder> {
         match &self.store {

@@ -8,7 +8,7 @@ use rand::prelude::*;
 use super::rows::insert_into;
 use super::streams::{expected, name_for_new_stream, without_row_ids};
 use super::{Family, clones};
-use crate::model::{Change, Moment, Source, Stream};
+use crate::model::{Change, Moment, Schema, Source, Stream};
 use crate::world::{World, assert_read, lines};
 
 pub const FAMILY: Family = Family {
@@ -93,7 +93,18 @@ fn acknowledge_token(world: &mut World) -> Option<()> {
     let Kind::Token(name, end) = &bookmark.kind else { return None };
     let token: Token = bookmark.text.parse().unwrap();
     let schema = world.model.schemas.get(&bookmark.schema);
-    let stream = schema.and_then(|schema| schema.streams.get(name)).filter(|_| !bookmark.is_undone(world));
+    let stream = schema.and_then(|schema| schema.streams.get(name));
+    let has_expired = |(schema, stream): (&Schema, &Stream)| {
+        let Source::Table(id) = stream.source else { return false };
+        schema.table_by_id(id).is_some_and(|(_, table)| !bookmark.saved.is_within(table.retention_days, now))
+    };
+    if bookmark.is_undone(world) && schema.zip(stream).is_some_and(has_expired) {
+        // Past the retention its history may be unknown. Refused or not, it must move nothing, which the step's check sees.
+        world.note(format_args!("acknowledge {token}, whose history is undone and has expired"));
+        let _ = world.database().acknowledge(&token);
+        return Some(());
+    }
+    let stream = stream.filter(|_| !bookmark.is_undone(world));
     let (Some(schema), Some(stream)) = (schema, stream) else {
         world.note(format_args!("acknowledge {token}, whose stream or history is gone"));
         assert!(world.database().acknowledge(&token).is_err(), "{token} was acknowledged");
