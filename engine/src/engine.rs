@@ -108,7 +108,7 @@ impl Drafts for Pin {
     }
 
     fn file_id(&self) -> Result<PartitionId> {
-        self.engine.lease.insist()?;
+        self.engine.lease.require_published()?;
         let id = self.engine.lease.next_partition();
         self.drafts.lock().push(id);
         Ok(id)
@@ -117,7 +117,7 @@ impl Drafts for Pin {
 
 impl Pin {
     /// Fails unless the state's files have been safe from the collector all along, so that a commit may name them.
-    pub fn insist_on_files(&self) -> Result<()> {
+    pub fn require_lease(&self) -> Result<()> {
         self.ticket.published.clone()
     }
 

@@ -6,7 +6,7 @@ use parking_lot::ReentrantMutex;
 use pyo3::Python;
 
 use crate::error::{Failure, Result};
-use crate::interrupt::{self, PATIENCE};
+use crate::interrupt::{self, CHECK_INTERVAL};
 
 /// The process that made something. A forked copy has none of its threads, and may have locks that they held.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl<T: Send> Guarded<T> {
     pub fn with_slot<U>(&self, work: impl FnOnce(&mut Option<T>) -> Result<U>) -> Result<U> {
         self.origin.check()?;
         let lock = loop {
-            match self.value.try_lock_for(PATIENCE) {
+            match self.value.try_lock_for(CHECK_INTERVAL) {
                 Some(lock) => break lock,
                 None => interrupt::check()?,
             }

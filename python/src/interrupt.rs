@@ -10,7 +10,7 @@ use pyo3::Python;
 use crate::error::{Failure, Result};
 
 /// Taking the GIL from a busy thread costs 5 ms, so it isn't done more often than this.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(100);
+pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 thread_local! {
     /// When to ask next. It is unset on threads that aren't in a call from Python.
@@ -20,7 +20,7 @@ thread_local! {
 
 /// Runs `work` with the GIL released.
 pub(crate) fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let outcome = py.detach(|| watched(&mut (Instant::now() + PATIENCE), work));
+    let outcome = py.detach(|| watched(&mut (Instant::now() + CHECK_INTERVAL), work));
     // An exception that came too late to stop the work is raised after it.
     take_noted().map_or(outcome, Err)
 }
@@ -44,7 +44,7 @@ pub(crate) fn check() -> Result<()> {
         return Ok(());
     }
     let handled = Python::try_attach(|py| py.check_signals());
-    DUE.set(Some(Instant::now() + PATIENCE));
+    DUE.set(Some(Instant::now() + CHECK_INTERVAL));
     Ok(handled.unwrap_or(Ok(()))?)
 }
 

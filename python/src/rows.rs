@@ -14,7 +14,7 @@ use pyo3::types::PyTuple;
 use crate::capsules::{self, Capsule};
 use crate::error::{Failure, Result};
 use crate::guarded::{Guarded, Origin};
-use crate::interrupt::{self, PATIENCE, released};
+use crate::interrupt::{self, CHECK_INTERVAL, released};
 use crate::objects::{objects_of, sql_type};
 
 /// How much of what can be computed only once is kept, to be read again.
@@ -164,7 +164,7 @@ impl Rows {
     ) -> Result<Capsule<'py>> {
         drop(requested_schema);
         let (mut batches, origin) = (self.start(py)?, Origin::here());
-        let (caller, mut due) = (thread::current().id(), Instant::now() + PATIENCE);
+        let (caller, mut due) = (thread::current().id(), Instant::now() + CHECK_INTERVAL);
         let next = move || {
             let mut next =
                 || origin.check().and_then(|()| interrupt::check()).and_then(|()| batches.next().transpose());

@@ -15,7 +15,7 @@ use crate::database::Handle;
 use crate::error::{Failure, Result};
 use crate::guarded::Guarded;
 use crate::input::Input;
-use crate::interrupt::{self, PATIENCE, released};
+use crate::interrupt::{self, CHECK_INTERVAL, released};
 use crate::reports::{Report, report};
 use crate::rows::Rows;
 use crate::selection::{filter_of, optional_point, point_of};
@@ -345,9 +345,10 @@ impl Scope {
             loop {
                 let left =
                     deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
-                let has_data =
-                    self.outside("wait for changes")?.wait_for_data(stream, Some(left.min(PATIENCE)))?;
-                if has_data || left <= PATIENCE {
+                let has_data = self
+                    .outside("wait for changes")?
+                    .wait_for_data(stream, Some(left.min(CHECK_INTERVAL)))?;
+                if has_data || left <= CHECK_INTERVAL {
                     return Ok(has_data);
                 }
                 interrupt::check()?;

@@ -44,7 +44,7 @@ impl Namespace {
     }
 }
 
-type Sequel = Box<dyn FnOnce(&Session) + Send>;
+type AfterCommit = Box<dyn FnOnce(&Session) + Send>;
 
 pub(crate) struct Session {
     pub database: Database,
@@ -61,7 +61,7 @@ pub(crate) struct Session {
     /// The one that BEGIN started.
     transaction: Option<Transaction>,
     /// What is to be done if it commits.
-    sequels: Mutex<Vec<Sequel>>,
+    after_commit_hooks: Mutex<Vec<AfterCommit>>,
     /// Whether it is the caller's instead, which no statement may end.
     is_lent: bool,
     notices: Mutex<Vec<String>>,
@@ -83,7 +83,7 @@ impl Session {
             is_task: false,
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
-            sequels: Mutex::default(),
+            after_commit_hooks: Mutex::default(),
             is_lent: false,
             notices: Mutex::default(),
             statement_id: Mutex::default(),
@@ -170,21 +170,25 @@ impl Session {
     pub fn commit(&mut self) -> Result<()> {
         self.refuse_ending_lent()?;
         let Some(mut transaction) = self.transaction.take() else { return Ok(()) };
-        let sequels = std::mem::take(self.sequels.get_mut());
+        let after_commit_hooks = std::mem::take(self.after_commit_hooks.get_mut());
         *self.statement_id.get_mut() = Some(transaction.next_statement_id()?);
         transaction.commit()?;
-        sequels.into_iter().for_each(|sequel| sequel(self));
+        after_commit_hooks.into_iter().for_each(|hook| hook(self));
         Ok(())
     }
 
     /// Does something once the statement that has just run is committed, which may be now or never.
-    pub fn after_commit(&mut self, sequel: impl FnOnce(&Self) + Send + 'static) {
-        if self.in_transaction() { self.sequels.get_mut().push(Box::new(sequel)) } else { sequel(self) }
+    pub fn after_commit(&mut self, hook: impl FnOnce(&Self) + Send + 'static) {
+        if self.in_transaction() {
+            self.after_commit_hooks.get_mut().push(Box::new(hook))
+        } else {
+            hook(self)
+        }
     }
 
     pub fn rollback(&mut self) {
         self.transaction = None;
-        self.sequels.get_mut().clear();
+        self.after_commit_hooks.get_mut().clear();
     }
 
     /// Runs a statement in the open transaction, or else in one of its own, again after each conflict.

@@ -136,10 +136,10 @@ impl Copy<'_> {
         for (id, held) in &holdings.files {
             let name = layout::partition(*id);
             if !self.has(&name, held.length)? {
-                let bytes = engine.store.shelf.whole(*id)?;
+                let bytes = engine.store.files.whole(*id)?;
                 let checked = Reader::open(Source::Memory(bytes.clone()), Arc::default())
                     .and_then(|reader| reader.verify_checksums());
-                checked.map_err(|error| Error::in_file(&engine.store.shelf.path(*id), error))?;
+                checked.map_err(|error| Error::in_file(&engine.store.files.path(*id), error))?;
                 self.put(&name, &bytes)?;
             }
             wanted.insert(name);

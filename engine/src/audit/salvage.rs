@@ -77,7 +77,7 @@ pub fn salvage(damaged: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Salva
     let mut options = Options::default().read_only(true).plain_reads(true);
     let identity = Remains::identity(&folder)?;
     let store = Store::new(folder.clone(), identity.database, identity.bucket.as_deref(), &options);
-    store.shelf.insist_on_bucket()?;
+    store.files.require_bucket()?;
     options.identity = Some(identity);
     // The database may be in use. A folder of stages that can't be locked is reported when it is listed.
     let _freeze = staged::Freeze::of(damaged.as_ref());

@@ -87,11 +87,11 @@ fn verify_once(folder: &Path) -> Result<Option<Verification>> {
     let opened = Database::open_with(folder, Options::default().read_only(true).plain_reads(true));
     let checked = opened.and_then(|database| {
         let engine = database.engine();
-        engine.store.shelf.insist_on_bucket()?;
+        engine.store.files.require_bucket()?;
         let pin = engine.pin()?;
         let checked = Check { pin: &pin, found: &mut found, uses: BTreeMap::new(), obstacle: None }.all();
         found.bytes_read = database.io_stats().bytes_read;
-        is_overtaken = pin.insist_on_files().is_err() && engine.log.refresh()?.sequence > pin.state.sequence;
+        is_overtaken = pin.require_lease().is_err() && engine.log.refresh()?.sequence > pin.state.sequence;
         checked
     });
     match checked {

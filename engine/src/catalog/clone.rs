@@ -46,7 +46,7 @@ impl Transaction {
             return Err(Error::invalid(format!("{kind} {} can't be cloned in this way", source.name)));
         }
         self.describe(&source).as_stream().map(|stream| stream.offset()).transpose()?;
-        self.pin.insist_on_files()?;
+        self.pin.require_lease()?;
         self.atomically(|tx| {
             let mut clones = BTreeMap::new();
             tx.clone_tree(&name, &source, at, &mut clones)?;

@@ -95,7 +95,7 @@ impl Transaction {
         }
         // Once the lease is gone, so is the object's owner.
         let lease = &self.pin.engine.lease;
-        lease.insist()?;
+        lease.require_published()?;
         object.properties.insert(property::TEMPORARY.to_owned(), lease.id.to_string());
         object.properties.entry(property::RETENTION_DAYS.to_owned()).or_insert_with(|| "0".to_owned());
         self.put(object);

@@ -96,8 +96,9 @@ impl Checkpoints {
             ));
         }
         self.last_bytes.store(file.len() as u64, Relaxed);
-        let state = State::restore(saved)
-            .map_err(|misfit| Error::corrupt(&path, 0, format!("it can't be right: {misfit}")))?;
+        let state = State::restore(saved).map_err(|inconsistency| {
+            Error::corrupt(&path, 0, format!("it can't be right: {inconsistency}"))
+        })?;
         features::check_readable(&state.catalog)?;
         Ok(Some(state))
     }

@@ -5,7 +5,7 @@ use firndb_format::{DatabaseId, FIRST_FORMAT_VERSION, LeaseId, PartitionId, Segm
 
 use super::segment;
 use crate::locking::LockWait;
-use crate::partitions::Shelf;
+use crate::partitions::PartitionFiles;
 use crate::storage::{Access, Folder};
 use crate::{Error, ErrorKind, Options, Result, clock, layout};
 
@@ -32,7 +32,8 @@ fn find_or_create(folder: &Folder, options: &Options) -> Result<Identity> {
     }
     if let Some(url) = &options.bucket {
         let (database, lease) = (DatabaseId(folder.random()?), LeaseId(folder.random()?));
-        Shelf::new(folder.clone(), database, Some(url), options).try_out(PartitionId { lease, number: 0 })?;
+        PartitionFiles::new(folder.clone(), database, Some(url), options)
+            .try_out(PartitionId { lease, number: 0 })?;
     }
     folder.create_root()?;
     let _locked = LockWait::new(folder, layout::WRITE_LOCK, &options.listener).lock()?;

@@ -22,8 +22,8 @@ pub(super) struct Record {
 
 impl Record {
     pub fn apply_to(&self, state: &mut State) -> Result<()> {
-        state.apply(&self.commit, self.link, self.end).map_err(|misfit| {
-            let reason = format!("commit {} can't be right: {misfit}", self.link.sequence);
+        state.apply(&self.commit, self.link, self.end).map_err(|inconsistency| {
+            let reason = format!("commit {} can't be right: {inconsistency}", self.link.sequence);
             Error::corrupt(&self.segment.file.path, self.link.address.offset, reason)
         })
     }

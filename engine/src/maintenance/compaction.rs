@@ -60,7 +60,7 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
         sink.finish()
     })?;
     let round = Arc::new(Round { table, inputs, outputs, taken_ids, written_ids });
-    engine.store.shelf.sync_names()?;
+    engine.store.files.sync_names()?;
 
     let settling = Arc::clone(&round);
     let outcome = engine.log.commit(move |state, _| {

@@ -49,7 +49,8 @@ pub(super) fn choose(rows: &TableRows, effort: Effort) -> Vec<LivePartition> {
     };
     let (inline, files): (Vec<_>, Vec<_>) = rows.partitions().partition(|live| live.partition.is_inline());
     let (wasteful, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|live| is_wasteful(live));
-    // A large partition is rewritten alone, so that it keeps its range. The densest goes first, and takes its strays back.
+    // A large partition is rewritten alone, so that it keeps its range. The one with the densest row IDs goes first, and
+    // takes back the rows that updates moved out of it.
     let span = |live: &&&LivePartition| {
         (live.partition.last().0 - live.partition.key().first.0).saturating_mul(16)
             / u64::from(live.partition.rows)

@@ -78,7 +78,7 @@ impl Store {
     fn saved_key_index(&self, partition: &Partition, print: u64) -> Result<KeyIndex> {
         let file = self.folder.open(&layout::key_index(partition.id, print), Access::Read)?;
         let length = file.length()?;
-        self.open_key_index(self.shelf.local_source(file, length)?, partition, print)
+        self.open_key_index(self.files.local_source(file, length)?, partition, print)
     }
 
     fn build_key_index(&self, partition: &Arc<Partition>, key: &[Column]) -> Result<KeyIndex> {

@@ -195,7 +195,7 @@ impl Load {
         let options = WriteOptions { favour_size: property::is_on(&table.object, property::FAVOUR_SIZE) };
         let written = parallel::install(|| partition::write(id, &columns, options))?;
         let length = written.parts.iter().map(|part| part.len() as u64).sum();
-        drafts.store().shelf.put(id, written.parts)?;
+        drafts.store().files.put(id, written.parts)?;
         let is_key = |id: ColumnId| table.definition.key.contains(&id);
         let is_ordered = written.columns.iter().any(|column| column.strictly_increasing && is_key(column.id));
         if !table.definition.key.is_empty() && !is_ordered && rows > SCANNED_ROWS {

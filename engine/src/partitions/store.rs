@@ -12,7 +12,7 @@ use firndb_format::{DatabaseId, PartitionId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::Shelf;
+use super::PartitionFiles;
 use crate::state::State;
 use crate::storage::Folder;
 use crate::{Error, Options, Result};
@@ -24,7 +24,7 @@ const KEPT_OPEN: usize = 64;
 pub(crate) struct Store {
     pub folder: Folder,
     pub(super) read_only: bool,
-    pub shelf: Shelf,
+    pub files: PartitionFiles,
     cache: Mutex<Cache>,
     /// The last commit to expire anything that the cache has been cleared after.
     cleared_after: AtomicU64,
@@ -54,7 +54,7 @@ impl OpenPartition {
 impl Store {
     pub fn new(folder: Folder, database: DatabaseId, bucket: Option<&str>, options: &Options) -> Self {
         Self {
-            shelf: Shelf::new(folder.clone(), database, bucket, options),
+            files: PartitionFiles::new(folder.clone(), database, bucket, options),
             folder,
             read_only: options.read_only,
             cache: Mutex::default(),
@@ -65,7 +65,7 @@ impl Store {
     /// Removes files that no commit names.
     pub fn discard(&self, ids: &[PartitionId]) -> Result<()> {
         ids.iter().for_each(|id| self.close(|open| open == *id));
-        self.shelf.remove(ids)
+        self.files.remove(ids)
     }
 
     /// Closes files, so that the space of those that were unlinked comes back.
@@ -93,7 +93,7 @@ impl Store {
             Some(open) => open,
             None => Arc::new(parking_lot::MutexGuard::unlocked(&mut cache, || self.open_file(partition))?),
         };
-        if cache.young.len() * 2 >= if self.shelf.holds_descriptors() { KEPT_OPEN } else { KEPT_MAPPED } {
+        if cache.young.len() * 2 >= if self.files.holds_descriptors() { KEPT_OPEN } else { KEPT_MAPPED } {
             cache.old = std::mem::take(&mut cache.young);
         }
         Ok(Arc::clone(cache.young.entry(partition.id).or_insert(open)))
@@ -101,7 +101,7 @@ impl Store {
 
     fn open_file(&self, partition: &Partition) -> Result<OpenPartition> {
         let (path, source) =
-            (self.shelf.path(partition.id), self.shelf.open(partition.id, partition.stored_bytes())?);
+            (self.files.path(partition.id), self.files.open(partition.id, partition.stored_bytes())?);
         self.folder.counters.partitions_opened.fetch_add(1, Relaxed);
         let reader = Reader::open(source, Arc::clone(&self.folder.counters.bytes_read));
         let reader = reader.map_err(|error| Error::in_file(&path, error))?;

@@ -122,7 +122,7 @@ fn write(
     }
     let partitions = sink.finish()?;
     if !partitions.is_empty() {
-        task.store.shelf.sync_names()?;
+        task.store.files.sync_names()?;
     }
     Ok(partitions)
 }

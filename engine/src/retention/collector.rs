@@ -63,7 +63,7 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
     let (now, open) = (engine.now(&seen), open_leases(&engine.folder, false)?);
     let expiry = Expiry::of(&engine.log, &seen, now, |lease| open.keys().any(|id| id.to_string() == lease))?;
     let expired = match is_trial {
-        true => Arc::new(seen.supposing(&expiry.edits(&seen.catalog, &seen))),
+        true => Arc::new(seen.after_edits(&expiry.edits(&seen.catalog, &seen))),
         false => engine.log.commit(move |state, _| {
             Ok(Proposed {
                 edits: expiry.edits(&seen.catalog, state),
@@ -73,8 +73,8 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
         })?,
     };
 
-    let shelf = &engine.store.shelf;
-    let (mut partitions, indexes) = (shelf.list()?, engine.folder.list(layout::INDEXES)?);
+    let files = &engine.store.files;
+    let (mut partitions, indexes) = (files.list()?, engine.folder.list(layout::INDEXES)?);
     let mut leases = open_leases(&engine.folder, !is_trial)?;
     // A timed lease is taken under an open one, so it is seen if that is not.
     leases.extend(timed_leases(&engine.folder, now, !is_trial)?);
@@ -117,10 +117,10 @@ pub(crate) fn collect(engine: &Arc<Engine>, is_trial: bool) -> Result<Collection
         |names: &[String]| names.iter().map(|name| engine.folder.length(name)).sum::<Result<u64>>();
     let remove = |names: &[String]| names.iter().try_for_each(|name| engine.folder.remove(name));
     report.bytes_freed =
-        bytes_of(&indexes)? + partitions.iter().map(|file| shelf.length(file)).sum::<Result<u64>>()?;
+        bytes_of(&indexes)? + partitions.iter().map(|file| files.length(file)).sum::<Result<u64>>()?;
     // Partitions go first, and are closed, since on a full disk the checkpoint that frees the log needs their room.
     if !is_trial {
-        shelf.remove(&partitions.iter().map(|file| file.id).collect::<Vec<_>>())?;
+        files.remove(&partitions.iter().map(|file| file.id).collect::<Vec<_>>())?;
         remove(&indexes)?;
         crate::object_lock::remove_dropped_locks(engine)?;
     }

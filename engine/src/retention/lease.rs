@@ -48,7 +48,7 @@ impl OwnLease {
         let (ticket, in_flight) = (inner.next_ticket, inner.next_partition);
         inner.next_ticket += 1;
         inner.holds.insert(ticket, Lease { snapshot: known(), in_flight });
-        // On a full or read-only disk, reading goes on unprotected. Writing a file insists on the lease.
+        // On a full or read-only disk, reading goes on unprotected. Writing a file requires the lease.
         Ticket { number: ticket, published: self.publish(&mut inner) }
     }
 
@@ -86,7 +86,7 @@ impl OwnLease {
     }
 
     /// Fails unless the collector can see that this handle's new files are in flight.
-    pub fn insist(&self) -> Result<()> {
+    pub fn require_published(&self) -> Result<()> {
         self.publish(&mut self.inner.lock())
     }
 

@@ -27,7 +27,7 @@ impl TimedLease {
             return Err(Error::invalid("A lease lasts 90 days at most"));
         }
         pin.engine.refuse_fork()?;
-        pin.insist_on_files()?;
+        pin.require_lease()?;
         let (engine, micros) = (&pin.engine, duration.as_micros() as i64);
         let until = Timestamp(engine.now(&engine.log.known()).0.saturating_add(micros));
         let lease = Self { id: LeaseId(engine.folder.random()?), until };
@@ -65,7 +65,7 @@ impl TimedLease {
     }
 }
 
-/// Those that last. With `tidy`, the files of the others are removed.
+/// The timed leases that have yet to end. With `tidy`, the files of those that have ended are removed.
 pub(super) fn timed_leases(folder: &Folder, now: Timestamp, tidy: bool) -> Result<Vec<(LeaseId, Lease)>> {
     let mut leases = Vec::new();
     for (id, until) in folder.list(layout::LEASES)?.iter().filter_map(|name| layout::timed_lease_of(name)) {

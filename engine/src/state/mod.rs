@@ -18,7 +18,7 @@ pub(crate) use catalog::{ACCOUNT, Catalog};
 pub(crate) use rows::{TableRows, dead_bytes, is_small, is_sparse, live_positions, live_rows};
 
 /// Why a commit can't follow from a state. Only a damaged log has such a commit.
-pub(crate) type Misfit = &'static str;
+pub(crate) type Inconsistency = &'static str;
 
 /// Replaying a commit takes about as long as reading this many more bytes of log.
 const COMMIT_WEIGHT: u64 = 256;
@@ -55,7 +55,7 @@ impl State {
         }
     }
 
-    pub fn restore(checkpoint: Checkpoint) -> Result<Self, Misfit> {
+    pub fn restore(checkpoint: Checkpoint) -> Result<Self, Inconsistency> {
         let Checkpoint { sequence, time, end, next_row_id, objects, tables } = checkpoint;
         let catalog = Catalog::of(objects);
         let mut state = Self {
@@ -99,7 +99,7 @@ impl State {
     }
 
     /// A table's rows, to be changed. A new table starts with none.
-    pub fn rows_mut(&mut self, table: ObjectId) -> Result<&mut TableRows, Misfit> {
+    pub fn rows_mut(&mut self, table: ObjectId) -> Result<&mut TableRows, Inconsistency> {
         if !self.tables.contains_key(&table) {
             match self.catalog.get(table).map(|object| &object.definition) {
                 Some(Definition::Table(_)) => self.tables.insert_mut(table, Arc::default()),
@@ -110,7 +110,7 @@ impl State {
     }
 
     /// Moves on by one commit, whose record starts at `link` and ends at `end`.
-    pub fn apply(&mut self, commit: &Commit, link: Link, end: Address) -> Result<(), Misfit> {
+    pub fn apply(&mut self, commit: &Commit, link: Link, end: Address) -> Result<(), Inconsistency> {
         if commit.time <= self.time || commit.next_row_id < self.next_row_id {
             return Err("its time or its row IDs go backwards");
         }
@@ -125,13 +125,13 @@ impl State {
     }
 
     /// The state as it would be after edits that end retention, with no commit.
-    pub fn supposing(&self, edits: &[Edit]) -> Self {
+    pub fn after_edits(&self, edits: &[Edit]) -> Self {
         let (mut state, link) = (self.clone(), Link { sequence: self.sequence, address: self.end });
         edits.iter().for_each(|edit| _ = state.apply_edit(edit, link, self.time));
         state
     }
 
-    fn apply_edit(&mut self, edit: &Edit, link: Link, time: Timestamp) -> Result<(), Misfit> {
+    fn apply_edit(&mut self, edit: &Edit, link: Link, time: Timestamp) -> Result<(), Inconsistency> {
         match edit {
             Edit::Put(object) => self.catalog.put(Arc::clone(object)),
             Edit::Purge(id) => {
@@ -150,7 +150,12 @@ impl State {
         Ok(())
     }
 
-    fn apply_change(&mut self, change: &TableChange, link: Link, time: Timestamp) -> Result<(), Misfit> {
+    fn apply_change(
+        &mut self,
+        change: &TableChange,
+        link: Link,
+        time: Timestamp,
+    ) -> Result<(), Inconsistency> {
         let rows = self.rows_mut(change.table)?;
         for partition in &change.added {
             rows.add(Arc::clone(partition))?;

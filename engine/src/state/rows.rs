@@ -9,7 +9,7 @@ use firndb_format::{RowId, Timestamp};
 use roaring::RoaringBitmap;
 use rpds::RedBlackTreeMapSync;
 
-use super::Misfit;
+use super::Inconsistency;
 use crate::partitions::{PARTITION_PLAIN_BYTES, PARTITION_ROWS};
 
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl Default for TableRows {
 }
 
 impl TableRows {
-    pub fn restore(head: TableHead, partitions: Vec<LivePartition>) -> Result<Self, Misfit> {
+    pub fn restore(head: TableHead, partitions: Vec<LivePartition>) -> Result<Self, Inconsistency> {
         if head.spine.len() != head.latest.version.0.count_ones() as usize + 1 {
             return Err("a table's links don't fit its version");
         }
@@ -67,7 +67,7 @@ impl TableRows {
     }
 
     /// Rows with no history.
-    pub fn of(partitions: Vec<LivePartition>) -> Result<Self, Misfit> {
+    pub fn of(partitions: Vec<LivePartition>) -> Result<Self, Inconsistency> {
         let mut rows = Self::default();
         for LivePartition { partition, deleted } in partitions {
             let key = partition.key();
@@ -92,7 +92,7 @@ impl TableRows {
         self.partitions.get(&key)
     }
 
-    pub fn add(&mut self, partition: Arc<Partition>) -> Result<(), Misfit> {
+    pub fn add(&mut self, partition: Arc<Partition>) -> Result<(), Inconsistency> {
         let key = partition.key();
         if self.partitions.contains_key(&key) {
             return Err("it adds a partition twice");
@@ -104,7 +104,7 @@ impl TableRows {
     }
 
     /// Marks positions deleted, and retires the partition if that leaves none.
-    pub fn remove(&mut self, key: PartitionKey, positions: &RoaringBitmap) -> Result<(), Misfit> {
+    pub fn remove(&mut self, key: PartitionKey, positions: &RoaringBitmap) -> Result<(), Inconsistency> {
         let live = self.partitions.get_mut(&key).ok_or("it deletes from a partition that isn't there")?;
         if positions.max().is_none_or(|last| last >= live.partition.rows)
             || live.deleted.as_ref().is_some_and(|deleted| !deleted.is_disjoint(positions))
@@ -136,7 +136,12 @@ impl TableRows {
     }
 
     /// Notes a change in the table's history.
-    pub(super) fn record(&mut self, change: &TableChange, link: Link, time: Timestamp) -> Result<(), Misfit> {
+    pub(super) fn record(
+        &mut self,
+        change: &TableChange,
+        link: Link,
+        time: Timestamp,
+    ) -> Result<(), Inconsistency> {
         if change.retirement.is_some() {
             self.head.last_retirement = Some(link);
         }

@@ -55,7 +55,7 @@ impl Transaction {
             false => HashSet::default(),
         };
         if !files.is_empty() {
-            engine.store.shelf.sync_names()?;
+            engine.store.files.sync_names()?;
         }
         let objects =
             self.pending.objects.iter().filter_map(|id| self.state.catalog.get(*id).cloned()).collect();
@@ -230,7 +230,7 @@ impl Ready {
                 None => return Ok(state),
             }
             // Local files are quick enough that a writer shouldn't lose its turn over them twice.
-            if !engine.store.shelf.is_remote() {
+            if !engine.store.files.is_remote() {
                 files = Files::Allowed;
             }
         }

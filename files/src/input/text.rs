@@ -294,10 +294,10 @@ impl TextFile {
                 return Err(InputError::new("later rows need a wider type than the first").provisional(true));
             }
         }
-        build(cells, column.field.data_type(), reading).map_err(|misfit| {
-            let provisional = !self.is_surveyed && (misfit.unsettled || column.inferred.is_some());
-            InputError::new(misfit.cause)
-                .at_line(lines[misfit.row.min(lines.len() - 1)])
+        build(cells, column.field.data_type(), reading).map_err(|parse_failure| {
+            let provisional = !self.is_surveyed && (parse_failure.unsettled || column.inferred.is_some());
+            InputError::new(parse_failure.cause)
+                .at_line(lines[parse_failure.row.min(lines.len() - 1)])
                 .provisional(provisional)
         })
     }

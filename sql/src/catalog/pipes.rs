@@ -10,7 +10,7 @@ use super::listing::Listing;
 use super::{settings, tasks};
 use crate::binder::{Binder, Input, parts_of_text};
 use crate::error::code;
-use crate::pipes::{Loader, Pipe, Standing};
+use crate::pipes::{Loader, Pipe, PipeCopy};
 use crate::session::Session;
 use crate::syntax::{PipeCommand, Setting};
 use crate::values::Type;
@@ -24,7 +24,7 @@ pub(super) fn run(session: &mut Session, input: Input, command: &PipeCommand) ->
             tasks::create(session, input, (KIND, name, *if_taken), |binder, transaction, object| {
                 let mut pipe = Pipe::of(object.clone())?;
                 copy.clone_into(&mut pipe.definition.copy);
-                let checked = Standing::of(&binder.session.database, &pipe)?.check(transaction);
+                let checked = PipeCopy::of(&binder.session.database, &pipe)?.check(transaction);
                 checked.map_err(|error| error.within_part("In the pipe's COPY"))?;
                 set(binder, transaction, pipe, settings)
             })
@@ -90,7 +90,7 @@ fn refresh(mut binder: Binder, pipe: &ObjectInfo, given: &[Setting]) -> Result<R
         }
     }
     // The prefix goes on from the pipe's own path.
-    let (location, _) = Standing::of(&session.database, &pipe)?.source(&binder.snapshot)?;
+    let (location, _) = PipeCopy::of(&session.database, &pipe)?.source(&binder.snapshot)?;
     let is_under = |path: &str| path.trim_start_matches('/').starts_with(prefix.trim_start_matches('/'));
     let loader = Loader::new(&session.database, &pipe.object, None)?;
     let (mut files, left) = loader.ready_files(&|_| false)?;
@@ -143,8 +143,8 @@ pub(super) fn show(session: &Session, entries: &[Entry]) -> Result<Rows> {
 pub(crate) fn pipe_status(binder: &Binder, name: &str) -> Result<String> {
     let snapshot = &binder.snapshot;
     let pipe = Pipe::of(snapshot.object(KIND, binder.namespace.qualify(KIND, parts_of_text(name)?))?)?;
-    let standing = Standing::of(&binder.session.database, &pipe)?;
-    let (waiting, fault) = (standing.waiting(snapshot), standing.check(snapshot).err());
+    let pipe_copy = PipeCopy::of(&binder.session.database, &pipe)?;
+    let (waiting, fault) = (pipe_copy.waiting(snapshot), pipe_copy.check(snapshot).err());
     let state = match (&waiting, &fault) {
         (Err(error), _) if error.code() == code::NOT_FOUND => "STOPPED_STAGE_DROPPED",
         (_, Some(error)) if error.code() == code::NOT_FOUND => "STOPPED_MISSING_TABLE",

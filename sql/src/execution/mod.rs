@@ -31,7 +31,7 @@ use crate::providers::{is_better_serial, look_up_partners};
 use crate::{Error, Result};
 
 /// How often a waiting thread looks whether its statement was cancelled.
-const PATIENCE: Duration = Duration::from_millis(20);
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const BATCHES_AHEAD: usize = 2;
 /// The most that the small side of a join may take, to have its partners looked up.
 const LOOKUP_BYTES: usize = 256 << 20;
@@ -205,7 +205,7 @@ impl Iterator for Running {
 
     fn next(&mut self) -> Option<Self::Item> {
         let last = loop {
-            match self.batches.as_ref()?.recv_timeout(PATIENCE) {
+            match self.batches.as_ref()?.recv_timeout(CHECK_INTERVAL) {
                 _ if self.cancelled.load(Relaxed) || self.is_interrupted.is_some_and(|ask| ask()) => {
                     break Some(Err(Error::cancelled()));
                 }

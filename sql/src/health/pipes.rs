@@ -7,7 +7,7 @@ use firndb::{ObjectInfo, ObjectKind};
 
 use super::{Checkup, Finding, shown};
 use crate::Result;
-use crate::pipes::{Pipe, Standing};
+use crate::pipes::{Pipe, PipeCopy};
 use crate::stages::{Location, StagedFile};
 
 impl Checkup {
@@ -23,8 +23,8 @@ impl Checkup {
         if pipe.definition.is_paused {
             return Ok(None);
         }
-        let standing = Standing::of(&self.session.database, &pipe)?;
-        let waiting = standing.check(&self.snapshot).and_then(|()| standing.waiting(&self.snapshot));
+        let pipe_copy = PipeCopy::of(&self.session.database, &pipe)?;
+        let waiting = pipe_copy.check(&self.snapshot).and_then(|()| pipe_copy.waiting(&self.snapshot));
         let (location, files) = match waiting
             .and_then(|(location, files)| location.require_folder().map(|()| (location, files)))
         {

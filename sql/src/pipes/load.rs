@@ -18,14 +18,14 @@ const MOST_FILES: usize = 100;
 const MOST_BYTES: u64 = 256 << 20;
 
 /// A pipe's COPY, with a session in the pipe's schema.
-pub(crate) struct Standing {
+pub(crate) struct PipeCopy {
     session: Session,
     pipe: ObjectInfo,
     source: Source,
     copy: Box<CopyInto>,
 }
 
-impl Standing {
+impl PipeCopy {
     pub fn of(database: &Database, pipe: &Pipe) -> Result<Self> {
         let (mut session, source) = (Session::new(database.clone())?, Source::stored(&pipe.definition.copy)?);
         session.namespace = Namespace::of(&pipe.object.name());
@@ -70,21 +70,21 @@ impl Standing {
 
 /// Loads a pipe's files. The record alone keeps a file from loading twice: the lock only saves the work of trying.
 pub(crate) struct Loader {
-    standing: Standing,
+    pipe_copy: PipeCopy,
     _lock: Option<ObjectLock>,
 }
 
 impl Loader {
     pub fn new(database: &Database, pipe: &ObjectInfo, lock: Option<ObjectLock>) -> Result<Self> {
-        Ok(Self { standing: Standing::of(database, &Pipe::of(pipe.clone())?)?, _lock: lock })
+        Ok(Self { pipe_copy: PipeCopy::of(database, &Pipe::of(pipe.clone())?)?, _lock: lock })
     }
 
     fn database(&self) -> &Database {
-        &self.standing.session.database
+        &self.pipe_copy.session.database
     }
 
     pub fn folder(&self) -> Result<Option<PathBuf>> {
-        Ok(self.standing.source(&self.database().snapshot()?)?.0.local_folder())
+        Ok(self.pipe_copy.source(&self.database().snapshot()?)?.0.local_folder())
     }
 
     /// Of the files that wait, those that are whole, and the others.
@@ -92,7 +92,7 @@ impl Loader {
         &self,
         is_unclosed: &dyn Fn(&Path) -> bool,
     ) -> Result<(Vec<StagedFile>, Vec<StagedFile>)> {
-        let (location, files) = self.standing.waiting(&self.database().snapshot()?)?;
+        let (location, files) = self.pipe_copy.waiting(&self.database().snapshot()?)?;
         arrival::sort_out(&location, files, is_unclosed)
     }
 
@@ -109,13 +109,13 @@ impl Loader {
                 bytes <= MOST_BYTES
             };
             let batch = &files[..files.iter().take(MOST_FILES).take_while(fits).count().max(1)];
-            let outcomes = self.standing.load(batch)?;
+            let outcomes = self.pipe_copy.load(batch)?;
             // A load ends at a file that can't be fetched, and the next one starts after it.
             let last =
                 outcomes.last().and_then(|last| batch.iter().position(|file| file.path == last.file.path));
             files = &files[last.map_or(batch.len(), |last| last + 1)..];
             for FileOutcome { file, status, rows_loaded, first_error, .. } in outcomes {
-                let event = Event::new(&self.standing.pipe, self.database().now(), status.word());
+                let event = Event::new(&self.pipe_copy.pipe, self.database().now(), status.word());
                 report(Event {
                     file: Some(file.path),
                     rows: Some(rows_loaded),

@@ -6,7 +6,7 @@ mod load;
 use firndb::{ObjectInfo, ObjectKind, Transaction};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use load::{Loader, Standing};
+pub(crate) use load::{Loader, PipeCopy};
 
 use crate::Result;
 use crate::syntax::{Source, Statement};

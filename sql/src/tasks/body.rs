@@ -13,7 +13,7 @@ use crate::syntax::body_statements;
 use crate::{Canceller, Connection, Error, Result};
 
 /// How often a run looks whether it is out of time, or its caller was cancelled.
-const PATIENCE: Duration = Duration::from_millis(50);
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) fn session_for(database: &Database, task: &Task) -> Result<Session> {
     let mut session = Session::new(database.clone())?;
@@ -33,7 +33,7 @@ pub(super) fn run(
     let (canceller, started, stopped) = (connection.canceller(), Instant::now(), &OnceLock::new());
     let (is_running, ended) = channel::<()>();
     let watch = move || {
-        while ended.recv_timeout(PATIENCE.min(timeout)) == Err(RecvTimeoutError::Timeout) {
+        while ended.recv_timeout(CHECK_INTERVAL.min(timeout)) == Err(RecvTimeoutError::Timeout) {
             if started.elapsed() >= timeout {
                 let message =
                     format!("The task reached its timeout of {} ms and was canceled.", timeout.as_millis());

@@ -169,7 +169,8 @@ impl Runs<'_> {
             let mut progress = Progress::of(transaction, &task.object)?;
             // Slots that passed while it ran are left out.
             progress.served = progress.served.max(run.completed.filter(|_| run.source == Source::Schedule));
-            progress.tried = start.map(|start| (task.standing(start, transaction), to_millisecond(now)));
+            progress.tried =
+                start.map(|start| (task.backlog_digest(start, transaction), to_millisecond(now)));
             progress.failures = match run.state {
                 State::Skipped => progress.failures,
                 State::Succeeded => 0,

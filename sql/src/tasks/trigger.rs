@@ -49,11 +49,11 @@ impl Task {
         if self.streams(snapshot).iter().all(|stream| stream.as_ref().is_some_and(|it| !it.has_data())) {
             return Due::Idle;
         }
-        let ready = progress.tried.as_ref().and_then(|(standing, ended)| {
+        let ready = progress.tried.as_ref().and_then(|(digest, ended)| {
             let longest = self.trigger_interval();
             let failures = u32::try_from(progress.failures).unwrap_or(u32::MAX);
             let backoff = BACKOFF.saturating_mul(failures.saturating_sub(1)).min(longest);
-            let is_same = *standing == self.standing(snapshot, snapshot);
+            let is_same = *digest == self.backlog_digest(snapshot, snapshot);
             // A clock that was set back must not hold the task for longer.
             ended.checked_add(if is_same { longest } else { backoff }).filter(|_| *ended <= now)
         });
@@ -72,7 +72,7 @@ impl Task {
 
     /// A digest of where its streams stood at the start of a run, and their tables at the end. It stays the same
     /// if the run consumed nothing and no one has written since, whatever the run itself wrote.
-    pub(super) fn standing(&self, start: &Snapshot, end: &Snapshot) -> String {
+    pub(super) fn backlog_digest(&self, start: &Snapshot, end: &Snapshot) -> String {
         let offset = |stream: &StreamInfo| (stream.offset().ok(), stream.has_initial_rows());
         let offsets: Vec<_> = self.streams(start).iter().flatten().map(offset).collect();
         let parts = self

@@ -24,14 +24,14 @@ pub(in crate::input) struct Reading {
 }
 
 /// A cell that doesn't fit its column.
-pub(in crate::input) struct Misfit {
+pub(in crate::input) struct ParseFailure {
     pub row: usize,
     pub cause: String,
     /// Other rows might show how to read it.
     pub unsettled: bool,
 }
 
-impl Misfit {
+impl ParseFailure {
     pub(super) fn new(row: usize, text: &str, why: Why) -> Self {
         let (why, unsettled) = match &why {
             Why::Bad(why) => (why.as_str(), false),
@@ -41,13 +41,13 @@ impl Misfit {
     }
 }
 
-impl From<ArrowError> for Misfit {
+impl From<ArrowError> for ParseFailure {
     fn from(error: ArrowError) -> Self {
         Self { row: 0, cause: error.to_string(), unsettled: false }
     }
 }
 
-pub(super) type Built = Result<ArrayRef, Misfit>;
+pub(super) type Built = Result<ArrayRef, ParseFailure>;
 
 pub(in crate::input) fn build(cells: &[Cell<'_>], to: &DataType, reading: Reading) -> Built {
     use DataType as T;
@@ -109,7 +109,7 @@ pub(in crate::input) fn build(cells: &[Cell<'_>], to: &DataType, reading: Readin
         T::Map(entries, sorted) => nested::map(cells, entries, *sorted, reading),
         T::Dictionary(_, values) => cast(&build(cells, values, reading)?, to),
         T::Null => match cells.iter().position(|cell| cell.value().is_some()) {
-            Some(row) => Err(Misfit::new(row, &cells[row].text, Why::Bad("is not NULL".into()))),
+            Some(row) => Err(ParseFailure::new(row, &cells[row].text, Why::Bad("is not NULL".into()))),
             None => Ok(arrow::array::new_null_array(to, cells.len())),
         },
         _ => cast(&strings(cells), to),
@@ -125,9 +125,9 @@ pub(super) fn each<'a, 'b, T>(
     cells: &'a [Cell<'b>],
     text: impl Fn(&'a Cell<'b>) -> Option<&'a str>,
     parse: impl Fn(&'a str) -> Parsed<T>,
-) -> impl Iterator<Item = Result<Option<T>, Misfit>> {
+) -> impl Iterator<Item = Result<Option<T>, ParseFailure>> {
     cells.iter().enumerate().map(move |(row, cell)| {
-        text(cell).map(|text| parse(text).map_err(|why| Misfit::new(row, text, why))).transpose()
+        text(cell).map(|text| parse(text).map_err(|why| ParseFailure::new(row, text, why))).transpose()
     })
 }
 

@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use arrow::error::ArrowError;
 
-use super::build::{Built, Misfit, Reading, build, each};
+use super::build::{Built, ParseFailure, Reading, build, each};
 use super::scalar::{Parsed, Why, bad};
 use super::{DecimalMark, Spelling};
 use crate::input::cells::{Cell, Form, find_column};
@@ -22,7 +22,8 @@ pub(super) fn list(cells: &[Cell<'_>], item: &FieldRef, length: Option<usize>, r
         (None, _) => bad("is not a JSON array"),
     };
     let (items, offsets, nulls) = flatten(each(cells, Cell::value, parse))?;
-    let values = child(&items, item, |_| true, reading).map_err(|misfit| in_parent(misfit, &offsets))?;
+    let values =
+        child(&items, item, |_| true, reading).map_err(|parse_failure| in_parent(parse_failure, &offsets))?;
     Ok(Arc::new(ListArray::try_new(item.clone(), offsets, values, Some(nulls))?))
 }
 
@@ -36,7 +37,8 @@ pub(super) fn map(cells: &[Cell<'_>], entries: &FieldRef, sorted: bool, reading:
         members.into_iter().map(|(key, value)| (Cell::new(key, Form::JsonString), value)).unzip();
     let columns =
         [keys, values].into_iter().zip(fields).map(|(cells, field)| child(&cells, field, |_| true, reading));
-    let columns = columns.collect::<Result<_, _>>().map_err(|misfit| in_parent(misfit, &offsets))?;
+    let columns =
+        columns.collect::<Result<_, _>>().map_err(|parse_failure| in_parent(parse_failure, &offsets))?;
     let pairs = StructArray::try_new(fields.clone(), columns, None)?;
     Ok(Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, Some(nulls), sorted)?))
 }
@@ -48,8 +50,9 @@ pub(super) fn structs(cells: &[Cell<'_>], fields: &Fields, reading: Reading) -> 
         let members = members?;
         valid.push(members.is_some());
         for (key, value) in members.into_iter().flatten() {
-            let refuse =
-                |why| Misfit::new(row, &cells[row].text, Why::Bad(format!("has {} {why}", quoted(&key))));
+            let refuse = |why| {
+                ParseFailure::new(row, &cells[row].text, Why::Bad(format!("has {} {why}", quoted(&key))))
+            };
             let position = find_column(fields.iter().map(|field| field.name().as_str()), &key);
             let slot = &mut columns[position.ok_or_else(|| refuse("and the column has no such field"))?][row];
             if !std::mem::replace(slot, value).is_null() {
@@ -66,7 +69,7 @@ pub(super) fn structs(cells: &[Cell<'_>], fields: &Fields, reading: Reading) -> 
 /// A string of a JSON file stays a string. Any other cell holds JSON.
 pub(super) fn variants(cells: &[Cell<'_>], holds: Holds) -> Built {
     let read = |(row, cell): (usize, &Cell<'_>)| {
-        let refuse = |why| Misfit::new(row, &cell.text, Why::Bad(why));
+        let refuse = |why| ParseFailure::new(row, &cell.text, Why::Bad(why));
         let mut json = String::new();
         match cell.form {
             Form::JsonString if holds == Holds::Variant => quote(&cell.text, &mut json),
@@ -97,21 +100,24 @@ fn child(
     let spelling = Spelling { mark: Some(DecimalMark::Point), ..reading.spelling };
     let array = build(cells, field.data_type(), Reading { spelling, ..reading })?;
     match (0..array.len()).find(|&row| !field.is_nullable() && array.is_null(row) && has_parent(row)) {
-        Some(row) => Err(Misfit::new(row, field.name(), Why::Bad("can't be NULL".into()))),
+        Some(row) => Err(ParseFailure::new(row, field.name(), Why::Bad("can't be NULL".into()))),
         None => Ok(array),
     }
 }
 
 fn flatten<T>(
-    lists: impl Iterator<Item = Result<Option<Vec<T>>, Misfit>>,
-) -> Result<(Vec<T>, OffsetBuffer<i32>, NullBuffer), Misfit> {
+    lists: impl Iterator<Item = Result<Option<Vec<T>>, ParseFailure>>,
+) -> Result<(Vec<T>, OffsetBuffer<i32>, NullBuffer), ParseFailure> {
     let lists = lists.collect::<Result<Vec<_>, _>>()?;
     let offsets = OffsetBuffer::from_lengths(lists.iter().map(|list| list.as_ref().map_or(0, Vec::len)));
     let nulls = lists.iter().map(Option::is_some).collect();
     Ok((lists.into_iter().flatten().flatten().collect(), offsets, nulls))
 }
 
-/// Restates an item's misfit for the row whose list holds it.
-fn in_parent(misfit: Misfit, offsets: &OffsetBuffer<i32>) -> Misfit {
-    Misfit { row: offsets[1..].partition_point(|&end| end as usize <= misfit.row), ..misfit }
+/// Restates an item's failure for the row whose list holds it.
+fn in_parent(parse_failure: ParseFailure, offsets: &OffsetBuffer<i32>) -> ParseFailure {
+    ParseFailure {
+        row: offsets[1..].partition_point(|&end| end as usize <= parse_failure.row),
+        ..parse_failure
+    }
 }

@@ -11,7 +11,7 @@ use crate::bucket::Files;
 use crate::storage::{Access, Folder, OpenFile};
 use crate::{Error, Options, Result, layout};
 
-pub(crate) struct Shelf {
+pub(crate) struct PartitionFiles {
     folder: Folder,
     plain_reads: bool,
     remote: Option<Remote>,
@@ -26,13 +26,13 @@ struct Remote {
 }
 
 /// A file that is named like a partition's.
-pub(crate) struct Shelved {
+pub(crate) struct ListedFile {
     pub id: PartitionId,
     /// Where a listing tells it.
     length: Option<u64>,
 }
 
-impl Shelf {
+impl PartitionFiles {
     pub fn new(folder: Folder, database: DatabaseId, bucket: Option<&str>, options: &Options) -> Self {
         let (cache_bytes, files) = (options.bucket_cache_bytes, OnceLock::new());
         let remote = bucket.map(|url| Remote { url: url.to_owned(), database, cache_bytes, files });
@@ -74,7 +74,7 @@ impl Shelf {
     }
 
     /// Fails if there is a bucket and it doesn't answer, so that an outage isn't taken for damage.
-    pub fn insist_on_bucket(&self) -> Result<()> {
+    pub fn require_bucket(&self) -> Result<()> {
         self.bucket()?.map_or(Ok(()), |bucket| self.named_all("list", bucket.list()).map(drop))
     }
 
@@ -130,24 +130,24 @@ impl Shelf {
     }
 
     /// Files that Firn didn't name are left out.
-    pub fn list(&self) -> Result<Vec<Shelved>> {
-        let shelved = |name: &str, length| {
+    pub fn list(&self) -> Result<Vec<ListedFile>> {
+        let listed = |name: &str, length| {
             let id = layout::partition_of(name).filter(|id| layout::partition_file(*id) == name)?;
-            Some(Shelved { id, length })
+            Some(ListedFile { id, length })
         };
         Ok(match self.bucket()? {
             Some(bucket) => {
                 let found = self.named_all("list", bucket.list())?;
-                found.iter().filter_map(|(name, length)| shelved(name, Some(*length))).collect()
+                found.iter().filter_map(|(name, length)| listed(name, Some(*length))).collect()
             }
             None => {
-                self.folder.list(layout::PARTITIONS)?.iter().filter_map(|name| shelved(name, None)).collect()
+                self.folder.list(layout::PARTITIONS)?.iter().filter_map(|name| listed(name, None)).collect()
             }
         })
     }
 
     /// Zero if it has gone.
-    pub fn length(&self, file: &Shelved) -> Result<u64> {
+    pub fn length(&self, file: &ListedFile) -> Result<u64> {
         file.length.map_or_else(|| self.folder.length(&layout::partition(file.id)), Ok)
     }
 
