@@ -15,6 +15,7 @@ pub const FAMILY: Family = Family {
         stream_on_stage: 1,
         stream_on_external_table: 2,
         consume: 12,
+        consume_from_outside: 3,
         replace_stream_at_its_offset: 1,
         read_beside_a_temporary_table: 1,
         drop_stream: 3,
@@ -195,6 +196,24 @@ pub fn consume_named(world: &mut World, name: &str) {
     if let Some(outcome) = outcome {
         world.saw(outcome);
     }
+}
+
+/// A program reads a stream of any kind, keeps the rows elsewhere, and acknowledges them through another handle.
+fn consume_from_outside(world: &mut World) -> Option<()> {
+    let name = world.pick_stream()?;
+    let (full_name, expected) = (format!("{}.{name}", world.here), expected(world, &name)?);
+    world.note(format_args!("read {full_name} and acknowledge it"));
+    let changes = world.clients[0].connection.read_stream(&world.snapshot(), full_name.as_str()).unwrap();
+    let token = changes.token().to_string().parse().unwrap();
+    assert_eq!(lines(changes).unwrap().len(), expected.len(), "the rows of {full_name}");
+    world.meanwhile(|world| world.database().acknowledge(&token).unwrap());
+
+    let now = world.now();
+    let schema = world.model.schemas.get_mut(&world.here)?;
+    let kept_inside = schema.delivered.clone();
+    schema.deliver(&name, &world.landing, now);
+    schema.delivered = kept_inside;
+    Some(())
 }
 
 /// A usable stream on a view, and the name of that view's first table.
