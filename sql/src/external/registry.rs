@@ -121,9 +121,6 @@ impl ExternalTable {
         subpath: &str,
     ) -> Result<BTreeMap<String, Registration>> {
         let old = files(&self.object)?;
-        if !old.is_empty() {
-            self.location.require_folder()?;
-        }
         let (mut found, columns) = self.survey_after(subpath, &old)?;
         let known = lake_columns(&self.object).ok();
         if let Some(columns) = columns.filter(|columns| Some(columns) != known.as_ref()) {

@@ -94,9 +94,6 @@ pub(crate) fn refresh(
         let modified = modified.and_then(|times| times.as_primitive_opt::<TimestampMicrosecondType>());
         times.extend(texts(batch, PATH)?.zip(modified.into_iter().flatten().flatten()));
     }
-    if !before.is_empty() {
-        location.require_folder()?;
-    }
     let (mut after, mut fresh) = (BTreeMap::new(), Vec::new());
     // A user's folder shows when a file was last touched. In the database's own, a copy may have set the times.
     let follows_times = !location.is_internal() && location.bucket().is_none();

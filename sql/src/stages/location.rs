@@ -94,8 +94,8 @@ impl Location {
         is_there.then(|| folder.root.clone())
     }
 
-    /// Fails if the stage's URL names a local folder that isn't there. A disk that isn't mounted looks so, and its files must
-    /// not be taken for removed, or they would come as new ones when it is back.
+    /// Fails if the stage's URL names a local folder that isn't there, as when its disk isn't mounted. A listing takes that
+    /// for an empty folder.
     pub fn require_folder(&self) -> Result<()> {
         match &self.store {
             Store::Local(folder) if !folder.is_own() && !folder.root.is_dir() => {

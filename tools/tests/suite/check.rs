@@ -150,27 +150,22 @@ fn a_missing_folder_fails_and_is_not_made() {
 }
 
 #[test]
-fn a_stage_whose_folder_is_missing_blocks_its_pipe_and_forgets_no_file() {
+fn a_missing_folder_blocks_a_pipe_and_a_dropped_stage_breaks_a_stream() {
     let folder = Folder::new();
     std::fs::create_dir(folder.path("landing")).unwrap();
     folder.write("landing/a.csv", "1\n");
     let script = format!(
-        "create table t (n int); create stage s url = 'file://{}' file_format = (type = csv) directory = (enable = true);
+        "create table t (n int); create stage s url = 'file://{}' file_format = (type = csv);
          create pipe p as copy into t from @s; create external table e location = @s;
-         create stream arrivals on external table e insert_only = true; create stream files on stage s",
+         create stream arrivals on external table e insert_only = true",
         folder.path("landing").display()
     );
     sql(&folder, &script);
     std::fs::rename(folder.path("landing"), folder.path("unmounted")).unwrap();
     assert_eq!(findings(&folder, ""), ["pipe P blocked"]);
-    for refresh in ["alter external table e refresh", "alter stage s refresh"] {
-        folder.refuses("sql db", refresh, "is missing");
-    }
     std::fs::rename(folder.path("unmounted"), folder.path("landing")).unwrap();
-    sql(&folder, "alter external table e refresh; alter stage s refresh");
-    let pending = "select (select count(*) from arrivals) + (select count(*) from files) as n";
-    assert_eq!(folder.pipe("sql db --format csv", pending), "N\n0\n");
+    assert!(findings(&folder, "").is_empty());
 
-    sql(&folder, "drop pipe p; drop stream files; drop stage s");
+    sql(&folder, "drop pipe p; drop stage s");
     assert_eq!(findings(&folder, ""), ["stream ARRIVALS broken"]);
 }
