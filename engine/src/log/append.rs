@@ -25,6 +25,9 @@ use crate::{Error, ErrorKind, Result, clock, features, layout};
 /// The end of each segment is kept for commits that free space, since a full disk can't be freed without them.
 const RESERVE_BYTES: u64 = 8 << 10;
 
+/// A segment that is made for one large record has this much more, so that the next small commit needn't make another.
+const ROOM_AFTER_LARGE_RECORD: u64 = 8 << 10;
+
 /// Another handle's collector may have given the spare segment up, so it is looked for again after this many commits.
 const COMMITS_BETWEEN_SPARE_CHECKS: u64 = 64;
 
@@ -334,8 +337,8 @@ impl<'a> Group<'a> {
         self.check_health()?;
         let next = SegmentId { number: SegmentNumber(self.segment.id.number.0 + 1), ..self.segment.id };
         let needed = SEGMENT_HEADER_BYTES + bytes + RESERVE_BYTES + HEADER_BYTES as u64;
-        let length =
-            needed.max(segment::FULL_BYTES.min(self.segment.length * if has_version { 2 } else { 1 }));
+        let usual = segment::FULL_BYTES.min(self.segment.length * if has_version { 2 } else { 1 });
+        let length = usual.max(needed + ROOM_AFTER_LARGE_RECORD);
         let folder = &self.log.segments.folder;
         // A disk that is nearly full may still have room for a short segment.
         let shortest = needed.max(segment::FIRST_BYTES);
