@@ -203,6 +203,13 @@ impl File for LocalFile {
     }
 
     fn is_linked(&self) -> io::Result<bool> {
+        // Once a file's times have been asked for, Linux records its next write in the journal, which slows a commit's sync
+        // by half. So only the count of names is asked for.
+        #[cfg(target_os = "linux")]
+        if let Ok(found) = rustix::fs::statx(&self.0, "", AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::NLINK)
+        {
+            return Ok(found.stx_nlink > 0);
+        }
         Ok(self.0.metadata()?.nlink() > 0)
     }
 
