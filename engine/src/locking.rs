@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind, Notice, Result};
 
 /// How often a waiting thread asks whether it is cancelled.
 pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(50);
+const QUICK_TRIES: u32 = 16;
+const QUICK_PAUSE: Duration = Duration::from_micros(50);
 const LONG_WAIT: Duration = Duration::from_secs(2);
 
 thread_local! {
@@ -64,7 +66,7 @@ pub(crate) fn try_lock(folder: &Folder, name: &str) -> Result<Option<Locked>> {
 pub(crate) struct Request(Receiver<Result<Locked>>);
 
 impl Request {
-    /// The system's wait can't be interrupted, and polling would lose every turn to writers that sleep in it. So another
+    /// The system's wait can't be interrupted, and polling alone could lose every turn to writers that sleep in it. So another
     /// thread sleeps there.
     fn of(file: OpenFile) -> std::io::Result<Self> {
         let (sender, taken) = channel();
@@ -103,8 +105,12 @@ impl<'a> LockWait<'a> {
             Some(request) => request,
             None => {
                 let file = open_lock(self.folder, self.name)?;
-                if file.try_lock()? {
-                    return Ok(Some(Locked(file)));
+                // Most waits are for one sync of another's, and end sooner than a thread could take them over.
+                for _ in 0..QUICK_TRIES {
+                    if file.try_lock()? {
+                        return Ok(Some(Locked(file)));
+                    }
+                    std::thread::sleep(QUICK_PAUSE);
                 }
                 Request::of(file)
                     .map_err(|error| Error::io("wait for", &self.folder.path(self.name), &error))?
