@@ -95,6 +95,7 @@ STAGES = {
         ("engine", "durability::crashes"),
         ("engine", "durability::damage"),
         ("engine", "durability::system_calls"),
+        ("engine", "durability::full_disk"),
         ("engine", "durability::simulation::the_power"),
         ("engine", "durability::simulation"),
     ],

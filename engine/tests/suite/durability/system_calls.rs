@@ -28,12 +28,14 @@ fn traced() {
     let permit = db.snapshot().unwrap().permit("written", Duration::from_secs(60)).unwrap();
     let receipts = [permit.write([ledger::pairs(&[(1, 1)])]).unwrap()];
     db.write(|tx| tx.append_written("written", &receipts)).unwrap();
-    fs::create_dir(folder.join("new/db/stages")).unwrap();
-    fs::write(folder.join("new/db/stages/rows.csv"), "1,1").unwrap();
-    // The second backup has a segment to add, and the first one's mark to remove.
+    let stage = folder.join("new/db/stages/1");
+    fs::create_dir_all(&stage).unwrap();
+    ["0.csv", "2.csv"].iter().for_each(|name| fs::write(stage.join(name), "1,1").unwrap());
+    // The second backup has a segment to add, and the first one's mark and a staged file to remove.
     for (steps, first) in [(vec![Enter(FILE_SIZED), Maintain], 0), (vec![Enter(ledger::LARGE); 3], 2)] {
         steps.iter().zip(first..).for_each(|(step, id)| step.run(&db, id).unwrap());
         db.backup(folder.join("backup")).unwrap();
+        fs::remove_file(stage.join(format!("{first}.csv"))).unwrap();
     }
 }
 
@@ -101,10 +103,13 @@ fn files_folders_and_backups_are_synced_in_the_kernel() {
             assert!(is_next(parent(&event.paths[1])), "the name of {event:?}");
             renames += 1;
         } else if event.is("open", "/new/db/partitions/")
-            || (event.is("mkdir", "/new") && !path.ends_with("leases") && !path.ends_with("stages"))
+            || (event.is("mkdir", "/new") && !path.ends_with("leases") && !path.contains("stages"))
         {
             let mut before_commit = later.iter().take_while(|other| !other.is("sync", "/new/db/log/0"));
             assert!(before_commit.any(|other| other.syncs(parent(path))), "the name of {event:?}");
+        } else if event.is("mkdir", "/backup/stages/") || event.is("unlink", "/backup/stages/") {
+            let mut before_next = later.iter().take_while(|other| !other.is("rename", "/backup/head"));
+            assert!(before_next.any(|other| other.syncs(parent(path))), "the name of {event:?}");
         } else if (event.is("open", "/backup/") || event.is("unlink", "/backup/"))
             && parent(path) == "/backup"
         {
