@@ -70,7 +70,7 @@ mod engine;
 // A table's versions, points in time, and how far behind a stream is.
 mod past;
 
-// Reading a table: whole, by filter, by key or by row ID.
+// Reading a table: whole, by filter, by key, in order or by row ID.
 mod read;
 
 // Working out how a table's columns must change for some rows.
@@ -106,6 +106,10 @@ mod transaction;
 // The calls of `Database`.
 mod database;
 
+// Rows as the caller's own structs.
+#[cfg(feature = "serde")]
+pub mod structs;
+
 // Copying what is left of a damaged database into a new one.
 mod salvage;
 
@@ -123,18 +127,21 @@ pub use changes::{
     Token,
 };
 pub use conform::{IntoBatch, column};
-pub use database::{Database, DefaultEvaluator, DefaultRequest};
+pub use database::{Database, DefaultEvaluator, DefaultRequest, WriteOptions};
 pub use evolution::{ColumnChange, Evolution};
 pub use firndb_format::log::Counts;
 pub use maintenance::Compaction;
 pub use past::{Point, StatementId, VersionInfo};
-pub use read::{Batches, Filter, ROW_ID_COLUMN, ScanEstimate, Value};
+pub use read::{Batches, Filter, IntoKey, ROW_ID_COLUMN, ScanEstimate, Value};
 pub use readers::{Changes, Feed, Scan};
 pub use retention::{Collection, Holder, Holding};
 pub use salvage::{Salvage, salvage};
-pub use snapshot::{DeltaPlan, ObjectInfo, PlannedPartition, Snapshot, StreamInfo, StreamStatus, TableInfo};
+pub use snapshot::{
+    DeltaPlan, IndexInfo, IndexKind, ObjectInfo, PlannedPartition, Snapshot, StreamInfo, StreamStatus,
+    TableInfo,
+};
 pub use storage::{IoStats, cancellable, lock_descriptors};
-pub use transaction::{RowEdit, StreamOptions, TableOptions, Transaction};
+pub use transaction::{Committed, RowEdit, StreamOptions, TableOptions, Transaction};
 pub use write::{Duplicates, MergeOptions, Merged};
 pub use {arrow_array, arrow_schema};
 

@@ -13,6 +13,7 @@ pub mod key_index;
 pub mod log;
 mod magic;
 pub mod objects;
+pub mod order_index;
 pub mod partition;
 pub mod pieces;
 mod sectors;

@@ -15,6 +15,8 @@ pub enum FileKind {
     Partition,
     /// Positions of a partition's rows by the hash of their key.
     KeyIndex,
+    /// Positions of a partition's rows in the order of their key.
+    OrderIndex,
     /// A stretch of the commit log.
     Segment,
     /// The whole state as of one commit.
@@ -31,6 +33,7 @@ impl FileKind {
             Self::Identity => (b"FIRNBASE", "database identity file"),
             Self::Partition => (b"FIRNPART", "partition"),
             Self::KeyIndex => (b"FIRNKEYS", "key index"),
+            Self::OrderIndex => (b"FIRNORDR", "order index"),
             Self::Segment => (b"FIRNLOGS", "log segment"),
             Self::Checkpoint => (b"FIRNCKPT", "checkpoint"),
             Self::Head => (b"FIRNHEAD", "log head"),
@@ -41,7 +44,7 @@ impl FileKind {
     /// The kind whose magic number `file` starts with.
     pub fn of(file: &[u8]) -> Option<Self> {
         use FileKind::*;
-        let all = [Identity, Partition, KeyIndex, Segment, Checkpoint, Head, Lease];
+        let all = [Identity, Partition, KeyIndex, OrderIndex, Segment, Checkpoint, Head, Lease];
         all.into_iter().find(|kind| file.starts_with(kind.magic_and_name().0))
     }
 

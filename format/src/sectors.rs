@@ -8,6 +8,7 @@
 //! first used, so one value costs one sector. Each sector's CRC is seeded with the file's identity and the
 //! sector's index, so valid bytes in the wrong place are damage too.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -234,6 +235,17 @@ impl SealedFile {
             Source::Ranged { reader, .. } => Held::Read(self.read_merged(reader.as_ref(), &mut ranges)?),
         };
         Ok(Fetched { bytes, ranges })
+    }
+
+    /// The checked bytes of one range. From a mapped file, this allocates nothing.
+    pub fn fetch_one(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
+        match &self.source {
+            Source::Memory(file) if range.start <= range.end && range.end <= self.body_end() => {
+                self.check_once(file, std::slice::from_ref(&range))?;
+                Ok(Cow::Borrowed(&file[range.start as usize..range.end as usize]))
+            }
+            _ => Ok(Cow::Owned(self.fetch(vec![range])?.get(0).to_vec())),
+        }
     }
 
     /// Checks every sector afresh.

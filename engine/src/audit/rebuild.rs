@@ -38,6 +38,14 @@ pub enum Loss {
         /// Why they can't be read.
         cause: String,
     },
+    /// An enforced key, which the copied rows don't keep to because some commits are lost. All the rows are kept.
+    #[non_exhaustive]
+    Key {
+        /// The table.
+        table: Name,
+        /// The key, and a value that two rows have.
+        cause: String,
+    },
     /// A file or folder of an internal stage.
     #[non_exhaustive]
     StagedFile {

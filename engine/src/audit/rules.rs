@@ -1,4 +1,4 @@
-//! The invariants that no checksum covers: those of row IDs, versions, names, offsets, types and statistics.
+//! The invariants that no checksum covers: those of row IDs, keys, versions, names, offsets, types and statistics.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use crate::partitions::{Fetch, Selection};
 use crate::past::Versions;
 use crate::read::assemble;
 use crate::state::Table;
+use crate::write::repeated_value;
 use crate::{Error, ErrorKind, ObjectKind, Result};
 
 pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
@@ -29,6 +30,15 @@ pub(super) fn check_table(pin: &Pin, id: ObjectId) -> Result<()> {
             return Err(broken_rule(
                 pin,
                 format!("table {} has the row ID {twice} twice", state.catalog.full_name(object)),
+            ));
+        }
+    }
+    for index in table.enforced_keys() {
+        if let Some(values) = repeated_value(engine, &table, index)? {
+            let (name, key) = (state.catalog.full_name(object), &index.name);
+            return Err(broken_rule(
+                pin,
+                format!("table {name} has two rows with {values} in its key {key}"),
             ));
         }
     }
@@ -107,7 +117,10 @@ pub(super) fn check_file(pin: &Pin, partition: &Arc<Partition>) -> Result<()> {
         }
     }
     if let RowIds::Stored { first, last, .. } = partition.row_ids {
-        let ids = Fetch::new(&pin.engine.store, &[Selection::whole(Arc::clone(partition))])?.row_ids()?;
+        let mut ids = Fetch::new(&pin.engine.store, &[Selection::whole(Arc::clone(partition))])?.row_ids()?;
+        if !partition.has_rising_ids() {
+            ids.sort_unstable();
+        }
         if !ids.is_sorted_by(|a, b| a < b) || (ids.first(), ids.last()) != (Some(&first.0), Some(&last.0)) {
             return refuse("its row IDs don't rise as the log says");
         }

@@ -319,10 +319,10 @@ impl Check<'_> {
             self.report(&error, affected.collect());
         }
         for name in pin.engine.folder.list(layout::INDEXES)? {
-            if let Some((used, key)) =
+            if let Some((used, (key, kind))) =
                 layout::partition_of(&name).and_then(|id| uses.get(&id)).zip(layout::key_of(&name))
             {
-                match pin.engine.store.verify_key_index(&used.partition, key) {
+                match pin.engine.store.verify_index(&used.partition, key, kind) {
                     Err(error) if error.is_damage() && is_unfinished(&pin.engine.folder, &name)? => {
                         self.found.unchecked.push(format!(
                             "The index {name} was cut short, as a power cut may leave one. It is built again when it is needed."

@@ -62,7 +62,7 @@ pub const INTERNAL: Code = Code::new("000603", "XX000");
 pub const CANCELLED: Code = Code::new("000604", "57014");
 /// Another transaction got there first.
 pub const CONFLICT: Code = Code::new("000625", "57014");
-/// A task ran out of time.
+/// A task or a write ran out of time.
 pub const TIMEOUT: Code = Code::new("000630", "57014");
 /// The point in the past is outside the retained history.
 pub const NOT_RETAINED: Code = Code::new("000707", "02000");
@@ -192,5 +192,7 @@ pub const BAD_TIME: Code = Code::new("100108", "22007");
 pub const FILE_NOT_FOUND: Code = Code::new("100112", "22000");
 /// A mirror would delete more rows than its limit allows. Snowflake has no mirrors, so the number is Firn's own.
 pub const TOO_MANY_DELETES: Code = Code::new("199001", "22000");
+/// Two rows would have one value of an enforced key.
+pub const KEY_EXISTS: Code = Code::new("200001", "22000");
 /// The text isn't hexadecimal.
 pub const NOT_HEX: Code = Code::new("100115", "22000");

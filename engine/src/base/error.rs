@@ -38,7 +38,8 @@ pub enum ErrorKind {
     OutcomeUnknown,
     /// The caller's own code failed while it was giving rows. Its error is the [`source`](std::error::Error::source).
     External,
-    /// The caller [cancelled](crate::cancellable) a wait for a lock, and nothing was written.
+    /// The caller [cancelled](crate::cancellable) a wait, or its [deadline](crate::WriteOptions::deadline) passed. Nothing
+    /// was written.
     Cancelled,
 }
 
@@ -57,6 +58,7 @@ struct Details {
     os_error: Option<i32>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     mismatches: Vec<Mismatch>,
+    violated_key: Option<String>,
 }
 
 impl Error {
@@ -78,6 +80,17 @@ impl Error {
     /// Each way in which a load's rows don't fit their table, if that is why it failed.
     pub fn mismatches(&self) -> &[Mismatch] {
         &self.0.mismatches
+    }
+
+    /// The name of the enforced key that two rows would have shared, if that is why it failed.
+    pub fn violated_key(&self) -> Option<&str> {
+        self.0.violated_key.as_deref()
+    }
+
+    pub(crate) fn of_key(key: &str, message: String) -> Self {
+        let mut error = Self::coded(super::code::KEY_EXISTS, message);
+        error.0.violated_key = Some(key.to_owned());
+        error
     }
 
     pub(crate) fn of_mismatches(table: &str, mismatches: Vec<Mismatch>) -> Self {
@@ -115,11 +128,17 @@ impl Error {
             os_error: None,
             source: None,
             mismatches: Vec::new(),
+            violated_key: None,
         }))
     }
 
     pub(crate) fn with_code(mut self, code: Code) -> Self {
         self.0.code = Some(code);
+        self
+    }
+
+    pub(crate) fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Arc::new(source));
         self
     }
 
@@ -143,7 +162,12 @@ impl Error {
     pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
         let mut failure = Self::new(ErrorKind::Io, format!("Can't {action} {}: {error}", path.display()));
         failure.0.os_error = error.raw_os_error();
-        failure.at(path, None)
+        // An `io::Error` can't be cloned, so the source is another with the same kind, number and text.
+        let same = match error.raw_os_error() {
+            Some(number) => io::Error::from_raw_os_error(number),
+            None => io::Error::new(error.kind(), error.to_string()),
+        };
+        failure.at(path, None).caused_by(same)
     }
 
     /// Whether the files are at fault. A missing permission, a limit of the process or an outage says nothing of them.
@@ -198,7 +222,7 @@ impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
             ArrowError::ExternalError(inner) => Self::external(inner),
-            other => Self::invalid(other.to_string()),
+            other => Self::invalid(other.to_string()).caused_by(other),
         }
     }
 }
@@ -219,6 +243,7 @@ impl From<firndb_format::Error> for Error {
             firndb_format::Error::Io(_) => ErrorKind::Io,
             _ => ErrorKind::Corrupt,
         };
-        Self::new(kind, error.to_string())
+        let own = Self::new(kind, error.to_string());
+        if let firndb_format::Error::Io(cause) = error { own.caused_by(cause) } else { own }
     }
 }

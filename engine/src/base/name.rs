@@ -8,7 +8,7 @@ use super::{Error, Result};
 ///
 /// From text, dots separate the parts and double quotes protect a part: `sales."2024.q1"`. Leading parts
 /// that are left out mean the database `MAIN` and the schema `PUBLIC`. Case is kept. A part with no exact
-/// match matches regardless of case, if only one object does.
+/// match matches regardless of case, if only one object does, unless the name is [exact](Self::exact).
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
     parts: Vec<String>,
@@ -16,6 +16,7 @@ pub struct Name {
     pub(crate) owner: Option<firndb_format::ObjectId>,
     /// For a session's temporary object, the session. A permanent object and other sessions' may have the same parts.
     pub(crate) session: Option<u64>,
+    pub(crate) is_exact: bool,
 }
 
 impl Name {
@@ -27,7 +28,24 @@ impl Name {
 
     /// A name of exactly these parts, outermost first.
     pub fn from_parts(parts: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { parts: parts.into_iter().map(Into::into).collect(), owner: None, session: None }
+        Self {
+            parts: parts.into_iter().map(Into::into).collect(),
+            owner: None,
+            session: None,
+            is_exact: false,
+        }
+    }
+
+    /// A name that finds only what is spelled just so, in each of its parts. Use it where names come from data.
+    ///
+    /// ```
+    /// use firndb::Name;
+    ///
+    /// // Never the table tenant_aB. `from_parts` also keeps dots and quotes from meaning anything.
+    /// let table = Name::exact(Name::from_parts(["tenant_Ab"]));
+    /// ```
+    pub fn exact(name: impl Into<Self>) -> Self {
+        Self { is_exact: true, ..name.into() }
     }
 
     /// The parts, outermost first.

@@ -28,15 +28,18 @@ pub enum Feature {
     ColumnHistory,
     /// A table is dynamic, and has a column that no read shows. The engine records this by itself.
     DynamicTables,
+    /// A table has enforced keys, secondary indexes or a clustering key. The engine records this by itself.
+    Indexes,
 }
 
 impl Feature {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::FileDigests,
         Self::TypedObjects,
         Self::SessionObjects,
         Self::ColumnHistory,
         Self::DynamicTables,
+        Self::Indexes,
     ];
 
     /// The property that lists it, and its name there.
@@ -47,6 +50,7 @@ impl Feature {
             Self::SessionObjects => (READER_FEATURES, "session_objects"),
             Self::ColumnHistory => (READER_FEATURES, "column_history"),
             Self::DynamicTables => (READER_FEATURES, "dynamic_tables"),
+            Self::Indexes => (READER_FEATURES, "indexes"),
         }
     }
 }
@@ -68,6 +72,10 @@ pub(crate) fn needed_by(catalog: &Catalog, object: &Object) -> impl Iterator<Ite
         (is_typed, Feature::TypedObjects),
         (has_session, Feature::SessionObjects),
         (has_history, Feature::ColumnHistory),
+        (
+            matches!(&object.definition, Definition::Table(table) if !table.indexes.is_empty()),
+            Feature::Indexes,
+        ),
         (super::property::is_on(object, super::property::DYNAMIC), Feature::DynamicTables),
     ]
     .into_iter()

@@ -140,7 +140,7 @@ pub(crate) fn resolve_any<'a>(
     if kind == ObjectKind::Account {
         return Ok(catalog.get(ACCOUNT));
     }
-    Ok(child(catalog, kind, parent_of(catalog, kind, name)?, name.object(), name.session))
+    Ok(child(catalog, kind, parent_of(catalog, kind, name)?, name.object(), name.session, name.is_exact))
 }
 
 /// The object that holds, or would hold, the one that `name` means.
@@ -161,7 +161,7 @@ pub(crate) fn parent_of(catalog: &Catalog, kind: ObjectKind, name: &Name) -> Res
     let mut path =
         defaults.chain(given.iter().map(String::as_str)).zip([ObjectKind::Database, ObjectKind::Schema]);
     path.try_fold(ACCOUNT, |parent, (part, kind)| {
-        child(catalog, kind, parent, part, None)
+        child(catalog, kind, parent, part, None, name.is_exact)
             .map(|object| object.id)
             .ok_or_else(|| missing(catalog, kind, parent, part))
     })
@@ -173,10 +173,12 @@ fn child<'a>(
     parent: ObjectId,
     name: &str,
     session: Option<u64>,
+    is_exact: bool,
 ) -> Option<&'a Arc<Object>> {
     let alike = catalog.named_like(parent, name).iter();
     let alike = alike.filter(|object| kind.shares_names_with(object) && session_of(object) == session);
-    NameMatch::first(name, alike.map(|object| (object.name.as_str(), object)), Name::same_but_for_case)
+    let is_alike = |own: &str, wanted: &str| !is_exact && Name::same_but_for_case(own, wanted);
+    NameMatch::first(name, alike.map(|object| (object.name.as_str(), object)), is_alike)
 }
 
 fn missing(catalog: &Catalog, kind: ObjectKind, parent: ObjectId, name: &str) -> Error {

@@ -3,6 +3,8 @@
 //! Every run is sorted by row ID, so this is a merge. The run that is furthest behind reads its next few IDs. A row
 //! whose ID is below what every run has reached has all its images, and goes out in a [`Window`]. A run that overlaps
 //! no other needs no matching, and goes out whole.
+//!
+//! A clustered partition is in the order of its key instead. Its run is sorted first, which takes four bytes a row.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -16,7 +18,7 @@ use super::Side;
 use super::runs::Run;
 use super::window::{Pair, Window};
 use crate::Result;
-use crate::partitions::{Fetch, Selection, Store, batch_rows, batched, push_position};
+use crate::partitions::{Fetch, Selection, Store, batch_rows, batched};
 
 /// A run with fewer rows shares a window with others, even if it needs no matching.
 const STANDALONE_ROWS: usize = 1024;
@@ -40,6 +42,8 @@ struct Cursor {
     partition: Arc<Partition>,
     /// The positions whose IDs have yet to be read, last first.
     unread: Vec<std::ops::Range<u32>>,
+    /// Where IDs don't rise, the unread positions move here, from the highest ID to the lowest.
+    by_id: Vec<u32>,
     side: Side,
 }
 
@@ -63,7 +67,7 @@ impl Matcher {
         let runs =
             runs.into_iter().map(|Run { selection: Selection { partition, mut ranges }, side, .. }| {
                 ranges.reverse();
-                Cursor { partition, unread: ranges, side }
+                Cursor { partition, unread: ranges, by_id: Vec::new(), side }
             });
         Self {
             store: Arc::clone(store),
@@ -90,7 +94,7 @@ impl Matcher {
         {
             let (next_lowest, run) = (self.complete_below(), &mut self.runs[index as usize]);
             let is_apart = highest.is_none_or(|id| id < lowest) && run.partition.last().0 < next_lowest;
-            if is_apart && run.has_at_least(STANDALONE_ROWS) {
+            if is_apart && run.partition.has_rising_ids() && run.has_at_least(STANDALONE_ROWS) {
                 let (side, rest) = (run.side, run.take(usize::MAX));
                 self.release(u64::MAX);
                 for selections in batched(std::iter::once(Ok(rest))) {
@@ -98,10 +102,11 @@ impl Matcher {
                 }
                 return Ok(());
             }
-            let selection = [run.take(self.step)];
+            let selection = [run.take_lowest(&self.store, self.step)?];
             let ids = Fetch::new(&self.store, &selection)?.row_ids()?;
-            highest = highest.max(ids.last().copied());
-            if let Some(last) = ids.last().filter(|_| !run.unread.is_empty()) {
+            let last = ids.iter().copied().max();
+            highest = highest.max(last);
+            if let Some(last) = last.filter(|_| !(run.unread.is_empty() && run.by_id.is_empty())) {
                 self.frontier.push(Reverse((last.saturating_add(1), index)));
             }
             self.images.extend(ids.into_iter().zip(selection[0].positions()).map(|(id, position)| Image {
@@ -135,16 +140,21 @@ impl Matcher {
         let images = || rows.iter().flat_map(|(_, old, new)| [old, new]).flatten();
         // First the wanted rows of each run are gathered. Then each image gets its index among all the rows that are
         // fetched.
-        let (mut slots, mut selections) = (HashMap::new(), Vec::new());
+        let (mut slots, mut wanted) = (HashMap::new(), Vec::<(&Arc<Partition>, Vec<u32>)>::new());
         for image in images() {
             let slot = *slots.entry(image.run).or_insert_with(|| {
-                selections.push(Selection::at(Arc::clone(&self.runs[image.run as usize].partition), []));
-                selections.len() - 1
+                wanted.push((&self.runs[image.run as usize].partition, Vec::new()));
+                wanted.len() - 1
             });
-            push_position(&mut selections[slot].ranges, image.position);
+            wanted[slot].1.push(image.position);
         }
+        for (_, positions) in wanted.iter_mut().filter(|(partition, _)| !partition.has_rising_ids()) {
+            positions.sort_unstable();
+        }
+        let selections =
+            wanted.iter().map(|(partition, at)| Selection::at(Arc::clone(partition), at.iter().copied()));
         // Inline partitions of one kind are decoded together if they are neighbours, so they are sorted that way.
-        let mut selections: Vec<_> = selections.into_iter().enumerate().collect();
+        let mut selections: Vec<_> = selections.enumerate().collect();
         selections.sort_by_key(|(_, selection)| {
             selection.partition.is_inline().then(|| selection.partition.is_fresh())
         });
@@ -154,8 +164,12 @@ impl Matcher {
             start += selection.rows() as u32;
         }
         let mut number = |image: Image| {
-            let next = &mut next[slots[&image.run]];
-            std::mem::replace(next, *next + 1)
+            let slot = slots[&image.run];
+            let ((partition, positions), next) = (&wanted[slot], &mut next[slot]);
+            match partition.has_rising_ids() {
+                true => std::mem::replace(next, *next + 1),
+                false => *next + positions.partition_point(|position| *position < image.position) as u32,
+            }
         };
         let pairs = rows.iter().map(|(id, old, new)| Pair {
             id: *id,
@@ -170,6 +184,23 @@ impl Matcher {
 impl Cursor {
     fn has_at_least(&self, rows: usize) -> bool {
         self.unread.iter().take(rows).map(ExactSizeIterator::len).sum::<usize>() >= rows
+    }
+
+    /// Takes the unread rows with the lowest IDs.
+    fn take_lowest(&mut self, store: &Store, rows: usize) -> Result<Selection> {
+        if self.partition.has_rising_ids() {
+            return Ok(self.take(rows));
+        }
+        if !self.unread.is_empty() {
+            let all = [self.take(usize::MAX)];
+            let mut by_id: Vec<_> =
+                Fetch::new(store, &all)?.row_ids()?.into_iter().zip(all[0].positions()).collect();
+            by_id.sort_unstable();
+            self.by_id = by_id.iter().rev().map(|(_, position)| *position).collect();
+        }
+        let mut lowest = self.by_id.split_off(self.by_id.len().saturating_sub(rows));
+        lowest.sort_unstable();
+        Ok(Selection::at(Arc::clone(&self.partition), lowest))
     }
 
     fn take(&mut self, mut rows: usize) -> Selection {

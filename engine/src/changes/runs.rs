@@ -18,7 +18,7 @@ pub(crate) enum Side {
     Added,
 }
 
-/// Rows of one partition that were all added or all removed. Their IDs ascend.
+/// Rows of one partition that were all added or all removed.
 pub(crate) struct Run {
     pub selection: Selection,
     pub side: Side,

@@ -102,8 +102,15 @@ pub(crate) fn runs_of(store: &Store, slice: Slice) -> Result<Vec<Run>> {
             }
             Ok(if id > partition.last() { high } else { low })
         };
-        positions.remove_range(..position_of(slice.start)?);
-        positions.remove_range(position_of(slice.end)?..);
+        if partition.has_rising_ids() {
+            positions.remove_range(..position_of(slice.start)?);
+            positions.remove_range(position_of(slice.end)?..);
+        } else {
+            let ids = Fetch::new(store, &[Selection::of(Arc::clone(&partition), &positions)])?.row_ids()?;
+            let within =
+                positions.iter().zip(ids).filter(|(_, id)| (slice.start.0..slice.end.0).contains(id));
+            positions = within.map(|(position, _)| position).collect();
+        }
         let side = if is_added { Side::Added } else { Side::Removed };
         if !positions.is_empty() {
             runs.push(Run { selection: Selection::of(partition, &positions), side, since });

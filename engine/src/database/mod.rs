@@ -1,14 +1,16 @@
 //! [`Database`]: opening a folder, starting reads and writes, maintenance, and waiting for commits.
 
 mod defaults;
+mod retrying;
 mod waiting;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 pub use defaults::{DefaultEvaluator, DefaultRequest};
+pub use retrying::WriteOptions;
 
 use crate::audit::back_up;
 use crate::base::clock;
@@ -17,13 +19,8 @@ use crate::maintenance::Handle;
 use crate::retention::collect;
 use crate::storage::{Folder, LocalStorage, Storage};
 use crate::{
-    Backup, Collection, Compaction, ErrorKind, IoStats, MaintenanceFailure, Name, Options, Result, Snapshot,
-    Transaction,
+    Backup, Collection, Compaction, IoStats, MaintenanceFailure, Name, Options, Result, Snapshot, Transaction,
 };
-
-/// How often `write` tries before it gives up. Each conflict means that another transaction committed, so this many in
-/// a row is heavy contention and no livelock.
-const MOST_ATTEMPTS: u32 = 1000;
 
 /// An open database. Clones share one handle, and any number of threads and processes may use one folder.
 ///
@@ -59,31 +56,13 @@ impl Database {
         Transaction::new(Arc::clone(&self.0), self.snapshot()?)
     }
 
-    /// Runs `work` in a transaction and commits it. After a conflict it runs `work` again on a new snapshot.
-    pub fn write<T>(&self, mut work: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
-        let mut attempt = 1;
-        loop {
-            let mut transaction = self.begin()?;
-            let outcome = work(&mut transaction)?;
-            match transaction.commit() {
-                Err(error) if error.kind() == ErrorKind::Conflict && attempt < MOST_ATTEMPTS => {
-                    // A random pause keeps conflicting writers from retrying at the same moment.
-                    let longest = 50 << attempt.min(7);
-                    std::thread::sleep(Duration::from_micros(self.engine().folder.random()? % longest));
-                    attempt += 1;
-                }
-                committed => return committed.map(|()| outcome),
-            }
-        }
-    }
-
     /// Does now, and waits for, what the background thread does when it is due: moves rows out of the log,
     /// folds small and mostly deleted partitions, saves a checkpoint, and removes the files that nothing needs.
     pub fn maintain(&self) -> Result<()> {
         self.0.maintainer.run_all()
     }
 
-    /// Compacts one table now. Its rows keep their IDs, and no stream or feed shows it.
+    /// Compacts one table now, and sorts it if it is clustered. Its rows keep their IDs, and no stream or feed shows it.
     pub fn optimize(&self, table: impl Into<Name>) -> Result<Compaction> {
         let table = self.snapshot()?.resolve_table(&table.into())?.object.id;
         self.0.maintainer.optimize(table)

@@ -1,11 +1,11 @@
-//! Sleeping until a commit, whichever process makes it.
+//! Sleeping until a commit, whichever process makes it. Inside [`cancellable`](crate::cancellable), a sleep can be cut short.
 
 use std::time::{Duration, Instant};
 
 use super::Database;
 use crate::catalog::{resolve, stream_of};
 use crate::past::has_data;
-use crate::storage::layout;
+use crate::storage::{CHECK_INTERVAL, can_be_cancelled, check_cancelled, layout};
 use crate::{Name, ObjectKind, Result, Snapshot, StreamInfo, Token};
 
 /// A writer that dies after its sync and before it marks the head file wakes no one, so a waiter also reads the log
@@ -27,7 +27,7 @@ impl Database {
         is_ready: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut watch = None;
+        let (mut watch, longest) = (None, if can_be_cancelled() { CHECK_INTERVAL } else { LONGEST_SLEEP });
         loop {
             let left =
                 deadline.map_or(LONGEST_SLEEP, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -35,10 +35,11 @@ impl Database {
             if is_ready || left.is_zero() {
                 return Ok(is_ready);
             }
+            check_cancelled("a commit")?;
             match &mut watch {
                 // A commit may have come before the watch began, so `is_ready` is asked again before the first sleep.
                 None => watch = Some(self.engine().folder.watch(layout::HEAD)),
-                Some(watch) => watch.wait(left.min(LONGEST_SLEEP)),
+                Some(watch) => watch.wait(left.min(longest)),
             }
         }
     }

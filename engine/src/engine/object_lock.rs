@@ -28,10 +28,15 @@ pub(crate) fn remove_dropped_locks(engine: &Engine) -> Result<()> {
     }
     // Only committed objects are locked, so a state from after the listing knows them all.
     let state = engine.log.refresh()?;
-    let ids = names.iter().filter_map(|name| u64::from_str_radix(name.strip_suffix(".lock")?, 16).ok());
-    for id in ids.map(ObjectId) {
-        if state.catalog.get(id).is_none_or(|object| object.dropped.is_some()) {
-            engine.folder.remove(&layout::object_lock(id))?;
+    let object_of = |name: &str| {
+        let digits = name.strip_suffix(".lock").or_else(|| name.strip_suffix(".turn"))?;
+        u64::from_str_radix(digits, 16).ok().map(ObjectId)
+    };
+    for name in &names {
+        if object_of(name)
+            .is_some_and(|id| state.catalog.get(id).is_none_or(|object| object.dropped.is_some()))
+        {
+            engine.folder.remove(&format!("{LOCKS}/{name}"))?;
         }
     }
     Ok(())

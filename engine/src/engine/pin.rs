@@ -1,8 +1,10 @@
 //! A committed state that the collector leaves alone while it is in use.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use firndb_format::{PartitionId, Timestamp};
+use firndb_format::{ColumnId, ObjectId, PartitionId, Timestamp};
 use parking_lot::Mutex;
 
 use super::Engine;
@@ -20,7 +22,11 @@ pub(crate) struct Pin {
     ticket: Ticket,
     /// The partition files that were written under this pin. Dropping the pin removes those that no commit names.
     uncommitted: Mutex<Vec<PartitionId>>,
+    pub reserved_numbers: Mutex<ReservedNumbers>,
 }
+
+/// For each identity column, how often a transaction has drawn from it, and the numbers that it has reserved and not used.
+type ReservedNumbers = BTreeMap<(ObjectId, ColumnId), (u64, Range<u64>)>;
 
 impl PartitionOwner for Pin {
     fn store(&self) -> &Store {
@@ -57,6 +63,7 @@ impl Pin {
             state,
             ticket,
             uncommitted: Mutex::default(),
+            reserved_numbers: Mutex::default(),
         })
     }
 

@@ -101,3 +101,8 @@ pub fn clone_with(
 ) -> Result<()> {
     transaction.clone_adapted(source.kind(), name, &source.name(), at, adapt)
 }
+
+/// The indexes that a table declares, without their sizes. This reads no file.
+pub fn declared_indexes(table: &TableInfo) -> Vec<crate::IndexInfo> {
+    crate::snapshot::declared_indexes(&table.table)
+}

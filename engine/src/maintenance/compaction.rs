@@ -10,10 +10,11 @@ use firndb_format::log::{Edit, LivePartition, Partition, PartitionKey, Removal, 
 use firndb_format::{ObjectId, PartitionId};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
+use super::clustering::{self, Ordinals};
 use super::plan::{Effort, choose};
 use crate::base::Pace;
 use crate::changes::in_row_id_order;
-use crate::engine::Engine;
+use crate::engine::{Engine, Pin};
 use crate::log::Proposed;
 use crate::partitions::{Fetch, Placement, Selection, Sink, Store};
 use crate::state::{State, Table, TableRows, live_positions, retirement};
@@ -24,10 +25,21 @@ pub(super) struct Round {
     table: Table,
     inputs: Vec<LivePartition>,
     outputs: Vec<Arc<Partition>>,
-    /// The row IDs that the round took from each input that stores its IDs, and all the IDs that it wrote. They are
-    /// kept in memory, so that no file, and above all none in a bucket, is read under the write lock.
-    taken_ids: BTreeMap<PartitionId, RoaringTreemap>,
-    written_ids: RoaringTreemap,
+    moves: Moves,
+}
+
+/// Where each row went. This is kept in memory, so that no file, and above all none in a bucket, is read under the write
+/// lock.
+enum Moves {
+    /// The rows were written in the order of their IDs. These are the IDs that were taken from each input that stores
+    /// them, and all the IDs that were written.
+    ById(BTreeMap<PartitionId, TakenIds>, RoaringTreemap),
+    Listed(Ordinals),
+}
+
+enum TakenIds {
+    Rising(RoaringTreemap),
+    Listed(Vec<u64>),
 }
 
 /// Runs one round of compaction, if any partitions are worth rewriting.
@@ -35,29 +47,21 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
     let pin = engine.pin()?;
     let Some(object) = pin.state.catalog.get_live(table) else { return Ok(None) };
     let table = Table::of(object, &pin.state)?;
-    let mut inputs = choose(&table.rows, effort);
-    if let [large] = inputs.as_slice() {
-        inputs.extend(displaced_rows(&engine.store, &table.rows, large)?);
+    let (mut inputs, is_clustered) = (choose(&table.rows, effort), table.definition.clustering().is_some());
+    match inputs.as_slice() {
+        [] => inputs = clustering::choose(&table, effort)?,
+        [large] if !is_clustered => inputs.extend(displaced_rows(&engine.store, &table.rows, large)?),
+        _ => {}
     }
     if inputs.is_empty() {
         return Ok(None);
     }
-    let mut taken_ids = BTreeMap::new();
-    for input in inputs.iter().filter(|input| !input.partition.is_fresh()) {
-        let ids = Fetch::new(&engine.store, &[Selection::live(input)])?.row_ids()?;
-        taken_ids.insert(input.partition.id, RoaringTreemap::from_iter(ids));
-    }
-    let mut written_ids = RoaringTreemap::new();
-    let outputs = Pace::Gentle.run(|| {
-        let mut sink = Sink::with_ids(&pin, &table, Placement::Files);
-        for window in in_row_id_order(&engine.store, inputs.iter().map(Selection::live).collect()) {
-            let rows = window?.read(&engine.store, table.columns(), &[])?;
-            sink.push(&rows.columns, &rows.ids)?;
-            written_ids.append(rows.ids.iter().copied()).map_err(|_| ids_out_of_order(&table))?;
-        }
-        sink.finish()
+    let (outputs, moves) = Pace::Gentle.run(|| match is_clustered {
+        true => clustering::merge(&pin, &table, &inputs)
+            .map(|(outputs, ordinals)| (outputs, Moves::Listed(ordinals))),
+        false => merge_by_id(&pin, &table, &inputs),
     })?;
-    let round = Arc::new(Round { table, inputs, outputs, taken_ids, written_ids });
+    let round = Arc::new(Round { table, inputs, outputs, moves });
     engine.store.files.sync_names()?;
 
     let proposed = Arc::clone(&round);
@@ -72,6 +76,30 @@ pub(super) fn compact(engine: &Arc<Engine>, table: ObjectId, effort: Effort) -> 
         Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
         outcome => outcome.map(|_| Some(round)),
     }
+}
+
+fn merge_by_id(
+    pin: &Arc<Pin>,
+    table: &Table,
+    inputs: &[LivePartition],
+) -> Result<(Vec<Arc<Partition>>, Moves)> {
+    let (store, mut taken_ids, mut written_ids) = (&pin.engine.store, BTreeMap::new(), RoaringTreemap::new());
+    for input in inputs.iter().filter(|input| !input.partition.is_fresh()) {
+        let ids = Fetch::new(store, &[Selection::live(input)])?.row_ids()?;
+        let ids = if input.partition.has_rising_ids() {
+            TakenIds::Rising(ids.into_iter().collect())
+        } else {
+            TakenIds::Listed(ids)
+        };
+        taken_ids.insert(input.partition.id, ids);
+    }
+    let mut sink = Sink::with_ids(pin, table, Placement::Files);
+    for window in in_row_id_order(store, inputs.iter().map(Selection::live).collect()) {
+        let rows = window?.read(store, table.columns(), &[])?;
+        sink.push(&rows.columns, &rows.ids)?;
+        written_ids.append(rows.ids.iter().copied()).map_err(|_| ids_out_of_order(table))?;
+    }
+    Ok((sink.finish()?, Moves::ById(taken_ids, written_ids)))
 }
 
 fn ids_out_of_order(table: &Table) -> Error {
@@ -90,7 +118,9 @@ fn displaced_rows(store: &Store, rows: &TableRows, home: &LivePartition) -> Resu
         (partition.last().0 - partition.key().first.0 + 1) as f64 / f64::from(partition.rows)
     };
     let is_thinner = |other: &&LivePartition| {
-        !other.partition.is_fresh() && spread(&other.partition) > 1.25 * spread(&home.partition)
+        !other.partition.is_fresh()
+            && other.partition.has_rising_ids()
+            && spread(&other.partition) > 1.25 * spread(&home.partition)
     };
     let mut displaced_rows = Vec::new();
     for LivePartition { partition, deleted } in rows.overlapping(first, last).filter(is_thinner) {
@@ -133,20 +163,32 @@ impl Round {
         self.inputs.iter().any(|input| rows.get(input.partition.key()).is_some())
     }
 
-    /// The output that has the row from `position` of an input, and its position there. Row IDs rise with position in
-    /// every partition, and from each output to the next.
+    /// The output that has the row from `position` of an input, and its position there.
     fn place_of(
         &self,
         input: &Partition,
         taken: &RoaringBitmap,
         position: u32,
     ) -> Option<(PartitionKey, u32)> {
-        let id = match input.row_ids {
-            RowIds::Fresh { first } => first.0 + u64::from(position),
-            RowIds::Stored { .. } => self.taken_ids.get(&input.id)?.select(taken.rank(position) - 1)?,
+        let mut ordinal = match &self.moves {
+            Moves::Listed(ordinals) => u64::from(*ordinals.get(&input.id)?.get(position as usize)?),
+            Moves::ById(taken_ids, written_ids) => {
+                let id = match (input.row_ids, taken_ids.get(&input.id)) {
+                    (RowIds::Fresh { first }, _) => first.0 + u64::from(position),
+                    (_, Some(TakenIds::Rising(ids))) => ids.select(taken.rank(position) - 1)?,
+                    (_, Some(TakenIds::Listed(ids))) => *ids.get(taken.rank(position) as usize - 1)?,
+                    (_, None) => return None,
+                };
+                written_ids.rank(id).checked_sub(1)?
+            }
         };
-        let output = self.outputs.get(self.outputs.partition_point(|output| output.last().0 < id))?.key();
-        Some((output, (self.written_ids.rank(id) - self.written_ids.rank(output.first.0)) as u32))
+        for output in &self.outputs {
+            match ordinal.checked_sub(output.rows.into()) {
+                Some(further) => ordinal = further,
+                None => return Some((output.key(), ordinal as u32)),
+            }
+        }
+        None
     }
 
     fn to_change(&self, latest: &State) -> Result<TableChange> {

@@ -3,6 +3,7 @@
 //! A commit only notes what is due. A thread of the handle that made it does the work, one process at a time,
 //! and finishes before the handle closes, so that a folder used only by short commands is kept up too.
 
+mod clustering;
 mod compaction;
 mod failures;
 mod handle;

@@ -30,7 +30,11 @@ fn is_flush_due(rows: &TableRows) -> bool {
 }
 
 /// Whether a commit that led from `before` to `after` may have made work. This looks at no partition.
-pub(super) fn may_be_due(before: Option<&TableRows>, after: &TableRows) -> bool {
+pub(super) fn may_be_due(before: Option<&TableRows>, after: &TableRows, is_clustered: bool) -> bool {
+    let shape = |rows: &TableRows| (rows.sizes.file_bytes, rows.head.defined_at);
+    if is_clustered && after.sizes.files > 0 && before.is_none_or(|before| shape(before) != shape(after)) {
+        return true;
+    }
     let has_new_file = before.is_none_or(|before| before.sizes.small_files != after.sizes.small_files);
     is_flush_due(after)
         || after.sizes.sparse_files > 0
@@ -40,6 +44,17 @@ pub(super) fn may_be_due(before: Option<&TableRows>, after: &TableRows) -> bool 
 fn live_bytes(live: &LivePartition) -> u64 {
     (u128::from(live.partition.plain_bytes) * u128::from(live_rows(live)) / u128::from(live.partition.rows))
         as u64
+}
+
+/// As many of these partitions as one round rewrites. It keeps four bytes for each row, so it counts a row as at least 32.
+pub(super) fn one_round<'a>(partitions: impl Iterator<Item = &'a LivePartition>) -> Vec<LivePartition> {
+    let mut bytes = 0;
+    let fits = |live: &&LivePartition| {
+        let more = live_bytes(live).max(32 * u64::from(live.partition.rows));
+        bytes += more;
+        bytes - more < ROUND_BYTES
+    };
+    partitions.take_while(fits).cloned().collect()
 }
 
 pub(super) fn choose(rows: &TableRows, effort: Effort) -> Vec<LivePartition> {

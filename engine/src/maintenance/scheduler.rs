@@ -13,7 +13,7 @@ use super::plan::{Effort, may_be_due};
 use super::{CLOSING_REPLAY_WEIGHT, Compaction, RUNNING_REPLAY_WEIGHT, Tasks};
 use crate::engine::Engine;
 use crate::retention::{collect, is_collection_due, is_later_hour};
-use crate::state::State;
+use crate::state::{State, Table};
 use crate::storage::{Locked, layout, try_lock};
 use crate::{Collection, Error, MaintenanceFailure, Notice, Result, cancellable};
 
@@ -68,7 +68,14 @@ impl Maintainer {
             return;
         }
         let is_due = |id: &ObjectId| {
-            after.rows(*id).is_some_and(|rows| may_be_due(before.rows(*id).map(Arc::as_ref), rows))
+            let Some(table) = after.catalog.get(*id).and_then(|object| Table::of(object, after).ok()) else {
+                return false;
+            };
+            may_be_due(
+                before.rows(*id).map(Arc::as_ref),
+                &table.rows,
+                table.definition.clustering().is_some(),
+            )
         };
         let mut due: Vec<_> = changed.iter().copied().filter(is_due).map(Task::Compaction).collect();
         if is_collection_due(before, after, changed.iter().copied()) {

@@ -9,20 +9,24 @@ use std::thread::JoinHandle;
 use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_select::concat::concat;
 use arrow_select::interleave::interleave;
-use firndb_format::log::{Body, Column, Partition, RowIds};
+use firndb_format::key_index::KeyIndex;
+use firndb_format::log::{Body, Column, Partition, RowIds, SortOrder};
+use firndb_format::order_index::OrderIndex;
 use firndb_format::partition::{self, BLOCK_ROWS, ColumnData, WriteOptions};
-use firndb_format::values::{hash_keys, plain_bytes};
+use firndb_format::values::{SortKeys, plain_bytes};
 use firndb_format::{ColumnId, PartitionId, RowId, inline};
 
-use super::{SCANNED_ROWS, Store};
+use super::declared::needed_files;
+use super::{Store, fingerprint};
 use crate::base::parallel;
 use crate::state::{PARTITION_PLAIN_BYTES, PARTITION_ROWS, Table};
+use crate::storage::layout::IndexFile;
 use crate::{Error, ErrorKind, Result, property};
 
 /// Partitions being written at once: enough that one's sync overlaps another's encoding.
 const IN_FLIGHT: usize = 2;
 
-/// The log keeps the statistics of this many leading columns, and of the key.
+/// The log keeps the statistics of this many leading columns, and of the keys and indexes.
 const SUMMARISED_COLUMNS: usize = 32;
 
 /// Where the partitions go.
@@ -47,6 +51,7 @@ pub(crate) struct Sink {
     placement: Placement,
     /// The ID of the next new row; absent if rows bring their IDs.
     next_fresh: Option<RowId>,
+    is_clustered: bool,
     filling: PartitionBuffer,
     writing: VecDeque<JoinHandle<Result<Partition>>>,
     written: Vec<Arc<Partition>>,
@@ -59,6 +64,8 @@ struct PartitionBuffer {
     chunks: Vec<Vec<ArrayRef>>,
     ids: Vec<u64>,
     first_fresh: Option<RowId>,
+    /// Whether the rows are in the order of the table's clustering key, and are to stay so.
+    is_clustered: bool,
     rows: usize,
     bytes: usize,
 }
@@ -83,10 +90,18 @@ impl Sink {
             table: table.clone(),
             placement,
             next_fresh: None,
+            is_clustered: false,
             filling: PartitionBuffer::default(),
             writing: VecDeque::new(),
             written: Vec::new(),
         }
+    }
+
+    /// A sink for rows that have IDs already, and come in the order of the table's clustering key.
+    pub fn clustered(owner: &Arc<impl PartitionOwner>, table: &Table) -> Self {
+        let mut sink = Self::with_ids(owner, table, Placement::Files);
+        sink.is_clustered = true;
+        sink
     }
 
     /// Takes every column of some rows, and their IDs unless they are new.
@@ -117,7 +132,11 @@ impl Sink {
     }
 
     fn take_buffer(&mut self) -> PartitionBuffer {
-        let buffer = PartitionBuffer { first_fresh: self.next_fresh, ..std::mem::take(&mut self.filling) };
+        let buffer = PartitionBuffer {
+            first_fresh: self.next_fresh,
+            is_clustered: self.is_clustered,
+            ..std::mem::take(&mut self.filling)
+        };
         self.next_fresh = self.next_fresh.map(|next| RowId(next.0 + buffer.rows as u64));
         buffer
     }
@@ -179,8 +198,11 @@ impl PartitionBuffer {
     }
 
     fn write(mut self, owner: &dyn PartitionOwner, table: &Table, inline: bool) -> Result<Partition> {
-        self.sort_by_id()?;
-        let row_ids = match (self.first_fresh, self.ids.first().zip(self.ids.last())) {
+        if !self.is_clustered {
+            self.sort_by_id()?;
+        }
+        let ids_rise = !self.is_clustered || self.ids.is_sorted();
+        let row_ids = match (self.first_fresh, self.ids.iter().min().zip(self.ids.iter().max())) {
             (None, Some((first, last))) => {
                 RowIds::Stored { first: RowId(*first), last: RowId(*last), base: RowId::PROVISIONAL }
             }
@@ -198,7 +220,15 @@ impl PartitionBuffer {
         if inline {
             let joined = columns.into_iter().map(|column| Ok((column.id, joined(column.chunks)?)));
             let body = Body::Inline(inline::encode(&joined.collect::<Result<Vec<_>>>()?)?);
-            return Ok(Partition { id: owner.inline_id()?, rows, plain_bytes, row_ids, body, origin: None });
+            return Ok(Partition {
+                id: owner.inline_id()?,
+                rows,
+                plain_bytes,
+                row_ids,
+                body,
+                origin: None,
+                order: None,
+            });
         }
 
         let id = owner.file_id()?;
@@ -206,33 +236,55 @@ impl PartitionBuffer {
         let written = parallel::install(|| partition::write(id, &columns, options))?;
         let length = written.parts.iter().map(|part| part.len() as u64).sum();
         owner.store().files.put(id, written.parts)?;
-        let is_key = |id: ColumnId| table.definition.key.contains(&id);
-        let is_ordered = written.columns.iter().any(|column| column.strictly_increasing && is_key(column.id));
-        if !table.definition.key.is_empty() && !is_ordered && rows > SCANNED_ROWS {
-            let (at, key): (Vec<usize>, Vec<Column>) =
-                table.declared_key().map(|(at, c)| (at, c.clone())).unzip();
-            owner.store().save_key_index(id, &key, &self.key_hashes(&at)?);
-        }
-        let summarised = written.columns.into_iter().enumerate().filter(|(at, column)| {
+        let is_key = |id: ColumnId| {
+            table.definition.key.contains(&id)
+                || table.definition.indexes.iter().any(|it| it.columns.contains(&id))
+        };
+        let summarised = written.columns.iter().enumerate().filter(|(at, column)| {
             column.id != ColumnId::ROW_ID && (*at < SUMMARISED_COLUMNS || is_key(column.id))
         });
         let body = Body::File {
             length,
             checksum: written.checksum,
-            summary: partition::encode_summary(&summarised.map(|(_, column)| column).collect::<Vec<_>>()),
+            summary: partition::encode_summary(
+                &summarised.map(|(_, column)| column.clone()).collect::<Vec<_>>(),
+            ),
         };
-        Ok(Partition { id, rows, plain_bytes, row_ids, body, origin: None })
-    }
-
-    fn key_hashes(&self, key: &[usize]) -> Result<Vec<u64>> {
-        let mut hashes = Vec::with_capacity(self.rows);
-        for chunk in &self.chunks {
-            hashes.extend(hash_keys(&key.iter().map(|at| Arc::clone(&chunk[*at])).collect::<Vec<_>>())?);
+        let order = self.clustering(table)?.map(|key| SortOrder { key, ids_rise });
+        let partition = Partition { id, rows, plain_bytes, row_ids, body, origin: None, order };
+        let summary_of = |column: &Column| written.columns.iter().find(|summary| summary.id == column.id);
+        for (kind, key) in needed_files(table, &partition, summary_of) {
+            let (store, print, chunks) = (owner.store(), fingerprint(&key), self.chunks_of(table, &key));
+            match kind {
+                IndexFile::Keys => store.save_index::<KeyIndex>(&partition, print, &chunks)?,
+                IndexFile::Order => store.save_index::<OrderIndex>(&partition, print, &chunks)?,
+            };
         }
-        Ok(hashes)
+        Ok(partition)
     }
 
-    /// Sorts the rows by ID. Row IDs rise within every partition, so that reading changes is a merge of sorted runs.
+    /// The chunks, with only the columns `key`.
+    fn chunks_of(&self, table: &Table, key: &[Column]) -> Vec<Vec<ArrayRef>> {
+        let place = |wanted: &Column| table.columns().iter().position(|column| column.id == wanted.id);
+        let places: Vec<_> = key.iter().filter_map(place).collect();
+        self.chunks.iter().map(|chunk| places.iter().map(|at| Arc::clone(&chunk[*at])).collect()).collect()
+    }
+
+    /// The fingerprint of the table's clustering key, if the rows are in its order. Rows that arrive so, as times do, then
+    /// need no rewrite.
+    fn clustering(&self, table: &Table) -> Result<Option<u64>> {
+        let Some((index, print)) = table.definition.clustering() else { return Ok(None) };
+        if self.is_clustered {
+            return Ok(Some(print));
+        }
+        let mut keys = SortKeys::default();
+        for chunk in self.chunks_of(table, &table.columns_of(&index.columns)) {
+            keys.extend(&chunk)?;
+        }
+        Ok(keys.iter().is_sorted().then_some(print))
+    }
+
+    /// Sorts the rows by ID, so that reading changes is a merge of sorted runs.
     fn sort_by_id(&mut self) -> Result<()> {
         if self.ids.is_sorted() {
             return Ok(());

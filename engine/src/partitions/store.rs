@@ -7,12 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use firndb_format::key_index::KeyIndex;
 use firndb_format::log::{Body, Column, Partition};
+use firndb_format::order_index::OrderIndex;
 use firndb_format::partition::{ColumnSummary, Reader, find_in_summary};
 use firndb_format::{DatabaseId, PartitionId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::PartitionFiles;
+use super::indexes::OpenIndexes;
 use crate::state::State;
 use crate::storage::Folder;
 use crate::{Error, Options, Result};
@@ -40,8 +42,8 @@ struct Cache {
 pub(crate) struct OpenPartition {
     pub reader: Reader,
     path: PathBuf,
-    /// The partition's open key indexes, each with the fingerprint of its key.
-    pub(super) key_indexes: Mutex<Vec<(u64, Arc<KeyIndex>)>>,
+    pub(super) key_indexes: OpenIndexes<KeyIndex>,
+    pub(super) order_indexes: OpenIndexes<OrderIndex>,
 }
 
 impl OpenPartition {
@@ -87,6 +89,11 @@ impl Store {
         }
     }
 
+    /// The partition's file, if it has been used lately.
+    pub fn if_open(&self, partition: PartitionId) -> Option<Arc<OpenPartition>> {
+        self.cache.lock().young.get(&partition).cloned()
+    }
+
     pub fn open(&self, partition: &Partition) -> Result<Arc<OpenPartition>> {
         let mut cache = self.cache.lock();
         if let Some(open) = cache.young.get(&partition.id) {
@@ -117,7 +124,7 @@ impl Store {
                 "this is not the partition that was committed under its name",
             ));
         }
-        Ok(OpenPartition { reader, path, key_indexes: Mutex::default() })
+        Ok(OpenPartition { reader, path, key_indexes: Mutex::default(), order_indexes: Mutex::default() })
     }
 
     /// What the log alone says of a column of a partition, if the partition has it in today's type.

@@ -59,7 +59,7 @@ impl Piece {
     /// Its rows.
     pub fn read(self) -> Result<Batches> {
         let message::Piece { place, table, columns, work } = self.0;
-        let (store, mut table) = (store_at(&place)?, empty_table(&table)?);
+        let (store, mut table) = (store_at(&place)?, empty_table(&table)?.without_indexes());
         let columns =
             columns.iter().map(|id| table.columns().iter().find(|column| column.id == *id).cloned());
         let columns: Option<Vec<_>> = columns.collect();

@@ -85,9 +85,8 @@ impl Permit {
             lease: self.0.lease,
             files: Mutex::default(),
         });
-        let mut table = empty_table(&self.0.table)?;
-        // Key indexes lie in the database's folder, and are built there when a merge first needs them.
-        Arc::make_mut(&mut table.definition).key.clear();
+        // Indexes lie in the database's folder, and are built there when a read first needs them.
+        let table = empty_table(&self.0.table)?.without_indexes();
         match write(&task, &table, rows) {
             Ok(partitions) => Ok(Receipt(message::Receipt { permit: self.0.clone(), partitions })),
             Err(error) => {

@@ -3,7 +3,9 @@
 use std::ops::Not;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, StringArray, UInt64Array};
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, Float64Array, Int32Array, Int64Array, StringArray, UInt64Array,
+};
 
 /// A condition on a table's rows. A scan uses it to skip partitions and blocks, and gives exactly the rows
 /// for which it is true.
@@ -38,7 +40,7 @@ pub(super) enum Comparison {
     AtLeast,
 }
 
-/// One value, in a [`Filter`] or as a column's default: a number, text, a boolean, or an Arrow array of one element.
+/// One value, in a [`Filter`], in a key or as a column's default: a number, text, bytes, a boolean, or an Arrow array of one element.
 ///
 /// It is cast to its column's type, which must hold it exactly. Text is parsed, so it can give a date.
 #[derive(Clone, Debug)]
@@ -47,12 +49,25 @@ pub struct Value(ArrayRef);
 impl Value {
     /// The value in a column's type.
     pub(crate) fn into_one_of(self, column: &firndb_format::log::Column) -> crate::Result<ArrayRef> {
-        let refuse = |cause| {
-            crate::Error::invalid(format!("Column {} can't take this value: {cause}", column.field.name()))
-        };
-        let value = super::predicate::in_type_of(&self.0, column).map_err(refuse)?;
-        if value.len() == 1 { Ok(value) } else { Err(refuse(format!("it is {} values", value.len()))) }
+        let value = in_column_type(&self.0, column)?;
+        if value.len() == 1 {
+            Ok(value)
+        } else {
+            Err(refusal(column, &format!("it is {} values", value.len())))
+        }
     }
+}
+
+/// Values in a column's type, which must hold them exactly. Text is parsed.
+pub(crate) fn in_column_type(
+    values: &ArrayRef,
+    column: &firndb_format::log::Column,
+) -> crate::Result<ArrayRef> {
+    super::predicate::in_type_of(values, column).map_err(|cause| refusal(column, &cause))
+}
+
+fn refusal(column: &firndb_format::log::Column, cause: &str) -> crate::Error {
+    crate::Error::invalid(format!("Column {} can't take this value: {cause}", column.field.name()))
 }
 
 macro_rules! values {
@@ -66,8 +81,14 @@ macro_rules! values {
 }
 values!(
     i32 => Int32Array, i64 => Int64Array, u64 => UInt64Array, f64 => Float64Array, bool => BooleanArray,
-    &str => StringArray, String => StringArray
+    &str => StringArray, String => StringArray, &[u8] => BinaryArray
 );
+
+impl From<&String> for Value {
+    fn from(value: &String) -> Self {
+        value.as_str().into()
+    }
+}
 
 impl From<ArrayRef> for Value {
     fn from(value: ArrayRef) -> Self {

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, UInt64Array};
-use firndb_format::log::{LivePartition, RowIds};
+use arrow_schema::{DataType, Field};
+use firndb_format::key_index::KeyIndex;
+use firndb_format::log::{Column, LivePartition, Partition, RowIds};
+use firndb_format::values::hash_keys;
 use firndb_format::{ColumnId, RowId};
 
-use super::Found;
-use crate::partitions::{Fetch, Selection, Store};
-use crate::state::Table;
+use super::{Found, ROW_ID_COLUMN, inline_rows};
+use crate::partitions::{Fetch, Selection, Store, fingerprint};
+use crate::state::{InlineKey, Table};
 use crate::{Error, Result};
 
 /// Finds the live rows of `partitions` that have one of `ids`, which strictly ascend. Each row comes with the index of
@@ -33,6 +36,11 @@ pub(crate) fn locate<'a>(
                     .map(|id| stored.binary_search(id).ok().map(|position| position as u32))
                     .collect()
             }
+            RowIds::Stored { .. } if !partition.has_rising_ids() => {
+                let hits = in_clustered(store, partition, within)?;
+                found.push(live, hits.into_iter().map(|(position, at)| (position, start as u32 + at)));
+                continue;
+            }
             RowIds::Stored { base, .. } => {
                 let as_stored = |id: &u64| {
                     id.checked_sub(base.0).map_or(*id, |nth| RowId::PROVISIONAL.0.wrapping_add(nth))
@@ -50,6 +58,31 @@ pub(crate) fn locate<'a>(
     Ok(found)
 }
 
+/// The positions of a partition that have one of `ids`, ascending, each with the index of its ID. The partition is in the
+/// order of its table's clustering key, so a few IDs are found by a key index of them.
+fn in_clustered(store: &Store, partition: &Arc<Partition>, ids: &[u64]) -> Result<Vec<(u32, u32)>> {
+    let mut candidates = Selection::whole(Arc::clone(partition));
+    if ids.len() * 8 < partition.rows as usize {
+        let (key, hashes) =
+            ([row_id_column()], hash_keys(&[Arc::new(UInt64Array::from(ids.to_vec())) as _])?);
+        let hits = store
+            .read_index(partition, (&key, fingerprint(&key)), |index: &KeyIndex| index.probe(&hashes))?;
+        let positions = hits.into_iter().map(|(_, position)| position).collect();
+        candidates = Selection::of(Arc::clone(partition), &positions);
+    }
+    if candidates.ranges.is_empty() {
+        return Ok(Vec::new());
+    }
+    let stored = Fetch::new(store, std::slice::from_ref(&candidates))?.row_ids()?;
+    let hit = |(position, id): (u32, u64)| Some((position, ids.binary_search(&id).ok()? as u32));
+    Ok(candidates.positions().zip(stored).filter_map(hit).collect())
+}
+
+/// The column in which a partition stores its row IDs.
+pub(crate) fn row_id_column() -> Column {
+    Column::new(ColumnId::ROW_ID, Arc::new(Field::new(ROW_ID_COLUMN, DataType::UInt64, false)))
+}
+
 /// Finds the rows with these IDs, which may come in any order. Each row comes once, with the index of its ID in `ids`.
 /// It fails if an ID is of no row.
 pub(crate) fn find_by_ids(table: &Table, store: &Store, ids: &UInt64Array) -> Result<Found> {
@@ -57,8 +90,11 @@ pub(crate) fn find_by_ids(table: &Table, store: &Store, ids: &UInt64Array) -> Re
     asked.sort_unstable();
     asked.dedup_by_key(|(id, _)| *id);
     let (sorted, indexes): (Vec<u64>, Vec<u32>) = asked.into_iter().unzip();
-    let (first, last) = (sorted.first().map_or(1, |id| *id), sorted.last().map_or(0, |id| *id));
-    let mut found = locate(store, table.rows.overlapping(RowId(first), RowId(last)), &sorted)?;
+    let inline = inline_rows::candidates(store, &table.rows, (InlineKey::RowId, &[]), &sorted)?;
+    let inline = inline.iter().filter_map(|selection| table.rows.get(selection.partition.key()));
+    let mut partitions: Vec<_> = table.rows.files().chain(inline).collect();
+    partitions.sort_by_key(|live| live.partition.key());
+    let mut found = locate(store, partitions.into_iter(), &sorted)?;
     if found.matched.len() < sorted.len() || ids.null_count() > 0 {
         return Err(Error::invalid(format!(
             "Some of the row IDs are of no row in table {}",

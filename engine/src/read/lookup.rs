@@ -7,21 +7,25 @@
 //! | a key column strictly increases | by searching that column |
 //! | it is small, or about as many keys are wanted as it has rows | by reading its keys |
 //! | otherwise | by its key index |
+//!
+//! The rows that are still in the log have [an index in memory](super::inline_rows).
 
 use std::sync::Arc;
 
-use arrow_array::UInt32Array;
+use arrow_array::{ArrayRef, UInt32Array};
 use arrow_select::take::take;
+use firndb_format::key_index::KeyIndex;
 use firndb_format::log::{Column, LivePartition};
 use firndb_format::partition::BLOCK_ROWS;
+use firndb_format::values::{Bound, Stats, hash_keys};
 use roaring::RoaringBitmap;
 
-use super::KeySet;
 use super::search::search;
+use super::{KeySet, inline_rows};
+use crate::Result;
 use crate::base::parallel;
-use crate::partitions::{Fetch, SCANNED_ROWS, Selection, Store, batched};
-use crate::state::live_rows;
-use crate::{ErrorKind, Result};
+use crate::partitions::{Fetch, SCANNED_ROWS, Selection, Store, batched, fingerprint, unless_unindexable};
+use crate::state::{InlineKey, TableRows, is_live, live_rows};
 
 /// From this many keys on, a lookup runs on all cores.
 const PARALLEL_KEYS: usize = 512;
@@ -38,8 +42,7 @@ impl Found {
     /// Adds rows of one partition, leaving out the deleted ones. Each row is a position and the index that it matches,
     /// in ascending order of position.
     pub fn push(&mut self, live: &LivePartition, rows: impl IntoIterator<Item = (u32, u32)>) {
-        let is_live = |position: u32| live.deleted.as_ref().is_none_or(|deleted| !deleted.contains(position));
-        let rows = rows.into_iter().filter(|(position, _)| is_live(*position));
+        let rows = rows.into_iter().filter(|(position, _)| is_live(live, *position));
         let positions = rows.map(|(position, index)| {
             self.matched.push(index);
             position
@@ -60,36 +63,77 @@ impl Found {
     }
 }
 
-/// The live rows of `partitions` that have one of `keys` in the columns `key`.
-pub(crate) fn lookup<'a>(
-    store: &Store,
-    partitions: impl Iterator<Item = &'a LivePartition>,
-    key: &[Column],
-    keys: &KeySet,
-) -> Result<Found> {
+/// The live rows that have one of `keys` in the columns `key`.
+pub(crate) fn lookup(store: &Store, rows: &TableRows, key: &[Column], keys: &KeySet) -> Result<Found> {
     let mut found = Found::default();
-    if keys.firsts.is_empty() {
-        return Ok(found);
+    match keys.firsts.len() {
+        0 => return Ok(found),
+        1 => {
+            return by_reading(
+                store,
+                candidates_for_one(store, rows, key, &keys.columns)?.into_iter(),
+                key,
+                keys,
+            );
+        }
+        _ => {}
     }
-    let (inline, files): (Vec<_>, Vec<_>) = partitions.partition(|live| live.partition.is_inline());
-    let in_files =
-        parallel::map(files, keys.firsts.len() >= PARALLEL_KEYS, |live| in_file(store, live, key, keys))?;
-    for more in in_files {
+    let (print, is_large) = (fingerprint(key), keys.firsts.len() >= PARALLEL_KEYS);
+    for more in parallel::map(rows.files(), is_large, |live| in_file(store, live, (key, print), keys))? {
         found.extend(more);
     }
-    found.extend(by_reading(store, inline.into_iter().map(Selection::live), key, keys)?);
+    let inline = inline_rows::candidates(store, rows, (InlineKey::Hash(print), key), &keys.hashes)?;
+    found.extend(by_reading(store, inline.into_iter(), key, keys)?);
     Ok(found)
 }
 
-/// About how many keys a [`lookup`] would try or read, summed over the partitions.
-pub(crate) fn lookup_cost<'a>(
+/// The live rows that may have one key, which is the only row of `values`. Where a file and its index are open already,
+/// this takes no more than a probe.
+pub(crate) fn candidates_for_one(
     store: &Store,
-    partitions: impl Iterator<Item = &'a LivePartition>,
+    rows: &TableRows,
     key: &[Column],
-    keys: &KeySet,
-) -> Result<u64> {
+    values: &[ArrayRef],
+) -> Result<Vec<Selection>> {
+    let (print, hashes) = (fingerprint(key), hash_keys(values)?);
+    let bounds: Vec<_> = values.iter().map(|value| Bound::of(value, 0)).collect();
+    let mut candidates = inline_rows::candidates(store, rows, (InlineKey::Hash(print), key), &hashes)?;
+    let mut keys = None;
+    for live in rows.files() {
+        if let Some(file) = store.if_open(live.partition.id) {
+            let is_outside = |(column, value): (&Column, &Option<Bound>)| {
+                file.summary(column)
+                    .zip(value.as_ref())
+                    .is_some_and(|(summary, value)| excludes(&summary.stats, value))
+            };
+            if key.iter().zip(&bounds).any(is_outside) {
+                continue;
+            }
+            if let Some(Ok(positions)) = file.index::<KeyIndex>(print).map(|index| index.probe_one(hashes[0]))
+            {
+                if positions.iter().any(|position| is_live(live, *position)) {
+                    let positions = positions.into_iter().filter(|position| is_live(live, *position));
+                    candidates.push(Selection::at(Arc::clone(&live.partition), positions));
+                }
+                continue;
+            }
+        }
+        let made = keys.take().map_or_else(|| KeySet::new(values.to_vec()), Ok)?;
+        candidates.extend(in_file(store, live, (key, print), keys.insert(made))?.selections);
+    }
+    Ok(candidates)
+}
+
+/// Whether no row with these statistics has the value.
+fn excludes(stats: &Stats, value: &Bound) -> bool {
+    let lies = |end: &Option<Bound>, side| end.as_ref().is_some_and(|end| value.compare(end) == Some(side));
+    lies(&stats.min, std::cmp::Ordering::Less) || lies(&stats.max, std::cmp::Ordering::Greater)
+}
+
+/// About how many keys a [`lookup`] would try or read, summed over the partitions.
+pub(crate) fn lookup_cost(store: &Store, rows: &TableRows, key: &[Column], keys: &KeySet) -> Result<u64> {
     let mut cost = 0;
-    for live in partitions {
+    for live in rows.partitions() {
         let mut tried = live_rows(live).min(keys.firsts.len() as u64);
         for (index, column) in key.iter().enumerate() {
             if let Some(summary) = store.summary(&live.partition, column)? {
@@ -103,7 +147,12 @@ pub(crate) fn lookup_cost<'a>(
     Ok(cost)
 }
 
-fn in_file(store: &Store, live: &LivePartition, key: &[Column], keys: &KeySet) -> Result<Found> {
+fn in_file(
+    store: &Store,
+    live: &LivePartition,
+    (key, print): (&[Column], u64),
+    keys: &KeySet,
+) -> Result<Found> {
     let partition = &live.partition;
     // Picks the key column to search by: one that strictly increases, or else the one whose statistics rule out the
     // most keys.
@@ -125,7 +174,17 @@ fn in_file(store: &Store, live: &LivePartition, key: &[Column], keys: &KeySet) -
     {
         return by_reading(store, std::iter::once(blocks), key, keys);
     }
-    if let Some((true, index, within, _)) = best {
+    // An enforced key of text has an index even where it increases, which finds one value sooner than a search.
+    let has_index = |at: usize| {
+        keys.firsts.len() == 1
+            && !key[at].field.data_type().is_primitive()
+            && store
+                .open(partition)
+                .is_ok_and(|file| store.existing_index::<KeyIndex>(partition, &file, print).is_some())
+    };
+    if let Some((true, index, within, _)) = best
+        && !has_index(index)
+    {
         let needles = take(&keys.columns[index], &UInt32Array::from(within.to_vec()), None)?;
         let positions = search(store, partition, &key[index], &needles)?;
         let hits = positions.into_iter().zip(within).filter_map(|(position, key)| Some((position?, *key)));
@@ -140,13 +199,13 @@ fn in_file(store: &Store, live: &LivePartition, key: &[Column], keys: &KeySet) -
         return by_reading(store, std::iter::once(Selection::live(live)), key, keys);
     }
     let hashes: Vec<u64> = wanted.iter().map(|key| keys.hashes[*key as usize]).collect();
-    match store.probe(partition, key, &hashes) {
-        Ok(hits) => confirmed(store, live, hits.into_iter().map(|(at, position)| (position, at)), key, keys),
-        // An index covers deleted rows too, and the key's present type need not hold their values.
-        Err(error) if error.kind() == ErrorKind::InvalidInput => {
-            by_reading(store, std::iter::once(Selection::live(live)), key, keys)
+    match unless_unindexable(
+        store.read_index(partition, (key, print), |index: &KeyIndex| index.probe(&hashes)),
+    )? {
+        Some(hits) => {
+            confirmed(store, live, hits.into_iter().map(|(at, position)| (position, at)), key, keys)
         }
-        Err(error) => Err(error),
+        None => by_reading(store, std::iter::once(Selection::live(live)), key, keys),
     }
 }
 

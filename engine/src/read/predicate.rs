@@ -25,13 +25,27 @@ use crate::{Error, Result};
 pub(crate) struct Predicate {
     /// The columns that it reads. Its tests refer to them by index.
     pub columns: Vec<Column>,
-    root: Test,
+    pub(super) root: Test,
 }
 
-enum Test {
-    Compare { column: usize, comparison: Comparison, value: Scalar<ArrayRef>, bound: Option<Bound> },
-    In { column: usize, values: KeySet, negated: bool },
-    Null { column: usize, negated: bool },
+pub(super) enum Test {
+    /// `value` is in the column's type, and `compared` in the form in which it is compared.
+    Compare {
+        column: usize,
+        comparison: Comparison,
+        value: ArrayRef,
+        compared: Scalar<ArrayRef>,
+        bound: Option<Bound>,
+    },
+    In {
+        column: usize,
+        values: KeySet,
+        negated: bool,
+    },
+    Null {
+        column: usize,
+        negated: bool,
+    },
     All(Vec<Test>),
     Any(Vec<Test>),
 }
@@ -115,8 +129,8 @@ impl Test {
                 if value.logical_null_count() > 0 {
                     return Ok(NEVER);
                 }
-                let (bound, value) = (Bound::of(&value, 0), Scalar::new(comparable(&value)?));
-                Self::Compare { column: index, comparison: *comparison, value, bound }
+                let (bound, compared) = (Bound::of(&value, 0), Scalar::new(comparable(&value)?));
+                Self::Compare { column: index, comparison: *comparison, value, compared, bound }
             }
             Condition::In { column, values, negated } => {
                 let (index, column) = find(column)?;
@@ -186,7 +200,7 @@ impl Test {
                 let found = list.find(std::slice::from_ref(&values[*column]))?;
                 &present(*column) & &found.iter().map(|found| found.is_some() != *negated).collect()
             }
-            Self::Compare { column, comparison, value, .. } => {
+            Self::Compare { column, comparison, compared, .. } => {
                 let compare = match comparison {
                     Comparison::Equal => cmp::eq,
                     Comparison::NotEqual => cmp::neq,
@@ -195,7 +209,7 @@ impl Test {
                     Comparison::Greater => cmp::gt,
                     Comparison::AtLeast => cmp::gt_eq,
                 };
-                let outcome: BooleanArray = compare(&comparable(&values[*column])?, value)?;
+                let outcome: BooleanArray = compare(&comparable(&values[*column])?, compared)?;
                 &present(*column) & outcome.values()
             }
         })

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, SchemaRef};
 use arrow_select::filter::filter_record_batch;
-use firndb_format::log::{Column, LivePartition};
+use firndb_format::log::{Column, IndexRole, LivePartition};
+use firndb_format::partition::BLOCK_ROWS;
 use firndb_format::pieces::Work;
 
-use super::{Batches, Filter, Job, KeySet, Predicate, assemble, lookup};
+use super::access::{Candidates, SPARSE_ONE_IN};
+use super::{Access, Batches, Filter, Gathered, Job, KeySet, OrderKey, Predicate, assemble};
 use crate::base::parallel;
 use crate::conform::InputRows;
 use crate::partitions::{Fetch, Selection, Store, batched_up_to};
 use crate::state::{Table, live_rows};
 use crate::{Error, Result};
-
-/// Below this share of matches, it is quicker to fetch the matching rows alone than to filter all.
-const SPARSE_ONE_IN: usize = 16;
 
 /// The column of row IDs, which last through updates and compaction.
 pub const ROW_ID_COLUMN: &str = "METADATA$ROW_ID";
@@ -36,18 +35,32 @@ pub struct ScanEstimate {
 /// Which rows and columns of a table to read. It needs no log, so a piece can run it in any process.
 #[derive(Clone)]
 pub(crate) struct TableScan {
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
     pub table: Table,
     pub columns: Vec<Column>,
     filter: Option<(Filter, Arc<Predicate>)>,
-    keys: Option<Arc<(Vec<Column>, KeySet)>>,
+    pub(super) keys: Option<Arc<(Vec<Column>, KeySet)>>,
+    order: Option<OrderKey>,
+    pub descending: bool,
+    pub limit: Option<usize>,
     pub with_row_ids: bool,
     pub batch_rows: usize,
 }
 
 impl TableScan {
     pub fn new(store: Arc<Store>, table: Table, columns: Vec<Column>) -> Self {
-        Self { store, table, columns, filter: None, keys: None, with_row_ids: false, batch_rows: usize::MAX }
+        Self {
+            store,
+            table,
+            columns,
+            filter: None,
+            keys: None,
+            order: None,
+            descending: false,
+            limit: None,
+            with_row_ids: false,
+            batch_rows: usize::MAX,
+        }
     }
 
     pub fn add_filter(&mut self, filter: Filter) -> Result<()> {
@@ -65,14 +78,32 @@ impl TableScan {
         Ok(())
     }
 
+    /// Orders the rows by these columns. An index that starts with them serves, and then also settles ties.
+    pub fn set_order(&mut self, names: &[&str]) -> Result<()> {
+        let wanted = OrderKey::new(self.table.select(names)?)?;
+        let ids: Vec<_> = wanted.columns.iter().map(|column| column.id).collect();
+        let indexes = self.table.definition.indexes.iter().filter(|index| index.columns.starts_with(&ids));
+        let index =
+            indexes.max_by_key(|index| index.role == IndexRole::Clustering).filter(|it| it.columns != ids);
+        let longer = index.and_then(|index| OrderKey::new(self.table.columns_of(&index.columns)).ok());
+        self.order = Some(longer.unwrap_or(wanted));
+        Ok(())
+    }
+
     pub fn schema(&self) -> SchemaRef {
         let row_id = self.with_row_ids.then(|| Field::new(ROW_ID_COLUMN, DataType::UInt64, false));
         self.table.schema_of(&self.columns, row_id)
     }
 
     pub fn estimate(&self) -> Result<ScanEstimate> {
-        let mut estimate = ScanEstimate::default();
-        for live in self.table.rows.partitions() {
+        // The log keeps no statistics of the rows that it holds itself.
+        let sizes = &self.table.rows.sizes;
+        let mut estimate = ScanEstimate {
+            partitions: sizes.inline_partitions,
+            rows: sizes.inline_rows,
+            partitions_skipped: 0,
+        };
+        for live in self.table.rows.files() {
             if self.predicate().map_or(Ok(true), |predicate| predicate.may_match(&live.partition))? {
                 estimate.partitions += 1;
                 estimate.rows += live_rows(live);
@@ -80,6 +111,7 @@ impl TableScan {
                 estimate.partitions_skipped += 1;
             }
         }
+        estimate.rows = estimate.rows.min(self.limit.map_or(u64::MAX, |limit| limit as u64));
         Ok(estimate)
     }
 
@@ -87,6 +119,9 @@ impl TableScan {
     pub fn divide(&self, rows: u64) -> Result<Vec<Work>> {
         if self.keys.is_some() {
             return Err(Error::invalid("A lookup by key can't be read in pieces: use a filter"));
+        }
+        if self.order.is_some() || self.descending || self.limit.is_some() {
+            return Err(Error::invalid("A scan with an order or a limit can't be read in pieces"));
         }
         let (mut shares, mut filled) = (Vec::<Vec<LivePartition>>::new(), 0);
         for live in self.table.rows.partitions() {
@@ -110,34 +145,70 @@ impl TableScan {
 
     pub fn batches(self) -> Batches {
         let (schema, scan) = (self.schema(), Arc::new(self));
-        let batches = batched_up_to(Arc::clone(&scan).candidates(), scan.batch_rows);
-        Batches::new(
-            Arc::clone(&schema),
-            batches.map(move |selections| {
-                let (scan, schema, selections) = (Arc::clone(&scan), Arc::clone(&schema), selections?);
-                Ok(Box::new(move || scan.read(&schema, &selections)) as Job)
-            }),
-        )
+        let (output, limit) = (Arc::clone(&schema), scan.limit);
+        let jobs = Arc::clone(&scan).planned().map(move |rows| {
+            let (scan, schema, rows) = (Arc::clone(&scan), Arc::clone(&schema), rows?);
+            Ok(Box::new(move || match scan.order {
+                Some(_) => scan.read_in_order(&schema, rows),
+                None => scan.read(&schema, &rows.selections),
+            }) as Job)
+        });
+        match limit {
+            Some(rows) => Batches::new(output, limited(jobs, rows)),
+            None => Batches::new(output, jobs),
+        }
     }
 
-    fn predicate(&self) -> Option<&Predicate> {
+    /// The rows that may be wanted, a batch at a time.
+    fn planned(self: Arc<Self>) -> Box<dyn Iterator<Item = Result<Gathered>> + Send> {
+        let access = match self.order.clone() {
+            Some(key) => return Box::new(self.in_order(key)),
+            None if self.descending => {
+                Err(Error::invalid("Only a scan with an order can be reversed: call order_by"))
+            }
+            None => self.access(),
+        };
+        let most = self.batch_rows.min(self.limit.map_or(usize::MAX, |limit| limit.max(BLOCK_ROWS as usize)));
+        match access {
+            Ok(access) => {
+                Box::new(batched_up_to(self.candidates(access), most).map(|it| it.map(Gathered::as_stored)))
+            }
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        }
+    }
+
+    pub(super) fn predicate(&self) -> Option<&Predicate> {
         self.filter.as_ref().map(|(_, predicate)| predicate.as_ref())
     }
 
-    /// The rows that may be wanted, a partition at a time.
-    fn candidates(self: Arc<Self>) -> Box<dyn Iterator<Item = Result<Selection>> + Send> {
-        if let Some(keys) = self.keys.clone() {
-            let found = move || lookup(&self.store, self.table.rows.partitions(), &keys.0, &keys.1);
-            return Box::new(std::iter::once_with(found).flat_map(|found| match found {
-                Ok(found) => found.selections.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            }));
+    pub(super) fn access(&self) -> Result<Access> {
+        self.keys
+            .clone()
+            .map_or_else(|| Access::choose(&self.table, self.predicate()), |keys| Ok(Access::Keys(keys)))
+    }
+
+    pub(super) fn candidates(&self, access: Access) -> Candidates {
+        let predicate = self.filter.as_ref().map(|(_, predicate)| Arc::clone(predicate));
+        access.candidates(Arc::clone(&self.store), self.table.clone(), predicate)
+    }
+
+    fn read_in_order(&self, schema: &SchemaRef, mut rows: Gathered) -> Result<RecordBatch> {
+        let mut known = Vec::new();
+        if let Some(predicate) = self.predicate() {
+            let fetch = Fetch::new(&self.store, &rows.selections)?;
+            let tested = fetch.columns(&predicate.columns)?;
+            let matches = predicate.evaluate(&tested, fetch.rows)?;
+            match matches.count_set_bits() == matches.len() {
+                true => known.extend(predicate.columns.iter().zip(tested)),
+                false => rows = rows.narrow(&matches),
+            }
         }
-        let partitions: Vec<LivePartition> = self.table.rows.partitions().cloned().collect();
-        Box::new(partitions.into_iter().map(move |live| match self.predicate() {
-            Some(predicate) => predicate.candidates(&self.store, &live),
-            None => Ok(Selection::live(&live)),
-        }))
+        let (schema, columns, count) = self.fetch(schema, &rows.selections, &known)?.into_parts();
+        assemble(
+            &schema,
+            columns.into_iter().map(|values| rows.arrange(values)).collect::<Result<_>>()?,
+            count,
+        )
     }
 
     fn read(&self, schema: &SchemaRef, selections: &[Selection]) -> Result<RecordBatch> {
@@ -171,4 +242,19 @@ impl TableScan {
         }
         assemble(schema, columns, fetch.rows)
     }
+}
+
+/// Runs the jobs one after another, so that none is run once there are enough rows.
+fn limited(
+    mut jobs: impl Iterator<Item = Result<Job>>,
+    mut left: usize,
+) -> impl Iterator<Item = Result<Job>> {
+    std::iter::from_fn(move || {
+        let job = if left == 0 { None } else { jobs.next() }?;
+        Some(job.and_then(|job| job()).map(|batch| {
+            let batch = if batch.num_rows() > left { batch.slice(0, left) } else { batch };
+            left -= batch.num_rows();
+            Box::new(move || Ok(batch)) as Job
+        }))
+    })
 }

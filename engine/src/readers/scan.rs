@@ -14,7 +14,7 @@ use crate::{Batches, Filter, Result, ScanEstimate};
 
 /// A read of a table, yet to start. Narrow it, then iterate over it for [`Batches`].
 ///
-/// Rows come in no promised order.
+/// Rows come in no promised order, unless [one is asked for](Self::order_by).
 #[derive(Clone)]
 pub struct Scan {
     pin: Arc<Pin>,
@@ -45,6 +45,31 @@ impl Scan {
     pub fn matching(mut self, keys: &RecordBatch) -> Result<Self> {
         self.read.set_keys(keys)?;
         Ok(self)
+    }
+
+    /// Gives the rows in the order of these columns, with NULL last. Those that tie come in any order, and so do
+    /// the batches of a [split](Batches::split).
+    ///
+    /// A filter on the first of the columns says where to start and to stop. The read costs what it gives, if the table is
+    /// [clustered](crate::TableOptions::cluster_by) by them or has an index that starts with them. Otherwise the first such scan
+    /// builds an [implicit index](crate::IndexKind::Implicit).
+    pub fn order_by(mut self, columns: &[&str]) -> Result<Self> {
+        self.read.set_order(columns)?;
+        Ok(self)
+    }
+
+    /// Turns the [order](Self::order_by) around, so that NULL and the greatest values come first.
+    #[must_use]
+    pub fn reversed(mut self) -> Self {
+        self.read.descending = !self.read.descending;
+        self
+    }
+
+    /// Stops after this many of the rows that pass the filters.
+    #[must_use]
+    pub fn limit(mut self, rows: usize) -> Self {
+        self.read.limit = Some(self.read.limit.map_or(rows, |earlier| earlier.min(rows)));
+        self
     }
 
     /// Adds a last column, [`ROW_ID_COLUMN`](crate::ROW_ID_COLUMN), of each row's 64-bit ID. Rows that the reading

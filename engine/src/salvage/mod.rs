@@ -18,7 +18,7 @@ use crate::log::DamagedLog;
 use crate::partitions::{Fetch, Selection, Store, batched};
 use crate::state::{State, Table};
 use crate::storage::{Folder, LocalStorage, StagedFilesLock};
-use crate::write::OWN_COMMIT;
+use crate::write::{OWN_COMMIT, unique};
 use crate::{
     Backup, Database, Error, ErrorKind, Loss, Name, Options, Result, Snapshot, Transaction, property,
 };
@@ -122,7 +122,10 @@ impl Rescue {
             }
             if let Definition::Table(table) = &mut object.definition {
                 // These name commits of the damaged log.
-                Arc::make_mut(table).alterations.clear();
+                let table = Arc::make_mut(table);
+                table.alterations.clear();
+                // The keys come back after the rows, so that a repeated value costs the key and not the table.
+                table.indexes.retain(|index| !index.role.is_enforced());
             }
             if let Definition::Typed(envelope) = &mut object.definition {
                 *envelope =
@@ -136,6 +139,7 @@ impl Rescue {
             if let Ok(table) = Table::of(object, state) {
                 new.touch_table(object.id, Operations::CREATE)?;
                 let rows = self.copy_table(name, &table, new)?;
+                self.enforce_keys(name, &table, new)?;
                 new.set_counters(object.id, table.rows.head.counters.clone());
                 self.done.tables.extend(catalog.owner(object).is_none().then(|| (name.clone(), rows)));
             }
@@ -151,6 +155,28 @@ impl Rescue {
                 Ok(table) => self.done.pending.extend(table.map(|table| (name.clone(), table))),
                 Err(error) => {
                     self.done.losses.push(Loss::Changes { stream: name.clone(), cause: error.to_string() })
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enforce_keys(&mut self, name: &Name, old: &Table, new: &mut Transaction) -> Result<()> {
+        for (place, index) in
+            old.definition.indexes.iter().enumerate().filter(|(_, index)| index.role.is_enforced())
+        {
+            let table = new.resolve_table(name)?;
+            match unique::check_all(&new.pin.engine, &table, index) {
+                Err(error) if error.violated_key().is_some() => {
+                    self.done.losses.push(Loss::Key { table: name.clone(), cause: error.to_string() });
+                }
+                checked => {
+                    let mut definition = checked.map(|()| Arc::unwrap_or_clone(table.definition))?;
+                    definition.indexes.insert(place.min(definition.indexes.len()), index.clone());
+                    new.put(Object {
+                        definition: Definition::Table(Arc::new(definition)),
+                        ..Object::clone(&table.object)
+                    });
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod composite;
 mod explain;
+mod indexes;
 mod info;
 mod objects;
 mod past;
@@ -13,15 +14,21 @@ mod streams;
 use std::fmt;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
+use firndb_format::log::IndexRole;
+
 pub use explain::{DeltaPlan, PlannedPartition};
+pub(crate) use indexes::{CLUSTERING_NAME, declared_indexes, files_of_index, listed_indexes};
+pub use indexes::{IndexInfo, IndexKind};
 pub use info::{ObjectInfo, TableInfo};
 pub use stream_info::{StreamInfo, StreamStatus};
 
 use crate::audit::read_log;
 use crate::catalog::resolve;
 use crate::engine::Pin;
+use crate::read::get;
 use crate::state::{State, Table};
-use crate::{CommitInfo, Name, ObjectKind, Result, Scan, StatementId};
+use crate::{CommitInfo, Error, IntoKey, Name, ObjectKind, Result, Scan, StatementId};
 
 /// The database as of one commit. Later commits don't show in it, and nothing that it needs is collected
 /// while it, a clone of it or a read that came from it lives.
@@ -40,6 +47,50 @@ impl Snapshot {
     /// Reads a table's rows.
     pub fn scan(&self, table: impl Into<Name>) -> Result<Scan> {
         Ok(Scan::new(Arc::clone(&self.pin), self.resolve_table(&table.into())?))
+    }
+
+    /// The row with this value of the table's primary key, or else of its declared key, as a batch of one row.
+    ///
+    /// ```
+    /// # use firndb::{Database, TableOptions, arrow_array::record_batch};
+    /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// let rows = record_batch!(("shop", Utf8, ["north"]), ("id", Int64, [7]), ("total", Int64, [120]))?;
+    /// db.write(|tx| {
+    ///     tx.create_table_with("orders", &rows.schema(), TableOptions::default().primary_key(&["shop", "id"]))?;
+    ///     tx.append("orders", [&rows])
+    /// })?;
+    /// assert!(db.snapshot()?.get("orders", ("north", 7))?.is_some());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn get(&self, table: impl Into<Name>, key: impl IntoKey) -> Result<Option<RecordBatch>> {
+        let table = self.resolve_table(&table.into())?.shown();
+        let primary = table.enforced_keys().find(|index| index.role == IndexRole::Primary);
+        let ids = primary.map_or(&table.definition.key, |index| &index.columns);
+        if ids.is_empty() {
+            let name = &table.object.name;
+            return Err(Error::invalid(format!(
+                "Table {name} has no key: give it one, or name the columns to get a row by"
+            )));
+        }
+        let columns: Vec<_> =
+            ids.iter().filter_map(|id| table.columns().iter().find(|it| it.id == *id)).collect();
+        get(&self.pin.engine.store, &table, &columns, key.into_values())
+    }
+
+    /// The row with these values in these columns, such as those of a unique key. It fails if several rows have them.
+    pub fn get_by(
+        &self,
+        table: impl Into<Name>,
+        columns: &[&str],
+        key: impl IntoKey,
+    ) -> Result<Option<RecordBatch>> {
+        let table = self.resolve_table(&table.into())?.shown();
+        table.key(columns)?;
+        let columns = table.select(columns)?;
+        get(&self.pin.engine.store, &table, &columns.iter().collect::<Vec<_>>(), key.into_values())
     }
 
     /// How many commits the database had by then, those of maintenance included.

@@ -3,6 +3,7 @@
 //! A [`State`] is built from persistent maps, so the next one shares nearly all of it: a commit costs what it
 //! changed, and a snapshot is a pointer.
 
+mod inline_indexes;
 mod rows;
 mod table;
 
@@ -14,12 +15,13 @@ use firndb_format::log::{
 use firndb_format::{ObjectId, RowId, SegmentNumber, Sequence, Timestamp};
 use rpds::RedBlackTreeMapSync;
 
+pub(crate) use inline_indexes::{InlineEntry, InlineKey};
 pub(crate) use rows::{
-    PARTITION_PLAIN_BYTES, PARTITION_ROWS, TableRows, changed_rows, dead_bytes, is_small, is_sparse,
+    PARTITION_PLAIN_BYTES, PARTITION_ROWS, TableRows, changed_rows, dead_bytes, is_live, is_small, is_sparse,
     live_positions, live_rows, retirement,
 };
 pub use table::LINEAGE_COLUMN;
-pub(crate) use table::Table;
+pub(crate) use table::{Table, has_columns};
 
 use crate::Result;
 use crate::catalog::Catalog;

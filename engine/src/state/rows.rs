@@ -12,6 +12,7 @@ use roaring::RoaringBitmap;
 use rpds::RedBlackTreeMapSync;
 
 use super::Inconsistency;
+use super::inline_indexes::InlineIndexes;
 use crate::Result;
 
 /// A partition is full at this many rows or this much Arrow memory, which is about 16 MB on disk.
@@ -21,7 +22,10 @@ pub(crate) const PARTITION_PLAIN_BYTES: usize = 64 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct TableRows {
     pub head: TableHead,
-    partitions: RedBlackTreeMapSync<PartitionKey, LivePartition>,
+    /// The two kinds are kept apart, so that a lookup can visit the files without passing the partitions in the log.
+    files: RedBlackTreeMapSync<PartitionKey, LivePartition>,
+    inline: RedBlackTreeMapSync<PartitionKey, LivePartition>,
+    pub inline_indexes: InlineIndexes,
     pub sizes: Sizes,
 }
 
@@ -30,6 +34,7 @@ pub(crate) struct TableRows {
 pub(crate) struct Sizes {
     pub rows: u64,
     pub inline_partitions: u64,
+    pub inline_rows: u64,
     pub inline_bytes: u64,
     pub files: u64,
     pub file_bytes: u64,
@@ -44,6 +49,7 @@ impl Sizes {
         self.rows = step(self.rows, live_rows(live));
         if live.partition.is_inline() {
             self.inline_partitions = step(self.inline_partitions, 1);
+            self.inline_rows = step(self.inline_rows, live_rows(live));
             self.inline_bytes = step(self.inline_bytes, bytes);
         } else {
             self.files = step(self.files, 1);
@@ -58,7 +64,9 @@ impl Default for TableRows {
     fn default() -> Self {
         Self {
             head: TableHead::default(),
-            partitions: RedBlackTreeMapSync::new_sync(),
+            files: RedBlackTreeMapSync::new_sync(),
+            inline: RedBlackTreeMapSync::new_sync(),
+            inline_indexes: InlineIndexes::default(),
             sizes: Sizes::default(),
         }
     }
@@ -87,33 +95,54 @@ impl TableRows {
 
     /// The table's partitions, in the order of their first row IDs.
     pub fn partitions(&self) -> impl Iterator<Item = &LivePartition> {
-        self.partitions.values()
+        let (mut files, mut inline) = (self.files.iter().peekable(), self.inline.iter().peekable());
+        std::iter::from_fn(move || {
+            let is_first =
+                |(file, _): &(&PartitionKey, _)| inline.peek().is_none_or(|(other, _)| file < other);
+            files.next_if(is_first).or_else(|| inline.next()).map(|(_, live)| live)
+        })
+    }
+
+    /// Those of the partitions that are files.
+    pub fn files(&self) -> impl Iterator<Item = &LivePartition> {
+        self.files.values()
+    }
+
+    /// Those of the partitions that are in the log.
+    pub fn inline(&self) -> impl Iterator<Item = &LivePartition> {
+        self.inline.values()
     }
 
     /// The partitions whose range of row IDs meets `first..=last`.
     pub fn overlapping(&self, first: RowId, last: RowId) -> impl Iterator<Item = &LivePartition> {
-        let begun = self.partitions.iter().take_while(move |(key, _)| key.first <= last);
-        begun.map(|(_, live)| live).filter(move |live| live.partition.last() >= first)
+        let begun = self.partitions().take_while(move |live| live.partition.key().first <= last);
+        begun.filter(move |live| live.partition.last() >= first)
     }
 
     pub fn get(&self, key: PartitionKey) -> Option<&LivePartition> {
-        self.partitions.get(&key)
+        self.files.get(&key).or_else(|| self.inline.get(&key))
     }
 
     pub fn add(&mut self, partition: Arc<Partition>) -> Result<(), Inconsistency> {
         let key = partition.key();
-        if self.partitions.contains_key(&key) {
+        if self.get(key).is_some() {
             return Err("it adds a partition twice");
         }
         let live = LivePartition { partition, deleted: None };
         self.sizes.count(&live, u64::wrapping_add);
-        self.partitions.insert_mut(key, live);
+        if live.partition.is_inline() {
+            self.inline_indexes.note(key, self.sizes.inline_partitions);
+            self.inline.insert_mut(key, live);
+        } else {
+            self.files.insert_mut(key, live);
+        }
         Ok(())
     }
 
     /// Marks positions deleted, and retires the partition if that leaves none.
     pub fn remove(&mut self, key: PartitionKey, positions: &RoaringBitmap) -> Result<(), Inconsistency> {
-        let live = self.partitions.get_mut(&key).ok_or("it deletes from a partition that isn't there")?;
+        let partitions = if self.files.contains_key(&key) { &mut self.files } else { &mut self.inline };
+        let live = partitions.get_mut(&key).ok_or("it deletes from a partition that isn't there")?;
         if positions.max().is_none_or(|last| last >= live.partition.rows)
             || live.deleted.as_ref().is_some_and(|deleted| !deleted.is_disjoint(positions))
         {
@@ -121,7 +150,7 @@ impl TableRows {
         }
         self.sizes.count(live, u64::wrapping_sub);
         if positions.len() == live_rows(live) {
-            self.partitions.remove_mut(&key);
+            partitions.remove_mut(&key);
         } else {
             *Arc::make_mut(live.deleted.get_or_insert_default()) |= positions;
             self.sizes.count(live, u64::wrapping_add);
@@ -172,6 +201,10 @@ impl TableRows {
 
 pub(crate) fn live_rows(live: &LivePartition) -> u64 {
     u64::from(live.partition.rows) - live.deleted.as_ref().map_or(0, |deleted| deleted.len())
+}
+
+pub(crate) fn is_live(live: &LivePartition, position: u32) -> bool {
+    live.deleted.as_ref().is_none_or(|deleted| !deleted.contains(position))
 }
 
 pub(crate) fn live_positions(live: &LivePartition) -> RoaringBitmap {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_schema::{Field, FieldRef, Fields, Schema, SchemaRef};
-use firndb_format::log::{Column, Definition, Object, TableDefinition};
+use firndb_format::ColumnId;
+use firndb_format::log::{Column, Definition, Index, Object, TableDefinition};
 
 use super::{State, TableRows};
 use crate::base::{Name, NameMatch, code};
@@ -67,6 +68,37 @@ impl Table {
         self.columns().iter().enumerate().filter(|(_, column)| self.definition.key.contains(&column.id))
     }
 
+    /// The columns with these IDs, in this order.
+    pub fn columns_of(&self, ids: &[ColumnId]) -> Vec<Column> {
+        ids.iter().filter_map(|id| self.columns().iter().find(|column| column.id == *id)).cloned().collect()
+    }
+
+    /// The columns with these IDs as a [key](Self::key), which is in the table's order.
+    pub fn key_of(&self, ids: &[ColumnId]) -> Vec<Column> {
+        self.columns().iter().filter(|column| ids.contains(&column.id)).cloned().collect()
+    }
+
+    pub fn enforced_keys(&self) -> impl Iterator<Item = &Index> {
+        self.definition.indexes.iter().filter(|index| index.role.is_enforced())
+    }
+
+    /// The keys that a value of each column finds its rows by, the enforced ones first.
+    pub fn lookup_keys(&self) -> impl Iterator<Item = &[ColumnId]> {
+        let is_enforced = |key: &[ColumnId]| self.enforced_keys().any(|index| has_columns(index, key));
+        let declared =
+            Some(self.definition.key.as_slice()).filter(|key| !key.is_empty() && !is_enforced(key));
+        self.enforced_keys().map(|index| index.columns.as_slice()).chain(declared)
+    }
+
+    /// The table for reading or writing partitions that no index is built for.
+    pub fn without_indexes(mut self) -> Self {
+        if !(self.definition.key.is_empty() && self.definition.indexes.is_empty()) {
+            let definition = Arc::make_mut(&mut self.definition);
+            (definition.key, definition.indexes) = Default::default();
+        }
+        self
+    }
+
     pub fn schema_of(&self, columns: &[Column], more: impl IntoIterator<Item = Field>) -> SchemaRef {
         let fields: Fields =
             columns.iter().map(|c| Arc::clone(&c.field)).chain(more.into_iter().map(Arc::new)).collect();
@@ -97,4 +129,9 @@ impl Table {
         }
         self
     }
+}
+
+/// Whether the index has just these columns, in any order.
+pub(crate) fn has_columns(index: &Index, ids: &[ColumnId]) -> bool {
+    index.columns.len() == ids.len() && ids.iter().all(|id| index.columns.contains(id))
 }

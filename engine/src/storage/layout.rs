@@ -38,8 +38,26 @@ pub fn partition_file(id: PartitionId) -> String {
     format!("{id}.partition")
 }
 
-pub fn key_index(partition: PartitionId, key: u64) -> String {
-    format!("{INDEXES}/{partition}.{key:016x}.keys")
+/// The two kinds of side file that find a partition's rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum IndexFile {
+    Keys,
+    Order,
+}
+
+impl IndexFile {
+    pub const BOTH: [Self; 2] = [Self::Keys, Self::Order];
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Keys => ".keys",
+            Self::Order => ".order",
+        }
+    }
+}
+
+pub fn index(partition: PartitionId, key: u64, kind: IndexFile) -> String {
+    format!("{INDEXES}/{partition}.{key:016x}{}", kind.suffix())
 }
 
 /// The name that a temporary file has for a moment. It reads as the draft of an index for a partition that doesn't exist,
@@ -50,6 +68,10 @@ pub fn scratch(random: u64) -> String {
 
 pub fn object_lock(id: ObjectId) -> String {
     format!("locks/{id}.lock")
+}
+
+pub fn turn(id: ObjectId) -> String {
+    format!("locks/{id}.turn")
 }
 
 pub fn stage(id: ObjectId) -> String {
@@ -73,13 +95,15 @@ pub fn partition_of(name: &str) -> Option<PartitionId> {
     let (id, rest) = name.split_once('.')?;
     let (lease, number) = id.split_once('-')?;
     let found = PartitionId { lease: LeaseId(hex(lease)?), number: hex(number)? };
-    let is_ours = rest == "partition" || rest.ends_with(".keys") || rest.ends_with(".new");
+    let is_ours = rest == "partition" || [".keys", ".order", ".new"].iter().any(|end| rest.ends_with(end));
     (is_ours && found.to_string() == id).then_some(found)
 }
 
-/// The fingerprint of the key that a file in `indexes/` is for.
-pub fn key_of(name: &str) -> Option<u64> {
-    hex(name.strip_suffix(".keys")?.rsplit_once('.')?.1)
+/// The fingerprint of the key that a file in `indexes/` is for, and the file's kind.
+pub fn key_of(name: &str) -> Option<(u64, IndexFile)> {
+    IndexFile::BOTH
+        .into_iter()
+        .find_map(|kind| Some((hex(name.strip_suffix(kind.suffix())?.rsplit_once('.')?.1)?, kind)))
 }
 
 /// The stage that an entry of `stages/` or `digests/` belongs to.

@@ -20,10 +20,10 @@ thread_local! {
     static CANCEL_CHECKS: RefCell<Vec<Rc<dyn Fn() -> bool>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Runs `work` so that its waits for a database's locks can be cancelled.
+/// Runs `work` so that its waits can be cancelled.
 ///
-/// While a commit or a call of maintenance on this thread waits for another handle, it asks `is_cancelled` twenty times
-/// a second. On a yes it fails with [`ErrorKind::Cancelled`], having written nothing.
+/// While a call on this thread waits for another handle, for a commit or for a stream's data, it asks `is_cancelled` twenty
+/// times a second. On a yes it fails with [`ErrorKind::Cancelled`], having written nothing.
 pub fn cancellable<T>(is_cancelled: impl Fn() -> bool + 'static, work: impl FnOnce() -> T) -> T {
     struct Scope;
     impl Drop for Scope {
@@ -34,6 +34,21 @@ pub fn cancellable<T>(is_cancelled: impl Fn() -> bool + 'static, work: impl FnOn
     CANCEL_CHECKS.with_borrow_mut(|checks| checks.push(Rc::new(is_cancelled)));
     let _scope = Scope;
     work()
+}
+
+/// Whether this thread is inside [`cancellable`], so that a long sleep must be cut into short ones.
+pub(crate) fn can_be_cancelled() -> bool {
+    CANCEL_CHECKS.with_borrow(|checks| !checks.is_empty())
+}
+
+/// Fails if this thread's wait for `awaited` is cancelled.
+pub(crate) fn check_cancelled(awaited: impl std::fmt::Display) -> Result<()> {
+    // A check may itself call Firn, as a signal handler of Python's can, so the list isn't borrowed meanwhile.
+    if CANCEL_CHECKS.with_borrow(Vec::clone).iter().any(|is_cancelled| is_cancelled()) {
+        let message = format!("Cancelled while waiting for {awaited}. Nothing was written.");
+        return Err(Error::new(ErrorKind::Cancelled, message).with_code(code::CANCELLED));
+    }
+    Ok(())
 }
 
 /// A lock that is held, until this is dropped.
@@ -161,11 +176,6 @@ impl<'a> LockWait<'a> {
             self.is_told = true;
             self.listener.tell(&Notice::WaitingForLock(path.clone()));
         }
-        // A check may itself call Firn, as a signal handler of Python's can, so the list isn't borrowed meanwhile.
-        if CANCEL_CHECKS.with_borrow(Vec::clone).iter().any(|is_cancelled| is_cancelled()) {
-            let message = format!("Cancelled while waiting for {}. Nothing was written.", path.display());
-            return Err(Error::new(ErrorKind::Cancelled, message).with_code(code::CANCELLED));
-        }
-        Ok(())
+        check_cancelled(path.display())
     }
 }

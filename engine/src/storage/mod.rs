@@ -20,7 +20,9 @@ pub(crate) use folder::{Counters, Folder, OpenFile};
 pub use local::LocalStorage;
 pub use lock_descriptors::lock_descriptors;
 pub use locking::cancellable;
-pub(crate) use locking::{CHECK_INTERVAL, LockWait, Locked, Request, try_lock};
+pub(crate) use locking::{
+    CHECK_INTERVAL, LockWait, Locked, Request, can_be_cancelled, check_cancelled, try_lock,
+};
 pub(crate) use scratch::{Saved, Scratch};
 pub use staged::StagedFilesLock;
 pub(crate) use staged::{remove_stage_files, stages_with_files};

@@ -13,7 +13,7 @@ use arrow_schema::DataType;
 use firndb_format::log::{Column, Counts, Operations};
 use firndb_format::values::hash_keys;
 use foldhash::HashSet;
-use rpds::ListSync;
+use rpds::RedBlackTreeMapSync;
 
 use super::Transaction;
 use crate::conform::InputRows;
@@ -22,32 +22,34 @@ use crate::read::{KeySet, lookup};
 use crate::state::Table;
 use crate::{ACTION_COLUMN, Error, IS_UPDATE_COLUMN, IntoBatch, Name, ROW_ID_COLUMN, Result};
 
-/// Which source row each target row was written from. There is a list for each batch, newest first, of sorted runs in
-/// which both row IDs count up.
+/// Which source row each target row was last written from, as runs in which both row IDs count up. Each run is kept under
+/// its first target row, with its first source row and its length. No two overlap.
 #[derive(Clone, Default)]
-pub(super) struct Origins(ListSync<Vec<IdRun>>);
-
-struct IdRun {
-    target: u64,
-    source: u64,
-    rows: u64,
-}
+pub(super) struct Origins(RedBlackTreeMapSync<u64, (u64, u64)>);
 
 impl Origins {
     fn of(&self, target: u64) -> Option<u64> {
-        self.0.iter().find_map(|runs| {
-            let run = runs[..runs.partition_point(|run| run.target <= target)].last()?;
-            let nth = target - run.target;
-            (nth < run.rows).then(|| run.source.wrapping_add(nth))
-        })
+        let (first, (source, rows)) = self.0.range(..=target).next_back()?;
+        (target - first < *rows).then(|| source.wrapping_add(target - first))
     }
 
     fn note(&mut self, mut written: Vec<(u64, u64)>) {
         written.sort_unstable();
-        let follows = |a: &(u64, u64), b: &(u64, u64)| (a.0 + 1, a.1.wrapping_add(1)) == *b;
-        let run =
-            |rows: &[(u64, u64)]| IdRun { target: rows[0].0, source: rows[0].1, rows: rows.len() as u64 };
-        self.0.push_front_mut(written.chunk_by(follows).map(run).collect());
+        for run in written.chunk_by(|a, b| (a.0 + 1, a.1.wrapping_add(1)) == *b) {
+            let ((start, source), end) = (run[0], run[0].0 + run.len() as u64);
+            while let Some((&first, &(old_source, rows))) = self.0.range(..end).next_back()
+                && first + rows > start
+            {
+                self.0.remove_mut(&first);
+                if first + rows > end {
+                    self.0.insert_mut(end, (old_source.wrapping_add(end - first), first + rows - end));
+                }
+                if first < start {
+                    self.0.insert_mut(first, (old_source, start - first));
+                }
+            }
+            self.0.insert_mut(start, (source, end - start));
+        }
     }
 }
 
@@ -67,7 +69,7 @@ impl Transaction {
     /// the row with its key. An update stays an update, so the table's own streams see what the source's did.
     ///
     /// The batches have [`ACTION_COLUMN`], and may come in one call or in several. If two source rows have one
-    /// key, the later wins.
+    /// key, the later wins. Enforced keys are checked at the end of each call.
     pub fn apply_changes(
         &mut self,
         table: impl Into<Name>,
@@ -77,11 +79,11 @@ impl Transaction {
         let table = self.target(&table.into())?;
         let key = table.key(key)?;
         self.atomically(|tx| {
-            let mut counts = Counts::default();
+            let (mut counts, first) = (Counts::default(), tx.partitions_added(table.object.id));
             for batch in changes {
                 counts += tx.apply_batch(&table, &key, &ChangeBatch::of(&batch.into_batch()?, &table)?)?;
             }
-            Ok(counts)
+            tx.check_keys(&table, table.enforced_keys(), first).map(|()| counts)
         })
     }
 
@@ -89,7 +91,7 @@ impl Transaction {
         let (mut writer, store) = (self.writer(table)?, &self.pin.engine.store);
         let keys = KeySet::new(batch.values.key(table, key)?)?;
         let outcomes = batch.outcomes(&keys);
-        let found = lookup(store, writer.table.rows.partitions(), key, &keys)?;
+        let found = lookup(store, &writer.table.rows, key, &keys)?;
         let outcome_of = |row: usize| outcomes[found.matched[row] as usize];
 
         let doomed = found.narrow(|row| !matches!(outcome_of(row), Outcome::Write(_)));
@@ -125,7 +127,7 @@ impl Transaction {
         targets.extend((self.next_row_id().0..).take(inserted.len()));
         rows.extend(inserted);
 
-        let counts = self.finish(writer, Operations::MERGE, Some(key))?;
+        let counts = self.take_written(writer.finish()?, Operations::MERGE, Some(key))?;
         if !rows.is_empty() {
             let sources = rows.into_iter().map(|row| batch.sources[row as usize]);
             self.edit_pending_table(table.object.id, |pending| {

@@ -11,7 +11,7 @@ use super::Transaction;
 use crate::catalog::{redirected, resolve, stream_of};
 use crate::past::PointKind;
 use crate::state::Table;
-use crate::write::OWN_COMMIT;
+use crate::write::{OWN_COMMIT, unique};
 use crate::{Error, Name, ObjectInfo, ObjectKind, Point, Result, property};
 
 /// Cloning.
@@ -104,6 +104,13 @@ impl Transaction {
                 .partitions()
                 .map(|live| (Arc::new(inherited(&live.partition)), live.deleted.clone()));
             self.inherit(clone.id, source.id, partitions.collect())?;
+            // The clone has today's keys, which rows from before the definition last changed may not keep to.
+            if self.state.rows(source.id).is_some_and(|now| now.head.defined_at != table.rows.head.defined_at)
+            {
+                table
+                    .enforced_keys()
+                    .try_for_each(|index| unique::check_all(&self.pin.engine, &table, index))?;
+            }
         }
         // What is attached to a table has versions of its own.
         let at = match (kind, at) {

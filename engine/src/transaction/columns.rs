@@ -10,6 +10,7 @@ use firndb_format::log::{Alteration, Column, Definition, Object, Operations, Tab
 use firndb_format::{ColumnId, inline};
 
 use super::Transaction;
+use super::indexes::fit_indexes;
 use crate::base::code;
 use crate::changes::check_streamable;
 use crate::conform::{check_columns, new_column};
@@ -59,14 +60,12 @@ impl Transaction {
         self.redefine(&table, definition)
     }
 
-    /// Drops a column, and the declared key if it is part of that. Its values leave the disk as partitions are compacted.
+    /// Drops a column, with any declared key, secondary index or clustering key that it is part of. A column of an enforced
+    /// key can't be dropped. Its values leave the disk as partitions are compacted.
     pub fn drop_column(&mut self, table: impl Into<Name>, column: &str) -> Result<()> {
         let table = self.resolve_table(&table.into())?;
         let mut definition = TableDefinition::clone(&table.definition);
-        let dropped = definition.columns.remove(table.column(column)?.0);
-        if definition.key.contains(&dropped.id) {
-            definition.key.clear();
-        }
+        definition.columns.remove(table.column(column)?.0);
         check_columns(&definition.columns)?;
         self.redefine(&table, definition)
     }
@@ -200,7 +199,8 @@ impl Transaction {
         self.redefine(&table, definition)
     }
 
-    /// Declares a table's [key](crate::TableOptions::key), or with no columns says that it has none.
+    /// Declares a table's [key](crate::TableOptions::key), or with no columns says that it has none. An enforced primary key
+    /// must be [dropped](Self::drop_index) first.
     pub fn set_key(&mut self, table: impl Into<Name>, columns: &[&str]) -> Result<()> {
         let table = self.resolve_table(&table.into())?;
         let key = if columns.is_empty() { Vec::new() } else { table.key(columns)? };
@@ -233,20 +233,21 @@ impl Transaction {
 
     pub(super) fn redefine(&mut self, table: &Table, mut definition: TableDefinition) -> Result<()> {
         let is_fixed = table.is_dynamic() || property::is_on(&table.object, property::EVENT);
-        if is_fixed && !differs_only_in_comments(&table.definition, &definition) {
+        if is_fixed && !keeps_columns_and_keys(&table.definition, &definition) {
             self.refuse_dynamic(table)?;
             self.refuse_on_event_table(table.object.id, "its columns can't change")?;
         }
+        fit_indexes(table, &mut definition)?;
         if property::is_on(&table.object, property::CHANGE_TRACKING) {
             check_streamable(&definition.columns)?;
             remember_alterations(table.columns(), &mut definition);
         }
         if definition != *table.definition {
+            let object =
+                Object { definition: Definition::Table(Arc::new(definition)), ..(*table.object).clone() };
+            self.check_new_keys(table, &Table::of(&Arc::new(object.clone()), &self.state)?)?;
             self.touch_table(table.object.id, Operations::ALTER)?;
-            self.put(Object {
-                definition: Definition::Table(Arc::new(definition)),
-                ..(*table.object).clone()
-            });
+            self.put(object);
         }
         Ok(())
     }
@@ -267,9 +268,11 @@ pub(super) fn retype(column: &mut Column, to: &DataType, max_length: Option<usiz
     Ok(())
 }
 
-fn differs_only_in_comments(before: &TableDefinition, after: &TableDefinition) -> bool {
-    let without_comments = |definition: &TableDefinition| {
+/// Whether two definitions differ only in comments, and in indexes that no write must keep to.
+fn keeps_columns_and_keys(before: &TableDefinition, after: &TableDefinition) -> bool {
+    let essence = |definition: &TableDefinition| {
         let mut definition = definition.clone();
+        definition.indexes.retain(|index| index.role.is_enforced());
         for column in
             definition.columns.iter_mut().filter(|it| it.field.metadata().contains_key(column::COMMENT))
         {
@@ -277,7 +280,7 @@ fn differs_only_in_comments(before: &TableDefinition, after: &TableDefinition) -
         }
         definition
     };
-    without_comments(before) == without_comments(after)
+    essence(before) == essence(after)
 }
 
 /// Records in `definition` how its columns differ from those `before`, in what a consumer can see.

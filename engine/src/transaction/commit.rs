@@ -10,28 +10,46 @@ use firndb_format::{ObjectId, PartitionId};
 use foldhash::HashSet;
 
 use super::statement::INLINE_BYTES;
-use super::{PendingTable, Transaction};
+use super::{Committed, PendingTable, Transaction};
 use crate::catalog::{Retention, stream_of};
 use crate::changes::in_row_id_order;
 use crate::partitions::{Placement, Selection, Sink};
 use crate::state::{Table, live_rows};
-use crate::write::{OWN_COMMIT, PreparedCommit, Removed, TableWrite, without_summary};
+use crate::write::{
+    Contested, OWN_COMMIT, PreparedCommit, Removed, TableWrite, wait_for_holder, without_summary,
+};
 use crate::{Error, ErrorKind, Result, property};
 
 impl Transaction {
     /// Makes the transaction durable and visible, all at once.
     ///
     /// It fails with [`ErrorKind::Conflict`], having written nothing, if a transaction that committed since
-    /// this one began changed one of the same rows, merged one of the same keys, merged into or overwrote a table that
-    /// this one overwrote, consumed one of the same streams, or changed the definition of a table that this one wrote to.
-    pub fn commit(mut self) -> Result<()> {
+    /// this one began changed one of the same rows, merged one of the same keys, wrote one of the same values of an
+    /// enforced key, merged into or overwrote a table that this one overwrote, consumed one of the same streams, or changed
+    /// the definition of a table that this one wrote to.
+    pub fn commit(self) -> Result<()> {
+        self.commit_returning().map(drop)
+    }
+
+    /// [Commits](Self::commit), and gives the commit's time and the versions that it made.
+    pub fn commit_returning(self) -> Result<Committed> {
+        self.commit_contesting(&mut Vec::new())
+    }
+
+    /// Commits, and lists in `contested` the objects at which it may lose to another transaction.
+    pub(crate) fn commit_contesting(mut self, contested: &mut Vec<Contested>) -> Result<Committed> {
         self.move_offsets();
         if self.pending.objects.is_empty() && self.pending.tables.is_empty() {
             self.end_permits();
-            return Ok(());
+            self.remove_dropped_indexes();
+            return Ok(Committed::default());
         }
         let (pin, engine) = (Arc::clone(&self.pin), &self.handle.engine);
         engine.refuse_fork()?;
+        *contested = self.contested();
+        for Contested { object, only_appends, .. } in contested.iter() {
+            wait_for_holder(engine, *object, *only_appends)?;
+        }
         let frees_space = self.frees_space();
         let tables = self.pending.tables.iter().map(|(id, pending)| self.prepare(*id, pending, frees_space));
         let tables = tables.collect::<Result<Vec<_>>>()?;
@@ -67,8 +85,32 @@ impl Transaction {
         }
         let changed: Vec<_> =
             self.pending.tables.keys().chain(self.pending.objects.iter()).copied().collect();
-        self.handle.maintainer.after_commit(&pin.state, &*outcome?, &changed);
-        Ok(())
+        let state = outcome?;
+        self.handle.maintainer.after_commit(&pin.state, &state, &changed);
+        self.remove_dropped_indexes();
+        Ok(Committed { state: Some(state), tables: self.pending.tables.keys().copied().collect() })
+    }
+
+    /// The committed objects that the transaction writes, in the order of their IDs.
+    fn contested(&self) -> Vec<Contested> {
+        let pending = &self.pending;
+        let mut ids: Vec<_> =
+            pending.tables.keys().chain(pending.lookups.keys()).chain(&pending.objects).copied().collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let contested = |id: ObjectId| {
+            let object = self.pin.state.catalog.get(id)?;
+            let operations = pending.tables.get(&id).map(|table| table.operations).unwrap_or_default();
+            let has_keys = matches!(&object.definition, Definition::Table(table) if table.indexes.iter().any(|it| it.role.is_enforced()));
+            Some(Contested {
+                object: id,
+                only_appends: operations == Operations::INSERT
+                    && !has_keys
+                    && !pending.lookups.contains_key(&id),
+                loses_to_appends: operations.meets(Operations::ALTER | Operations::RESTORE),
+            })
+        };
+        ids.into_iter().filter_map(contested).collect()
     }
 
     /// Whether the commit adds nothing, and drops, truncates or changes a retention. On a full disk, such a commit may use
@@ -164,6 +206,7 @@ impl Transaction {
             counts: pending.counts,
             lookups,
             sought: None,
+            claims: None,
             counters: pending.counters.clone(),
             own_removed,
             removed,
@@ -180,8 +223,7 @@ impl Transaction {
             return Ok(Vec::new());
         }
         // No key is ever looked up among old images.
-        let mut table = table.clone();
-        Arc::make_mut(&mut table.definition).key.clear();
+        let table = table.clone().without_indexes();
         let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(inline_bytes));
         for window in in_row_id_order(&self.pin.engine.store, selections.to_vec()) {
             let rows = window?.read(&self.pin.engine.store, table.columns(), &[])?;

@@ -13,23 +13,57 @@ use crate::catalog::parent_of;
 use crate::conform::{check_columns, new_column};
 use crate::evolution::SOURCE_COLUMNS;
 use crate::state::Table;
-use crate::{Error, ErrorKind, Name, ObjectKind, Result, property};
+use crate::{Error, ErrorKind, IndexKind, Name, ObjectKind, Result, property};
 
 /// Choices for [`Transaction::create_table_with`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TableOptions {
     key: Vec<String>,
+    /// Each enforced key and secondary index, with its name and its columns.
+    indexes: Vec<(String, IndexKind, Vec<String>)>,
+    cluster_by: Vec<String>,
     guessed: Vec<String>,
     properties: Vec<(String, String)>,
 }
 
 impl TableOptions {
     /// Declares the columns that merges will match on, so that what finds them is built as rows are written
-    /// and not at the first merge. The key is not enforced.
+    /// and not at the first merge. The key is not enforced: [`primary_key`](Self::primary_key) is.
     #[must_use]
     pub fn key(mut self, columns: &[&str]) -> Self {
         self.key = columns.iter().map(ToString::to_string).collect();
+        self
+    }
+
+    /// Gives the table an enforced key, called `primary_key`. No write can leave two rows with one value of it, and its
+    /// columns are NOT NULL. It is also the [declared key](Self::key), and the one that [`get`](crate::Snapshot::get) takes.
+    #[must_use]
+    pub fn primary_key(self, columns: &[&str]) -> Self {
+        self.with_index("primary_key", IndexKind::PrimaryKey, columns)
+    }
+
+    /// Adds an enforced key, called `unique_` and its columns' names. Any number of rows may have a NULL in it.
+    #[must_use]
+    pub fn unique_key(self, columns: &[&str]) -> Self {
+        self.with_index(&format!("unique_{}", columns.join("_")), IndexKind::Unique, columns)
+    }
+
+    /// Adds a secondary index, which finds rows by its first columns and gives them in its order.
+    #[must_use]
+    pub fn index(self, name: &str, columns: &[&str]) -> Self {
+        self.with_index(name, IndexKind::Secondary, columns)
+    }
+
+    /// Has compaction keep the rows sorted by these columns, so that a range of them lies together.
+    #[must_use]
+    pub fn cluster_by(mut self, columns: &[&str]) -> Self {
+        self.cluster_by = columns.iter().map(ToString::to_string).collect();
+        self
+    }
+
+    fn with_index(mut self, name: &str, kind: IndexKind, columns: &[&str]) -> Self {
+        self.indexes.push((name.to_owned(), kind, columns.iter().map(ToString::to_string).collect()));
         self
     }
 
@@ -76,7 +110,7 @@ impl Transaction {
         self.create_table_with(name, schema, TableOptions::default())
     }
 
-    /// Creates an empty table, with a key or properties.
+    /// Creates an empty table, with keys, indexes or properties.
     pub fn create_table_with(
         &mut self,
         name: impl Into<Name>,
@@ -90,6 +124,7 @@ impl Transaction {
             key: Vec::new(),
             metadata: schema.metadata.clone().into(),
             alterations: Vec::new(),
+            indexes: Vec::new(),
         };
         // A replica is often made from the schema of a stream's changes.
         definition.metadata.remove(SOURCE_COLUMNS);
@@ -111,14 +146,35 @@ impl Transaction {
             tx.touch_table(object.id, Operations::CREATE)?;
             if !options.key.is_empty() {
                 let table = Table::of(&object, &tx.state)?;
-                let key = table.key(&options.key.iter().map(String::as_str).collect::<Vec<_>>())?;
+                let key = table.key(&borrowed(&options.key))?;
                 let key = key.iter().map(|column| column.id).collect();
                 let definition =
                     Definition::Table(Arc::new(TableDefinition { key, ..(*table.definition).clone() }));
                 tx.put(Object { definition, ..(*object).clone() });
             }
-            Ok(())
+            if options.indexes.is_empty() && options.cluster_by.is_empty() {
+                return Ok(());
+            }
+            let name = tx.state.catalog.full_name(&object);
+            for (index, kind, columns) in &options.indexes {
+                tx.create_index(&name, index, *kind, &borrowed(columns))?;
+            }
+            if !options.key.is_empty() {
+                tx.set_key(&name, &borrowed(&options.key))?;
+            }
+            tx.cluster_by(&name, &borrowed(&options.cluster_by))?;
+            tx.forget_alterations(&name)
         })
+    }
+
+    /// Makes a new table one that was created as it is now: its columns have no past, and its first version is no change.
+    fn forget_alterations(&mut self, name: &Name) -> Result<()> {
+        let table = self.resolve_table(name)?;
+        let mut definition = TableDefinition { alterations: Vec::new(), ..(*table.definition).clone() };
+        definition.columns.iter_mut().for_each(|column| column.was_nullable = false);
+        self.put(Object { definition: Definition::Table(Arc::new(definition)), ..(*table.object).clone() });
+        self.edit_pending_table(table.object.id, |pending| pending.operations = Operations::CREATE);
+        Ok(())
     }
 
     pub(crate) fn create(
@@ -160,4 +216,8 @@ impl Transaction {
             None => Ok(parent),
         }
     }
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
 }

@@ -41,8 +41,10 @@ impl Transaction {
         if !table.is_dynamic() {
             return Err(Error::invalid(format!("{name} is not a dynamic table")));
         }
-        self.refreshing = Some(table.object.id);
-        let outcome = self.atomically(|tx| work(tx, tx.target(name)?));
+        let outcome = self.atomically(|tx| {
+            tx.refreshing = Some(table.object.id);
+            work(tx, tx.target(name)?)
+        });
         self.refreshing = None;
         outcome
     }

@@ -42,6 +42,7 @@ impl Transaction {
                 && object.dropped.is_some()
                 && property::session_of(object) == name.session
                 && folded(&object.name) == folded(name.object())
+                && (!name.is_exact || object.name == name.object())
                 && !has_expired(catalog, object, self.pin.now)
         };
         // Times of drops may be equal, and then the younger object was dropped later.

@@ -106,9 +106,6 @@ impl Transaction {
             }
         }
         definition.columns.retain(|column| !dropped.contains(&column.id));
-        if definition.key.iter().any(|part| dropped.contains(part)) {
-            definition.key.clear();
-        }
         crate::conform::check_columns(&definition.columns)?;
         self.redefine(&replica, definition)
     }

@@ -7,12 +7,14 @@ mod apply;
 mod clone;
 mod columns;
 mod commit;
+mod committed;
 mod create;
 mod definitions;
 mod dynamic;
 mod edit;
 mod evolving;
 mod following;
+mod indexes;
 mod merge;
 mod replace;
 mod restore;
@@ -30,6 +32,7 @@ use firndb_format::{ObjectId, RowId, Sequence, Timestamp, TransactionId};
 use roaring::RoaringBitmap;
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync, VectorSync};
 
+pub use committed::Committed;
 pub use create::TableOptions;
 pub use rows::RowEdit;
 pub use streams::StreamOptions;
@@ -39,6 +42,7 @@ use crate::engine::TimedLease;
 use crate::maintenance::Handle;
 use crate::state::State;
 use crate::storage::OpenFile;
+use crate::storage::layout::IndexFile;
 use crate::write::{Lookups, OWN_COMMIT, OwnCounters};
 use crate::{Error, Feature, Result, Snapshot, StatementId};
 use apply::Origins;
@@ -73,6 +77,8 @@ struct Pending {
     /// The new offsets of the streams that it consumed.
     offsets: RedBlackTreeMapSync<ObjectId, Sequence>,
     features: Vec<Feature>,
+    /// The tables and fingerprints of the indexes that it dropped. Their files are removed after the commit.
+    dropped_indexes: VectorSync<(ObjectId, u64, IndexFile)>,
     inserted_rows: u64,
     inline_bytes: u64,
 }
@@ -90,6 +96,22 @@ struct PendingTable {
     is_sealed: bool,
 }
 
+/// Puts a transaction back as it was saved, when this is dropped.
+struct Undo<'a> {
+    transaction: &'a mut Transaction,
+    saved: Option<(Arc<State>, Pending)>,
+    refreshing: Option<ObjectId>,
+}
+
+impl Drop for Undo<'_> {
+    fn drop(&mut self) {
+        if let Some(saved) = self.saved.take() {
+            (self.transaction.view.state, self.transaction.pending) = saved;
+            self.transaction.refreshing = self.refreshing;
+        }
+    }
+}
+
 impl Transaction {
     pub(crate) fn new(handle: Arc<Handle>, view: Snapshot) -> Result<Self> {
         let id = TransactionId(handle.engine.folder.random()?);
@@ -104,12 +126,13 @@ impl Transaction {
         })
     }
 
-    /// Runs several calls as one statement: if `work` fails, all of them are undone.
+    /// Runs several calls as one: if `work` fails or panics, all of them are undone.
     pub fn atomically<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        let saved = (Arc::clone(&self.view.state), self.pending.clone());
-        let outcome = work(self);
-        if outcome.is_err() {
-            (self.view.state, self.pending) = saved;
+        let saved = Some((Arc::clone(&self.view.state), self.pending.clone()));
+        let mut undo = Undo { refreshing: self.refreshing, saved, transaction: self };
+        let outcome = work(undo.transaction);
+        if outcome.is_ok() {
+            undo.saved = None;
         }
         outcome
     }

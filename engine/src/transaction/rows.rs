@@ -9,7 +9,7 @@ use firndb_format::objects::hidden_tables::LOADS;
 use super::Transaction;
 use crate::conform::InputRows;
 use crate::partitions::{Fetch, Selection, Store, batched};
-use crate::read::{Predicate, assemble, find_by_ids};
+use crate::read::{Access, Predicate, assemble, find_by_ids};
 use crate::state::Table;
 use crate::write::{TableWriter, changed_twice, hashes_of_given};
 use crate::{Error, Filter, IntoBatch, Name, Result};
@@ -34,13 +34,34 @@ pub enum RowEdit {
 /// Batches are pulled one at a time, so any number fit in bounded memory. Their columns match the table's by
 /// name. Values are cast where nothing is lost, and refused where something would be.
 impl Transaction {
-    /// Inserts rows. A column that they lack gets its default, or else NULL. Appends never conflict with each other.
+    /// Inserts rows. A column that they lack gets its default, or else NULL. Appends conflict with each other only
+    /// over a value of an enforced key.
     pub fn append(
         &mut self,
         table: impl Into<Name>,
         rows: impl IntoIterator<Item = impl IntoBatch>,
     ) -> Result<Counts> {
         self.statement(&table.into(), Operations::INSERT, |writer, _| insert_all(writer, rows))
+    }
+
+    /// [Appends](Self::append) rows, and gives back some of their columns as they were stored, row for row. This is how to
+    /// learn the values that an identity column or a default gave them.
+    pub fn append_returning(
+        &mut self,
+        table: impl Into<Name>,
+        rows: impl IntoIterator<Item = impl IntoBatch>,
+        columns: &[&str],
+    ) -> Result<RecordBatch> {
+        let name = table.into();
+        let table = self.target(&name)?;
+        let (columns, first) = (table.select(columns)?, self.partitions_added(table.object.id));
+        self.atomically(|tx| {
+            tx.append(&name, rows)?;
+            let added: Vec<_> =
+                tx.added_after(table.object.id, first).into_iter().map(Selection::whole).collect();
+            let fetch = Fetch::new(&tx.pin.engine.store, &added)?;
+            assemble(&table.schema_of(&columns, None), fetch.columns(&columns)?, fetch.rows)
+        })
     }
 
     /// Deletes every row and inserts these. Of two concurrent overwrites of a table, the later to commit conflicts.
@@ -90,12 +111,9 @@ impl Transaction {
             for_each_match(&table, store, &filter, |selections| {
                 let fetch = Fetch::new(store, selections)?;
                 let old = assemble(&schema, fetch.columns(table.columns())?, fetch.rows)?;
-                let mut new = InputRows::of(&set(&old)?, &table)?;
+                let new = InputRows::of(&set(&old)?, &table)?;
                 same_length(new.rows, old.num_rows())?;
-                for (new, old) in new.columns.iter_mut().zip(old.columns()) {
-                    new.get_or_insert_with(|| Arc::clone(old));
-                }
-                writer.update(selections, &new).map(drop)
+                writer.update_known(selections, &new, old.columns()).map(drop)
             })
         })
     }
@@ -165,7 +183,7 @@ impl Transaction {
         &mut self,
         table: &Name,
         operation: Operations,
-        work: impl FnOnce(&mut TableWriter, &Store) -> Result<()>,
+        work: impl FnOnce(&mut TableWriter, &Arc<Store>) -> Result<()>,
     ) -> Result<Counts> {
         let mut writer = self.writer(&self.target(table)?)?;
         work(&mut writer, &self.pin.engine.store)?;
@@ -188,12 +206,15 @@ fn delete_all(writer: &mut TableWriter) -> Result<()> {
 
 fn for_each_match(
     table: &Table,
-    store: &Store,
+    store: &Arc<Store>,
     filter: &Filter,
     mut work: impl FnMut(&[Selection]) -> Result<()>,
 ) -> Result<()> {
-    let predicate = Predicate::bind(filter, table)?;
-    for selections in batched(table.rows.partitions().map(|live| predicate.candidates(store, live))) {
+    let predicate = Arc::new(Predicate::bind(filter, table)?);
+    let access = Access::choose(table, Some(&predicate))?;
+    for selections in
+        batched(access.candidates(Arc::clone(store), table.clone(), Some(Arc::clone(&predicate))))
+    {
         let matches = predicate.select(store, selections?)?;
         if !matches.is_empty() {
             work(&matches)?;

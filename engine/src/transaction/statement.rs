@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use firndb_format::ObjectId;
-use firndb_format::log::{Column, Counts, Operations, Partition};
+use firndb_format::log::{Column, Counts, Index, Operations, Partition};
 use roaring::RoaringBitmap;
 
-use super::Transaction;
+use super::{PendingTable, Transaction};
 use crate::base::code;
 use crate::partitions::Placement;
 use crate::state::Table;
-use crate::write::{Lookups, OwnCounters, TableWriter, Written};
+use crate::write::{Lookups, OwnCounters, TableWriter, Written, unique};
 use crate::{Error, Name, ObjectKind, Result};
 
 /// A statement's rows stay in the log up to this size.
@@ -67,15 +67,64 @@ impl Transaction {
         Ok(TableWriter::new(&self.pin, table, placement, self.next_row_id(), counters.unwrap_or_default()))
     }
 
-    /// Makes a writer's work part of the transaction. `merge_key` is the key by which its rows were looked for, if
-    /// they were.
+    /// Makes a writer's work part of the transaction, and checks the table's enforced keys. `merge_key` is the key by which
+    /// its rows were looked for, if they were.
     pub(super) fn finish(
         &mut self,
         writer: TableWriter,
         operations: Operations,
         merge_key: Option<&[Column]>,
     ) -> Result<Counts> {
-        let Written { table, added, removed, counts, new_row_ids, counters } = writer.finish()?;
+        let (table, written) = (writer.table.clone(), writer.finish()?);
+        // A merge can't repeat the key that it matches on, nor an update one whose columns it leaves alone.
+        let may_repeat = |index: &&Index| {
+            let is_merged = merge_key.is_some_and(|key| {
+                key.len() == index.columns.len()
+                    && key.iter().all(|column| index.columns.contains(&column.id))
+            });
+            !is_merged
+                && (written.counts.inserted > 0
+                    || index.columns.iter().any(|id| written.assigned.contains(id)))
+        };
+        let keys: Vec<_> = table.enforced_keys().filter(may_repeat).collect();
+        let first = self.partitions_added(written.table);
+        let counts = self.take_written(written, operations, merge_key)?;
+        self.check_keys(&table, keys, first).map(|()| counts)
+    }
+
+    /// How many partitions the transaction has added to a table so far.
+    pub(super) fn partitions_added(&self, table: ObjectId) -> usize {
+        self.pending.tables.get(&table).map_or(0, |pending| pending.added.len())
+    }
+
+    /// The partitions that the transaction has added to a table, after the first `skipped`.
+    pub(super) fn added_after(&self, table: ObjectId, skipped: usize) -> Vec<Arc<Partition>> {
+        let Some(PendingTable { added, .. }) = self.pending.tables.get(&table) else { return Vec::new() };
+        (skipped..added.len()).filter_map(|at| added.get(at).cloned()).collect()
+    }
+
+    /// Fails if a row that was written after the first `skipped` added partitions repeats a value of one of `keys`.
+    pub(super) fn check_keys<'a>(
+        &self,
+        table: &Table,
+        keys: impl IntoIterator<Item = &'a Index>,
+        skipped: usize,
+    ) -> Result<()> {
+        for index in keys {
+            let (table, added) =
+                (Table::of(&table.object, &self.state)?, self.added_after(table.object.id, skipped));
+            unique::check_added(&self.pin.engine, &table, index, &added)?;
+        }
+        Ok(())
+    }
+
+    /// Makes what a writer wrote part of the transaction. The caller checks the keys.
+    pub(super) fn take_written(
+        &mut self,
+        Written { table, added, removed, counts, new_row_ids, counters, .. }: Written,
+        operations: Operations,
+        merge_key: Option<&[Column]>,
+    ) -> Result<Counts> {
         if counts.updated > 0 {
             self.refuse_on_event_table(table, "its rows can't be updated")?;
         }

@@ -52,6 +52,7 @@ impl Transaction {
                 tx.pending.inserted_rows += u64::from(partition.rows);
                 counts.inserted += u64::from(partition.rows);
             }
+            let first = tx.partitions_added(id);
             if !added.is_empty() {
                 tx.change_rows(id, added, Vec::new())?;
                 tx.edit_pending_table(id, |pending| {
@@ -59,7 +60,7 @@ impl Transaction {
                     pending.counts += counts;
                 });
             }
-            Ok(counts)
+            tx.check_keys(&table, table.enforced_keys(), first).map(|()| counts)
         })
     }
 

@@ -3,6 +3,7 @@
 //! | meanwhile, another commit | outcome |
 //! |---|---|
 //! | updated or deleted a row that this one did | conflict |
+//! | wrote a value of an enforced key that this one wrote | conflict |
 //! | merged or overwrote a key that this one's merges looked for | conflict |
 //! | merged, overwrote or truncated a table that this one overwrote, truncated or mirrored | conflict |
 //! | changed the table's definition; or anything of it, if this one changes the definition or restores it | conflict |
@@ -22,6 +23,7 @@ use firndb_format::objects::hidden_tables::label_and_version;
 use roaring::RoaringBitmap;
 
 use super::lookups::{SoughtKeys, deciding_operations};
+use super::unique::Claims;
 use super::{Lookups, OWN_COMMIT, OwnCounters};
 use crate::catalog::{Catalog, are_rivals, stream_of, with_tracking};
 use crate::engine::Engine;
@@ -141,6 +143,8 @@ pub(crate) struct TableWrite {
     pub lookups: Lookups,
     /// The keys of `lookups`, gathered when another merge is first met.
     pub sought: Option<SoughtKeys>,
+    /// The values of enforced keys in `added`, gathered when another write is first met.
+    pub claims: Option<Claims>,
     pub counters: OwnCounters,
     pub added: Vec<Arc<Partition>>,
     /// The positions that the transaction removed from its own partitions, `added`.
@@ -179,7 +183,11 @@ pub(super) enum FileAccess {
 impl TableWrite {
     /// Whether this write can conflict with another over rows or keys, and so should be rebased before the lock.
     pub fn can_conflict(&self) -> bool {
-        !(self.removed.is_empty() && self.lookups.is_empty())
+        !(self.removed.is_empty() && self.lookups.is_empty()) || self.claims_keys()
+    }
+
+    fn claims_keys(&self) -> bool {
+        !self.added.is_empty() && self.table.enforced_keys().next().is_some()
     }
 
     fn conflict(&self, action: &str) -> Error {
@@ -219,6 +227,7 @@ impl TableWrite {
         }
         if (has_lost_rows && files == FileAccess::Forbidden)
             || !self.check_lookups(engine, rows, since, files)?
+            || !self.check_claims(engine, rows, since, files)?
         {
             return Ok(false);
         }
@@ -276,6 +285,42 @@ impl TableWrite {
             return Err(self.conflict("merged one of the same keys into"));
         }
         Ok(true)
+    }
+
+    /// Fails if another transaction has written one of the same values of an enforced key. Gives false if the check needs
+    /// partition files and reading them is forbidden.
+    fn check_claims(
+        &mut self,
+        engine: &Engine,
+        rows: &TableRows,
+        since: Sequence,
+        files: FileAccess,
+    ) -> Result<bool> {
+        if !self.claims_keys() {
+            return Ok(true);
+        }
+        let rivals = self.changes_since(engine, rows, since)?;
+        let theirs: Vec<_> = rivals.iter().flat_map(|change| change.added.iter().cloned()).collect();
+        let unread = if self.claims.is_none() { self.added.as_slice() } else { &[] };
+        if theirs.is_empty() {
+            return Ok(true);
+        }
+        if files == FileAccess::Forbidden
+            && !theirs.iter().chain(unread).all(|partition| partition.is_inline())
+        {
+            return Ok(false);
+        }
+        let claims =
+            self.claims.take().map_or_else(|| Claims::of(&engine.store, &self.table, &self.added), Ok)?;
+        match self
+            .claims
+            .insert(claims)
+            .met_in(&engine.store, &self.table, &theirs)?
+            .map(|key| key.name.clone())
+        {
+            Some(key) => Err(self.conflict(&format!("wrote one of the same values of the key {key} to"))),
+            None => Ok(true),
+        }
     }
 
     /// Finds again, by row ID, the rows that this write removes and that have left their positions. If maintenance

@@ -20,6 +20,7 @@ use roaring::RoaringTreemap;
 
 use super::TableWriter;
 use super::merge::buckets::{Buckets, bucket_of};
+use super::merge::random_fingerprinter;
 use super::merge::spool::Spool;
 use crate::Result;
 use crate::conform::InputRows;
@@ -67,10 +68,6 @@ fn records(
     Ok(both.zip(names).map(|(([first, second], lineage), name)| [first, second, *lineage, name]).collect())
 }
 
-fn fingerprinter(engine: &Engine) -> Result<Fingerprinter> {
-    Ok(Fingerprinter::new(u128::from(engine.folder.random()?) << 64 | u128::from(engine.folder.random()?)))
-}
-
 /// Passes on each pair of an old and a new record that have the same key, and leaves the others in their lists.
 fn pair_off<T: Copy, K: Ord>(
     old: &mut Vec<T>,
@@ -109,7 +106,7 @@ fn contents<const N: usize>(buckets: &Buckets<N>, bucket: usize) -> Result<Vec<[
 impl<'a> Difference<'a> {
     pub fn new(engine: &'a Engine) -> Result<Self> {
         let (old, new, rows) = (Buckets::new(engine), Buckets::new(engine), Spool::new(engine));
-        Ok(Self { engine, fingerprinter: fingerprinter(engine)?, old, new, rows, new_rows: 0 })
+        Ok(Self { engine, fingerprinter: random_fingerprinter(engine)?, old, new, rows, new_rows: 0 })
     }
 
     /// Adds stored rows that are to be replaced.
@@ -203,9 +200,9 @@ pub(crate) fn stored_counterparts(
     table: &Table,
     rows: &InputRows,
 ) -> Result<Option<Vec<Selection>>> {
-    let (fingerprinter, lineage) = (fingerprinter(engine)?, &table.columns()[table.columns().len() - 1..]);
-    let found =
-        lookup(&engine.store, table.rows.partitions(), lineage, &KeySet::new(rows.key(table, lineage)?)?)?;
+    let (fingerprinter, lineage) =
+        (random_fingerprinter(engine)?, &table.columns()[table.columns().len() - 1..]);
+    let found = lookup(&engine.store, &table.rows, lineage, &KeySet::new(rows.key(table, lineage)?)?)?;
     let values = Fetch::new(&engine.store, &found.selections)?.columns(table.columns())?;
     let given: Vec<_> = rows.columns.iter().flatten().cloned().collect();
     let (mut stored, mut wanted) =

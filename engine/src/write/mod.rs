@@ -1,4 +1,4 @@
-//! How rows are written and committed: a statement's partitions, merges by key, the conflict rules, and the log record.
+//! How rows are written and committed: a statement's partitions, merges by key, enforced keys, the conflict rules, and the log record.
 
 mod commit;
 mod conflicts;
@@ -6,6 +6,8 @@ mod counters;
 mod difference;
 mod lookups;
 mod merge;
+mod turns;
+pub(crate) mod unique;
 mod writer;
 
 pub(crate) use commit::{OWN_COMMIT, PreparedCommit, without_summary};
@@ -15,4 +17,6 @@ pub(crate) use difference::{Difference, stored_counterparts};
 pub(crate) use lookups::{Lookups, hashes_of_given};
 pub(crate) use merge::{CHUNK_BYTES, CHUNK_ROWS, Merge};
 pub use merge::{Duplicates, MergeOptions, Merged};
+pub(crate) use turns::{Contested, Turns, wait_for_holder};
+pub(crate) use unique::repeated_value;
 pub(crate) use writer::{TableWriter, Written, changed_twice};

@@ -1,10 +1,11 @@
 //! The three things that any statement does to rows: insert, update and delete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use firndb_format::log::{Counts, Partition, PartitionKey};
-use firndb_format::{ObjectId, RowId};
+use firndb_format::{ColumnId, ObjectId, RowId};
 use roaring::RoaringBitmap;
 
 use super::{OwnCounters, counters};
@@ -25,6 +26,8 @@ pub(crate) struct TableWriter {
     counts: Counts,
     revived: u64,
     counters: OwnCounters,
+    /// The columns that an update has given new values.
+    assigned: BTreeSet<ColumnId>,
 }
 
 struct Touched {
@@ -42,6 +45,7 @@ pub(crate) struct Written {
     /// How many of the inserted rows need an ID. A row that a restore brings back has one already.
     pub new_row_ids: u64,
     pub counters: OwnCounters,
+    pub assigned: BTreeSet<ColumnId>,
 }
 
 impl TableWriter {
@@ -61,6 +65,7 @@ impl TableWriter {
             touched: BTreeMap::new(),
             counts: Counts::default(),
             revived: 0,
+            assigned: BTreeSet::new(),
             counters,
         }
     }
@@ -80,6 +85,7 @@ impl TableWriter {
             counts,
             new_row_ids: self.counts.inserted,
             counters: self.counters,
+            assigned: self.assigned,
         })
     }
 
@@ -98,8 +104,25 @@ impl TableWriter {
 
     /// Gives the rows of `selections` new values, and says what their IDs are. A column that wasn't given stays.
     pub fn update(&mut self, selections: &[Selection], values: &InputRows) -> Result<Vec<u64>> {
+        self.update_known(selections, values, &[])
+    }
+
+    /// The same, where the caller may have read the rows' `old` values already, in every column.
+    pub fn update_known(
+        &mut self,
+        selections: &[Selection],
+        values: &InputRows,
+        old: &[ArrayRef],
+    ) -> Result<Vec<u64>> {
         if selections.is_empty() {
             return Ok(Vec::new());
+        }
+        let mut values = values.clone();
+        for (at, (column, given)) in self.table.columns().iter().zip(&mut values.columns).enumerate() {
+            match given {
+                Some(_) => _ = self.assigned.insert(column.id),
+                None => *given = old.get(at).cloned(),
+            }
         }
         for selection in selections {
             let (positions, touched) = (selection.to_bitmap(), self.touch(selection));
@@ -110,7 +133,7 @@ impl TableWriter {
         }
         let fetch = Fetch::new(&self.pin.engine.store, selections)?;
         let (columns, ids) =
-            (complete(&self.table, values, |column| fetch.column(column))?, fetch.row_ids()?);
+            (complete(&self.table, &values, |column| fetch.column(column))?, fetch.row_ids()?);
         self.updates.push(&columns, &ids)?;
         self.counts.updated += ids.len() as u64;
         Ok(ids)

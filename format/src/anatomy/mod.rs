@@ -81,6 +81,7 @@ impl Anatomy {
             FileKind::Checkpoint => anatomy.checkpoint(&file),
             FileKind::Partition => anatomy.partition(&file),
             FileKind::KeyIndex => anatomy.key_index(&file),
+            FileKind::OrderIndex => anatomy.order_index(&file),
         };
         anatomy.note(outcome);
         anatomy.cover(&file);

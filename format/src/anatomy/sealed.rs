@@ -1,4 +1,4 @@
-//! The anatomy of partitions and key indexes.
+//! The anatomy of partitions and their indexes.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::{Anatomy, Content, Fact, LayoutPart, number};
 use crate::key_index::KeyIndex;
+use crate::order_index::OrderIndex;
 use crate::partition::Reader;
 use crate::sectors::{SealedFile, sections};
 use crate::wire::Cursor;
@@ -87,6 +88,21 @@ impl Anatomy {
             ("rows", Fact::Number(rows)),
             ("buckets", buckets),
         ]);
+        index.verify()
+    }
+
+    pub(super) fn order_index(&mut self, file: &Bytes) -> Result<()> {
+        let (key, rows, index) = self.sealed(file, |source| {
+            let sealed = SealedFile::open(source.clone(), FileKind::OrderIndex, Arc::default())?;
+            let mut footer = sealed.footer();
+            let (key, rows) = (u64::from_le_bytes(footer.get()?), footer.get::<u32>()?);
+            Ok((key, u64::from(rows), OrderIndex::open(source, sealed.id(), key, rows, Arc::default())?))
+        })?;
+        let [table, footer, trailer] = sections(file).unwrap_or_default();
+        let (start, end) = (PREFIX_BYTES as u64, index.pages_end());
+        self.fields(start, "body", &[(end - start, "pages"), (table - end, "directory")]);
+        self.fields(footer, "footer", &[(8, "fingerprint"), (trailer - footer - 8, "rows and end of pages")]);
+        self.facts.extend([("fingerprint", Fact::Id(key)), ("rows", Fact::Number(rows))]);
         index.verify()
     }
 }

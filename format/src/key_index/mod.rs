@@ -137,27 +137,46 @@ impl KeyIndex {
     /// also gives a row that doesn't. Ascending hashes walk the file once, and count no sector twice.
     pub fn probe(&self, hashes: &[u64]) -> Result<Vec<(u32, u32)>> {
         let dimensions = self.dimensions;
-        let directory_bytes = |hash| dimensions.directory_bytes(dimensions.bucket(hash));
         // Each step is fetched for all hashes at once, so that cache misses overlap and reads merge.
-        let directory = self.file.fetch(hashes.iter().copied().map(directory_bytes).collect())?;
-        let mut bucket_bytes = Vec::with_capacity(hashes.len());
-        for (bounds, &hash) in directory.iter().zip(hashes) {
-            let bounds = bounds.as_chunks().0;
-            let (start, end) = (u32::from_le_bytes(bounds[0]), u32::from_le_bytes(bounds[1]));
-            if start > end || end > dimensions.rows {
-                return Err(Error::corrupt(directory_bytes(hash).start, "a bucket lies outside the entries"));
-            }
-            bucket_bytes.push(dimensions.entry_offset(start)..dimensions.entry_offset(end));
-        }
-
-        let buckets = self.file.fetch(bucket_bytes)?;
+        let directory = hashes.iter().map(|hash| dimensions.directory_bytes(dimensions.bucket(*hash)));
+        let directory = self.file.fetch(directory.collect())?;
+        let buckets = directory.iter().zip(hashes).map(|(bounds, hash)| self.bucket_bytes(bounds, *hash));
+        let buckets = self.file.fetch(buckets.collect::<Result<_>>()?)?;
         let mut candidates = Vec::new();
         for (index, (entries, &hash)) in buckets.iter().zip(hashes).enumerate() {
-            let tag = dimensions.tag(hash);
-            // Where the tag matches, this leaves the position. Elsewhere it leaves a larger number.
-            let positions = entries.as_chunks().0.iter().map(|&entry| u32::from_le_bytes(entry) ^ tag);
-            candidates.extend(positions.filter(|&it| it < dimensions.rows).map(|it| (index as u32, it)));
+            candidates.extend(self.positions(entries, hash).map(|position| (index as u32, position)));
         }
         Ok(candidates)
+    }
+
+    /// The positions that may have one hash, in ascending order.
+    pub fn probe_one(&self, hash: u64) -> Result<Vec<u32>> {
+        let bounds = self.file.fetch_one(self.dimensions.directory_bytes(self.dimensions.bucket(hash)))?;
+        let entries = self.file.fetch_one(self.bucket_bytes(&bounds, hash)?)?;
+        Ok(self.positions(&entries, hash).collect())
+    }
+
+    /// Where a bucket's entries are, given its two words of the directory.
+    #[inline]
+    fn bucket_bytes(&self, bounds: &[u8], hash: u64) -> Result<Range<u64>> {
+        let (dimensions, bounds) = (self.dimensions, bounds.as_chunks().0);
+        let (start, end) = (u32::from_le_bytes(bounds[0]), u32::from_le_bytes(bounds[1]));
+        if start > end || end > dimensions.rows {
+            let place = dimensions.directory_bytes(dimensions.bucket(hash)).start;
+            return Err(Error::corrupt(place, "a bucket lies outside the entries"));
+        }
+        Ok(dimensions.entry_offset(start)..dimensions.entry_offset(end))
+    }
+
+    #[inline]
+    fn positions<'a>(&self, entries: &'a [u8], hash: u64) -> impl Iterator<Item = u32> + use<'a> {
+        let (tag, rows) = (self.dimensions.tag(hash), self.dimensions.rows);
+        // Where the tag matches, this leaves the position. Elsewhere it leaves a larger number.
+        entries
+            .as_chunks()
+            .0
+            .iter()
+            .map(move |&entry| u32::from_le_bytes(entry) ^ tag)
+            .filter(move |it| *it < rows)
     }
 }

@@ -18,7 +18,9 @@ pub use failures::{FAILURES_BYTES, Failure};
 pub use markers::{CheckpointName, Head, Identity, Lease, SEGMENT_HEADER_BYTES, SegmentId};
 pub(crate) use markers::{seal, unseal};
 pub use record::{Address, HEADER_BYTES, Header, Link, MAX_PAYLOAD_BYTES, Payload, RecordKind};
-pub use tables::{Body, Horizon, LivePartition, Partition, PartitionKey, RowIds, Stamp, TableHead, Totals};
+pub use tables::{
+    Body, Horizon, LivePartition, Partition, PartitionKey, RowIds, SortOrder, Stamp, TableHead, Totals,
+};
 
 pub use crate::objects::object::{Definition, Object, StreamDefinition};
-pub use crate::objects::table::{Alteration, Column, TableDefinition};
+pub use crate::objects::table::{Alteration, Column, Index, IndexRole, TableDefinition};

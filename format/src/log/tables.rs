@@ -10,7 +10,7 @@ use super::Link;
 use crate::wire::{Cursor, Wire, wire_struct};
 use crate::{ColumnId, ObjectId, PartitionId, Result, RowId, Sequence, Timestamp, Version};
 
-/// A set of rows that never changes. Its row IDs rise with position.
+/// A set of rows that never changes. Its row IDs rise with position, unless its `order` says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Partition {
     /// Its identity, which also names its file.
@@ -25,13 +25,32 @@ pub struct Partition {
     pub body: Body,
     /// In a clone, the table that wrote it.
     pub origin: Option<ObjectId>,
+    /// The clustering key by which its rows are sorted, if there is one.
+    pub order: Option<SortOrder>,
 }
+
+/// How a partition of a clustered table is sorted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortOrder {
+    /// The [fingerprint](super::TableDefinition::clustering) of the key.
+    pub key: u64,
+    /// Whether its row IDs rise with position all the same.
+    pub ids_rise: bool,
+}
+
+/// This byte stands before the row IDs of a sorted partition. Those of any other start with 0 or 1.
+const SORTED: u8 = 2;
 
 impl Wire for Partition {
     fn put(&self, out: &mut Vec<u8>) {
         self.id.put(out);
         self.rows.put(out);
         self.plain_bytes.put(out);
+        if let Some(SortOrder { key, ids_rise }) = self.order {
+            SORTED.put(out);
+            key.to_le_bytes().put(out);
+            ids_rise.put(out);
+        }
         self.row_ids.put(out);
         self.body.put(out);
         self.origin.put(out);
@@ -39,8 +58,13 @@ impl Wire for Partition {
 
     fn get(input: &mut Cursor<'_>) -> Result<Self> {
         let (id, rows, plain_bytes) = (input.get()?, input.get()?, input.get()?);
-        let partition =
-            Self { id, rows, plain_bytes, row_ids: input.get()?, body: input.get()?, origin: input.get()? };
+        let mut order = None;
+        if input.clone().get::<u8>()? == SORTED {
+            input.take(1)?;
+            order = Some(SortOrder { key: u64::from_le_bytes(input.get()?), ids_rise: input.get()? });
+        }
+        let (row_ids, body, origin) = (input.get()?, input.get()?, input.get()?);
+        let partition = Self { id, rows, plain_bytes, row_ids, body, origin, order };
         let first = partition.key().first;
         if rows == 0
             || first >= RowId::PROVISIONAL
@@ -59,7 +83,7 @@ impl Partition {
         PartitionKey { first, id: self.id }
     }
 
-    /// The ID of its last row.
+    /// The highest ID of its rows.
     pub fn last(&self) -> RowId {
         match self.row_ids {
             RowIds::Fresh { first } => RowId(first.0 + u64::from(self.rows) - 1),
@@ -70,6 +94,11 @@ impl Partition {
     /// Whether its rows were first inserted in it, and not moved there by an update or a compaction.
     pub fn is_fresh(&self) -> bool {
         matches!(self.row_ids, RowIds::Fresh { .. })
+    }
+
+    /// Whether its row IDs rise with position.
+    pub fn has_rising_ids(&self) -> bool {
+        self.is_fresh() || self.order.is_none_or(|order| order.ids_rise)
     }
 
     /// Whether its values are in the log.
@@ -89,7 +118,7 @@ impl Partition {
 /// Orders a table's partitions by their first row ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PartitionKey {
-    /// The ID of the partition's first row.
+    /// The lowest ID of the partition's rows.
     pub first: RowId,
     /// The partition.
     pub id: PartitionId,

@@ -119,6 +119,12 @@ impl Wire for Definition {
             Self::Account => out.push(0),
             Self::Database => out.push(1),
             Self::Schema => out.push(2),
+            Self::Table(table) if !table.indexes.is_empty() => {
+                out.push(13);
+                table.put(out);
+                table.put_column_history(out);
+                table.indexes.put(out);
+            }
             Self::Table(table) if table.has_column_history() => {
                 out.push(12);
                 table.put(out);
@@ -160,6 +166,10 @@ impl Wire for Definition {
             10 => Self::Task(input.get()?),
             11 => Self::Typed(input.get()?),
             12 => Self::Table(Arc::new(input.get::<TableDefinition>()?.with_column_history(input)?)),
+            13 => {
+                let table = input.get::<TableDefinition>()?.with_column_history(input)?;
+                Self::Table(Arc::new(table.with_indexes(input)?))
+            }
             other => return Err(input.corrupt(format!("there is no object of kind {other}"))),
         })
     }

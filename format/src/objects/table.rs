@@ -1,4 +1,4 @@
-//! A table's columns, and what is remembered of their changes.
+//! A table's columns and indexes, and what is remembered of their changes.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +15,62 @@ pub struct TableDefinition {
     pub columns: Vec<Column>,
     /// The first ID that no column has had.
     pub next_column: ColumnId,
-    /// The declared key. It speeds up merges and is not enforced.
+    /// The declared key. It speeds up merges, and is enforced only if an index says so.
     pub key: Vec<ColumnId>,
     /// The metadata of the table's Arrow schema.
     pub metadata: BTreeMap<String, String>,
     /// The latest changes of columns, oldest first, for the table's consumers.
     pub alterations: Vec<Alteration>,
+    /// Its enforced keys, its secondary indexes and its clustering key.
+    pub indexes: Vec<Index>,
+}
+
+/// Columns by which a table's rows are found or ordered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Index {
+    /// Unique within the table.
+    pub name: String,
+    /// What it is for.
+    pub role: IndexRole,
+    /// Its columns, the most significant first.
+    pub columns: Vec<ColumnId>,
+}
+wire_struct!(Index { name, role, columns });
+
+/// What an [`Index`] is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexRole {
+    /// No two rows have one value of it, and none has a NULL in it. A table has one at most.
+    Primary,
+    /// No two rows have one value of it, unless that has a NULL in it.
+    Unique,
+    /// It only finds rows.
+    Secondary,
+    /// Compaction sorts the rows by it. A table has one at most.
+    Clustering,
+}
+
+impl IndexRole {
+    const ALL: [Self; 4] = [Self::Primary, Self::Unique, Self::Secondary, Self::Clustering];
+
+    /// Whether writers must keep its values apart.
+    pub fn is_enforced(self) -> bool {
+        matches!(self, Self::Primary | Self::Unique)
+    }
+}
+
+impl Wire for IndexRole {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(*self as u8);
+    }
+
+    fn get(input: &mut Cursor<'_>) -> Result<Self> {
+        let tag = input.get::<u8>()?;
+        Self::ALL
+            .get(usize::from(tag))
+            .copied()
+            .ok_or_else(|| input.corrupt(format!("no index has the role {tag}")))
+    }
 }
 
 /// One column of a table.
@@ -93,6 +143,7 @@ impl Wire for TableDefinition {
             key: input.get()?,
             metadata: input.get()?,
             alterations: Vec::new(),
+            indexes: Vec::new(),
         })
     }
 }
@@ -117,7 +168,28 @@ impl TableDefinition {
         Ok(self)
     }
 
-    /// The whole definition as bytes, to pass to a consumer.
+    /// Reads the indexes that follow the column history.
+    pub(super) fn with_indexes(mut self, input: &mut Cursor<'_>) -> Result<Self> {
+        self.indexes = input.get()?;
+        let is_known = |id: &ColumnId| self.columns.iter().any(|column| column.id == *id);
+        if self.indexes.iter().any(|index| index.columns.is_empty() || !index.columns.iter().all(is_known)) {
+            return Err(input.corrupt("an index has no columns, or one that its table lacks"));
+        }
+        Ok(self)
+    }
+
+    /// The clustering key and its fingerprint, which changes whenever the order of the key's values may.
+    pub fn clustering(&self) -> Option<(&Index, u64)> {
+        let index = self.indexes.iter().find(|index| index.role == IndexRole::Clustering)?;
+        let mut described = Vec::with_capacity(8);
+        for column in index.columns.iter().filter_map(|id| self.columns.iter().find(|it| it.id == *id)) {
+            column.id.put(&mut described);
+            (column.earlier_types.len() as u64).put(&mut described);
+        }
+        Some((index, xxhash_rust::xxh3::xxh3_64(&described)))
+    }
+
+    /// The definition without its indexes as bytes, to pass to a consumer.
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
         self.put(&mut out);

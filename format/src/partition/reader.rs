@@ -138,6 +138,11 @@ impl Reader {
         input.finish().map(|()| blocks)
     }
 
+    /// The same statistics, kept in memory from the first call on. They suit a column that is searched again and again.
+    pub fn fences(&self, id: ColumnId) -> Result<&[Stats]> {
+        cached(&self.parsed(id)?.1.fences, || self.block_stats(id)).map(Vec::as_slice)
+    }
+
     /// The values of `rows`, which are ascending and disjoint. The array owns its memory.
     pub fn read(&self, id: ColumnId, rows: &[Range<u32>]) -> Result<ArrayRef> {
         let mut end = 0;
@@ -169,8 +174,7 @@ impl Reader {
         if let Some(found) = search::among_consecutive(&summary.stats, needles)? {
             return Ok(found);
         }
-        let blocks = cached(&parsed.fences, || self.block_stats(id))?;
-        search::search(blocks, needles, |rows| parsed.root.read(&self.file, rows))
+        search::search(self.fences(id)?, needles, |rows| parsed.root.read(&self.file, rows))
     }
 
     /// Checks every checksum, and decodes nothing.

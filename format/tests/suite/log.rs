@@ -53,6 +53,7 @@ fn partition(rng: &mut StdRng) -> Arc<Partition> {
     let stored = RowIds::Stored { first, last: RowId(first.0 + u64::from(rows)), base: RowId(number(rng)) };
     let file = Body::File { length: number(rng), checksum: rng.random(), summary: blob(rng) };
     Arc::new(Partition {
+        order: None,
         origin: maybe(rng, |rng| ObjectId(rng.random())),
         id: PartitionId { lease: LeaseId(rng.random()), number: number(rng) },
         rows,
@@ -105,6 +106,7 @@ fn object(rng: &mut StdRng) -> Arc<Object> {
             fields: blob(rng),
         })),
         _ => Definition::Table(Arc::new(TableDefinition {
+            indexes: Vec::new(),
             columns: some(rng, column),
             next_column: ColumnId(rng.random()),
             key: some(rng, |rng| ColumnId(rng.random())),

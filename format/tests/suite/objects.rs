@@ -254,6 +254,7 @@ fn released_tasks_and_constraints_have_references() {
     let field = Arc::new(Field::new("a.b", DataType::Int64, true));
     let columns = vec![Column::new(ColumnId(4), field)];
     let table = TableDefinition {
+        indexes: Vec::new(),
         columns,
         next_column: ColumnId(5),
         key: Vec::new(),

@@ -21,7 +21,7 @@ pub(super) type Hashed = [u64; 4];
 /// Stands for the fingerprint of a row that is not to be compared by it.
 pub(super) const NO_FINGERPRINT: Fingerprint = [0, 0];
 
-pub(super) fn random_fingerprinter(engine: &Engine) -> Result<Fingerprinter> {
+pub(crate) fn random_fingerprinter(engine: &Engine) -> Result<Fingerprinter> {
     Ok(Fingerprinter::new(u128::from(engine.folder.random()?) << 64 | u128::from(engine.folder.random()?)))
 }
 

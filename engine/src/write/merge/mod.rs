@@ -21,8 +21,7 @@ mod repeats;
 pub(super) mod spool;
 mod stored;
 
-use arrow_array::{Array, ArrayRef, UInt64Array};
-use arrow_cast::display::array_value_to_string;
+use arrow_array::{ArrayRef, UInt64Array};
 use firndb_format::RowId;
 use firndb_format::log::Column;
 use firndb_format::values::distinct_rows;
@@ -34,12 +33,14 @@ use crate::base::{code, parallel};
 use crate::conform::InputRows;
 use crate::engine::Engine;
 use crate::partitions::Fetch;
-use crate::read::{Found, KeySet, find_by_ids, lookup, lookup_cost};
+use crate::read::{Found, KeySet, find_by_ids, lookup, lookup_cost, spelled};
 use crate::state::Table;
 use crate::{Error, Result};
 use deletes::Deletes;
 use hashing::given_beside_key;
-use repeats::{SeenKeys, one_row_a_key};
+pub(super) use hashing::random_fingerprinter;
+pub(super) use repeats::SeenKeys;
+use repeats::one_row_a_key;
 use spool::detached;
 use stored::StoredRows;
 
@@ -105,7 +106,7 @@ impl<'a> Merge<'a> {
         chunks: &mut dyn Iterator<Item = Result<InputRows>>,
     ) -> Result<()> {
         let mut chunks = chunks.filter(|chunk| !chunk.as_ref().is_ok_and(|chunk| chunk.rows == 0)).peekable();
-        let mut cost = 0;
+        let (mut cost, mut is_first) = (0, true);
         while let Some(chunk) = chunks.next().transpose()? {
             let has_more = chunks.peek().is_some();
             if has_more && self.inserted.is_none() && self.options.duplicates == Duplicates::Refuse {
@@ -118,7 +119,10 @@ impl<'a> Merge<'a> {
                     return self.write_by_hashes(writer, chunk, chunks);
                 }
             }
-            let found = lookup(&self.engine.store, self.stored.partitions(), self.key, &keys)?;
+            let found = lookup(&self.engine.store, &self.table.rows, self.key, &keys)?;
+            if std::mem::take(&mut is_first) && !has_more && !self.options.mirror {
+                return write_only_chunk(writer, &chunk, &found);
+            }
             self.write_chunk(writer, &chunk, found)?;
         }
         Ok(())
@@ -126,7 +130,7 @@ impl<'a> Merge<'a> {
 
     /// What looking these keys up costs beyond what hashing them would, where hashing one stored row costs 1.
     fn avoidable_cost(&self, keys: &KeySet) -> Result<u64> {
-        let cost = lookup_cost(&self.engine.store, self.stored.partitions(), self.key, keys)?;
+        let cost = lookup_cost(&self.engine.store, &self.table.rows, self.key, keys)?;
         Ok(match (keys.look_ordered(), self.options.mirror) {
             (true, _) => cost.saturating_sub(2 * keys.firsts.len() as u64),
             (false, true) => cost * SCATTERED_MIRROR_WEIGHT,
@@ -188,16 +192,20 @@ impl<'a> Merge<'a> {
     }
 
     fn repeated_key(&self, keys: &[ArrayRef], row: u32) -> Error {
-        let spelled = self.key.iter().zip(keys).map(|(column, values)| {
-            let value = values
-                .is_valid(row as usize)
-                .then(|| array_value_to_string(values, row as usize).ok())
-                .flatten();
-            format!("{} = {}", column.field.name(), value.as_deref().unwrap_or("NULL"))
-        });
-        let key = spelled.collect::<Vec<_>>().join(", ");
+        let key = spelled(self.key, keys, row as usize);
         let message =
             format!("Duplicate row detected during DML action: more than one source row has the key {key}");
         Error::invalid(message).with_code(code::DUPLICATE_ROW)
     }
+}
+
+/// Writes all the rows of a plain merge. No other chunk can match the same stored rows, so the matches need no record.
+fn write_only_chunk(writer: &mut TableWriter, chunk: &InputRows, found: &Found) -> Result<()> {
+    let mut is_new = vec![true; chunk.rows];
+    found.matched.iter().for_each(|row| is_new[*row as usize] = false);
+    if !found.matched.is_empty() {
+        writer.update(&found.selections, &detached(chunk, &found.matched)?)?;
+    }
+    let new: Vec<u32> = (0..).zip(is_new).filter(|(_, is_new)| *is_new).map(|(row, _)| row).collect();
+    if new.is_empty() { Ok(()) } else { writer.insert(&detached(chunk, &new)?) }
 }

@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::state::Table;
 
 /// The keys of rows, which are numbered from 0 as they come.
-pub(super) struct SeenKeys {
+pub(crate) struct SeenKeys {
     printer: Fingerprinter,
     /// A key's fingerprint, and its row.
     keys: Buckets<3>,

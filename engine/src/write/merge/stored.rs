@@ -1,6 +1,6 @@
 //! The rows that a table had when a merge began, and which of them it has matched.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use firndb_format::log::{LivePartition, Partition};
 
@@ -40,16 +40,19 @@ pub(super) type Place = u64;
 
 pub(super) struct StoredRows<'a> {
     table: &'a Table,
-    /// In the order of their keys.
-    partitions: Vec<&'a LivePartition>,
+    /// In the order of their keys. They are listed at the first need, which a merge of a few rows never has.
+    partitions: OnceLock<Vec<&'a LivePartition>>,
     /// For each partition, the positions that were matched. Of several stored rows with one key, only one is.
     matched: Vec<Bits>,
 }
 
 impl<'a> StoredRows<'a> {
     pub fn of(table: &'a Table) -> Self {
-        let partitions: Vec<_> = table.rows.partitions().collect();
-        Self { table, matched: vec![Bits::default(); partitions.len()], partitions }
+        Self { table, partitions: OnceLock::new(), matched: Vec::new() }
+    }
+
+    fn listed(&self) -> &[&'a LivePartition] {
+        self.partitions.get_or_init(|| self.table.rows.partitions().collect())
     }
 
     pub fn rows(&self) -> u64 {
@@ -57,7 +60,7 @@ impl<'a> StoredRows<'a> {
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &'a LivePartition> + use<'a, '_> {
-        self.partitions.iter().copied()
+        self.listed().iter().copied()
     }
 
     /// The places of the rows of a selection.
@@ -67,7 +70,7 @@ impl<'a> StoredRows<'a> {
     }
 
     fn first_place(&self, partition: &Partition) -> Place {
-        (self.partitions.partition_point(|live| live.partition.key() < partition.key()) as u64) << 32
+        (self.listed().partition_point(|live| live.partition.key() < partition.key()) as u64) << 32
     }
 
     /// The rows at `places`, which may be in any order and repeat.
@@ -75,7 +78,7 @@ impl<'a> StoredRows<'a> {
         places.sort_unstable();
         places.dedup();
         let in_one_partition = |places: &[Place]| {
-            let partition = &self.partitions[(places[0] >> 32) as usize].partition;
+            let partition = &self.listed()[(places[0] >> 32) as usize].partition;
             Selection::at(Arc::clone(partition), places.iter().map(|place| *place as u32))
         };
         places.chunk_by(|a, b| a >> 32 == b >> 32).map(in_one_partition).collect()
@@ -83,17 +86,24 @@ impl<'a> StoredRows<'a> {
 
     #[inline]
     pub fn is_matched(&self, place: Place) -> bool {
-        self.matched[(place >> 32) as usize].contains(u64::from(place as u32))
+        self.matched
+            .get((place >> 32) as usize)
+            .is_some_and(|matched| matched.contains(u64::from(place as u32)))
     }
 
     /// Notes a match, and says whether it is the row's first.
     #[inline]
     pub fn note_match(&mut self, place: Place) -> bool {
-        self.matched[(place >> 32) as usize].insert(u64::from(place as u32))
+        let partition = (place >> 32) as usize;
+        if partition >= self.matched.len() {
+            self.matched.resize(partition + 1, Bits::default());
+        }
+        self.matched[partition].insert(u64::from(place as u32))
     }
 
     pub fn unmatched(&self) -> impl Iterator<Item = Selection> + '_ {
-        self.partitions.iter().zip(&self.matched).map(|(live, matched)| {
+        self.listed().iter().enumerate().map(|(at, live)| {
+            let Some(matched) = self.matched.get(at) else { return Selection::live(live) };
             let mut ranges = Vec::new();
             for mut range in Selection::live(live).ranges {
                 while !range.is_empty() {

@@ -125,6 +125,7 @@ fn kind_by_name(path: &Path) -> Option<FileKind> {
         "checkpoint" => FileKind::Checkpoint,
         "partition" => FileKind::Partition,
         "keys" => FileKind::KeyIndex,
+        "order" => FileKind::OrderIndex,
         "lease" => FileKind::Lease,
         _ => return None,
     })
