@@ -208,7 +208,7 @@ impl Rescue {
             .into_values()
             .map(|(partition, positions, cause)| (Selection::of(partition, &positions), cause))
         {
-            let ids = match selection.partition.row_ids {
+            let mut ids: Vec<u64> = match selection.partition.row_ids {
                 firndb_format::log::RowIds::Fresh { first } => {
                     selection.positions().map(|position| first.0 + u64::from(position)).collect()
                 }
@@ -216,6 +216,7 @@ impl Rescue {
                     .and_then(|fetch| fetch.row_ids())
                     .unwrap_or_default(),
             };
+            ids.sort_unstable();
             let row_ids =
                 ids.chunk_by(|id, next| id + 1 == *next).map(|run| run[0]..=run[run.len() - 1]).collect();
             self.done.losses.push(Loss::Rows {

@@ -341,8 +341,9 @@ impl TableWrite {
             .map(|partition| LivePartition { partition, deleted: None })
             .collect();
         for Removed { partition, positions, has_images } in moved {
-            let ids =
+            let mut ids =
                 Fetch::new(&engine.store, &[Selection::of(Arc::clone(&partition), &positions)])?.row_ids()?;
+            ids.sort_unstable();
             let found =
                 locate(&engine.store, rows.overlapping(partition.key().first, partition.last()), &ids)?;
             if found.matched.len() < ids.len()

@@ -18,6 +18,7 @@ mod evolution;
 mod filters;
 mod fixture;
 mod hard_cases;
+mod keys;
 mod limits;
 mod merges;
 mod model;

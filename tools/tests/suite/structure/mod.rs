@@ -13,8 +13,19 @@ use modules::Modules;
 use serde_json::Value;
 
 /// The folders of the crates. Each crate may depend only on those before it.
-const CRATES: [&str; 10] =
-    ["format", "engine", "files", "connectors", "query", "sql", "tools", "python", "benches", "fuzz"];
+const CRATES: [&str; 11] = [
+    "format",
+    "engine",
+    "files",
+    "connectors",
+    "query",
+    "sql",
+    "tools",
+    "python",
+    "benches",
+    "benches/backend",
+    "fuzz",
+];
 
 const SQL_ENGINES: [&str; 2] = ["datafusion", "sqlparser"];
 const ASYNC_RUNTIMES: [&str; 4] = ["tokio", "async-std", "smol", "futures-executor"];
