@@ -161,7 +161,9 @@ def patched_sources(mutants: list[Mutant]) -> Iterator[tuple[str, str]]:
     for crate in CRATES:
         for path in sorted((ROOT / crate / "src").rglob("*.rs")):
             name = path.relative_to(ROOT).as_posix()
-            yield name, patch(name, path.read_text(), mutants)
+            # The simulated disk's syncs are no part of the product.
+            if "/src/testing/" not in name:
+                yield name, patch(name, path.read_text(), mutants)
 
 
 def build(work: Path, sources: dict[str, str]) -> dict[str, Path]:

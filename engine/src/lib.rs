@@ -112,6 +112,10 @@ mod salvage;
 // What the SQL layer and the tools need besides.
 pub mod layer;
 
+// A simulated disk, strategies and an oracle, for the tests of embedders and of Firn itself.
+#[cfg(feature = "testing")]
+pub mod testing;
+
 pub use audit::{Action, Affected, Backup, CommitInfo, Damage, Loss, Verification, verify};
 pub use base::{
     Clock, Error, ErrorKind, MaintenanceFailure, ManualClock, Mismatch, Name, NameMatch, Notice, Options,

@@ -16,6 +16,8 @@ pub mod objects;
 pub mod partition;
 pub mod pieces;
 mod sectors;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod values;
 mod versions;
 mod wire;

@@ -7,11 +7,12 @@ use arrow_array::*;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field};
 use firndb_format::inline::{Rows, encode, read};
+use firndb_format::testing::{Choices, drawn, for_all, random_array, random_type};
 use firndb_format::values::MAX_NESTING;
 use firndb_format::{ColumnId, Error, Result};
 use rand::prelude::*;
 
-use crate::arrays::{for_seeds, random_array, random_type};
+use crate::seeded::for_seeds;
 
 fn read_whole(bytes: &[u8], column: u32) -> Result<Option<ArrayRef>> {
     let rows = Rows::parse(bytes)?;
@@ -19,11 +20,11 @@ fn read_whole(bytes: &[u8], column: u32) -> Result<Option<ArrayRef>> {
     read(&[(rows, &[all])], ColumnId(column))
 }
 
-fn random_columns(rng: &mut StdRng, types: &[DataType], rows: usize) -> Vec<(ColumnId, ArrayRef)> {
+fn random_columns(rng: &mut Choices, types: &[DataType], rows: usize) -> Vec<(ColumnId, ArrayRef)> {
     (0..).zip(types).map(|(id, data_type)| (ColumnId(id), random_array(rng, data_type, rows))).collect()
 }
 
-fn random_ranges(rng: &mut StdRng, rows: u32) -> Vec<Range<u32>> {
+fn random_ranges(rng: &mut Choices, rows: u32) -> Vec<Range<u32>> {
     let mut cuts: Vec<_> = (0..2 * rng.random_range(0..4)).map(|_| rng.random_range(0..=rows)).collect();
     cuts.sort_unstable();
     cuts.chunks(2).map(|pair| pair[0]..pair[1]).collect()
@@ -31,12 +32,15 @@ fn random_ranges(rng: &mut StdRng, rows: u32) -> Vec<Range<u32>> {
 
 #[test]
 fn chosen_rows_of_many_pieces_come_back_as_one_array() {
-    for_seeds(400, |rng| {
+    let inputs = drawn(|rng| {
         let types = [random_type(rng, 3), random_type(rng, 1), random_type(rng, 0)];
-        let inputs = [1, 0, 12, 5].map(|rows| random_columns(rng, &types, rows));
+        let rows = [1, 0, 12, 5];
+        let ranges = rows.map(|rows| random_ranges(rng, rows));
+        (rows.map(|rows| random_columns(rng, &types, rows as usize)), ranges, types)
+    });
+    for_all(400, inputs, |(inputs, ranges, types)| {
         let encoded = inputs.each_ref().map(|columns| encode(columns).unwrap());
         let parsed = encoded.each_ref().map(|bytes| Rows::parse(bytes).unwrap());
-        let ranges = parsed.each_ref().map(|piece| random_ranges(rng, piece.rows()));
         let pieces: Vec<_> = parsed.into_iter().zip(ranges.iter().map(Vec::as_slice)).collect();
         for (column, data_type) in types.iter().enumerate() {
             let whole = read_whole(&encoded[2], column as u32).unwrap().unwrap();

@@ -10,11 +10,12 @@ use arrow_array::Int64Array;
 use bytes::Bytes;
 use firndb_format::anatomy::Anatomy;
 use firndb_format::key_index::{KeyIndex, build};
+use firndb_format::testing::{drawn, for_all};
 use firndb_format::values::hash_keys;
 use firndb_format::{Error, FileKind, LeaseId, PartitionId, RangeReader, Result, Source, repair_checksums};
 use rand::prelude::*;
 
-use crate::arrays::for_seeds;
+use crate::seeded::for_seeds;
 
 const PARTITION: PartitionId = PartitionId { lease: LeaseId(7), number: 3 };
 const KEY: u64 = 42;
@@ -45,10 +46,13 @@ fn hashes_of(keys: Range<i64>) -> Vec<u64> {
 
 #[test]
 fn every_row_with_the_hash_is_found() {
-    for_seeds(100, |rng| {
-        let rows = *[0, 1, 2, 8, 9, 255, 256, 257, 1000].choose(rng).unwrap();
+    let hashes = drawn(|rng| {
+        let rows = rng.one_of(&[0, 1, 2, 8, 9, 255, 256, 257, 1000]);
         let distinct: Vec<u64> = (0..rows / 2).map(|_| rng.random()).chain([0, u64::MAX]).collect();
-        let hashes: Vec<u64> = (0..rows).map(|_| *distinct.choose(rng).unwrap()).collect();
+        (Vec::from_iter((0..rows).map(|_| rng.one_of(&distinct))), distinct)
+    });
+    for_all(100, hashes, |(hashes, distinct)| {
+        let rows = hashes.len();
         for source in sources(&build(PARTITION, KEY, &hashes)) {
             let candidates = open(source, rows).unwrap().probe(&distinct).unwrap();
             assert!(candidates.is_sorted_by(|a, b| a < b));

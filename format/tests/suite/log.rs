@@ -5,50 +5,51 @@ use std::sync::Arc;
 use bytes::Bytes;
 use firndb_format::log::*;
 use firndb_format::objects::{Envelope, Kind};
+use firndb_format::testing::{Choices, drawn, for_all, random_type};
 use firndb_format::*;
 use rand::prelude::*;
 use roaring::RoaringBitmap;
 
-use crate::arrays::{for_seeds, random_type};
+use crate::seeded::for_seeds;
 
 const DATABASE: DatabaseId = DatabaseId(7);
 const SEGMENT: SegmentId = SegmentId { database: DATABASE, number: SegmentNumber(3) };
 const OFFSET: u64 = 4096;
 
 /// A number of any width.
-pub fn number(rng: &mut StdRng) -> u64 {
+pub fn number(rng: &mut Choices) -> u64 {
     rng.random::<u64>() >> rng.random_range(0..64)
 }
 
-pub fn some<T>(rng: &mut StdRng, mut item: impl FnMut(&mut StdRng) -> T) -> Vec<T> {
-    (0..rng.random_range(0..4)).map(|_| item(rng)).collect()
+pub fn some<T>(rng: &mut Choices, mut item: impl FnMut(&mut Choices) -> T) -> Vec<T> {
+    (0..rng.below(4)).map(|_| item(rng)).collect()
 }
 
-pub fn maybe<T>(rng: &mut StdRng, item: impl FnOnce(&mut StdRng) -> T) -> Option<T> {
-    rng.random::<bool>().then(|| item(rng))
+pub fn maybe<T>(rng: &mut Choices, item: impl FnOnce(&mut Choices) -> T) -> Option<T> {
+    rng.chance(0.5).then(|| item(rng))
 }
 
-pub fn text(rng: &mut StdRng) -> String {
-    some(rng, |rng| rng.random::<char>()).into_iter().collect()
+pub fn text(rng: &mut Choices) -> String {
+    some(rng, |rng| char::from_u32(rng.below(0x11_0000) as u32)).into_iter().flatten().collect()
 }
 
-fn blob(rng: &mut StdRng) -> Bytes {
+fn blob(rng: &mut Choices) -> Bytes {
     text(rng).into()
 }
 
-fn link(rng: &mut StdRng) -> Link {
+fn link(rng: &mut Choices) -> Link {
     let address = Address { segment: SegmentNumber(number(rng)), offset: number(rng) };
     Link { sequence: Sequence(number(rng)), address }
 }
 
-fn positions(rng: &mut StdRng) -> RoaringBitmap {
+fn positions(rng: &mut Choices) -> RoaringBitmap {
     let mut positions: RoaringBitmap = some(rng, |rng| number(rng) as u32).into_iter().collect();
     positions.insert_range(0..rng.random_range(0..100));
     positions.optimize();
     positions
 }
 
-fn partition(rng: &mut StdRng) -> Arc<Partition> {
+fn partition(rng: &mut Choices) -> Arc<Partition> {
     let (first, rows) = (RowId(number(rng) >> 2), rng.random_range(1..1 << 20));
     let stored = RowIds::Stored { first, last: RowId(first.0 + u64::from(rows)), base: RowId(number(rng)) };
     let file = Body::File { length: number(rng), checksum: rng.random(), summary: blob(rng) };
@@ -62,17 +63,17 @@ fn partition(rng: &mut StdRng) -> Arc<Partition> {
     })
 }
 
-fn stamp(rng: &mut StdRng) -> Stamp {
+fn stamp(rng: &mut Choices) -> Stamp {
     let [last_change, last_insert, sequence] = [(); 3].map(|()| Sequence(number(rng)));
     let totals = Totals { last_change, last_insert, changed: number(rng), inserted: number(rng) };
     Stamp { version: Version(number(rng)), sequence, time: Timestamp(rng.random()), totals }
 }
 
-fn horizon(rng: &mut StdRng) -> Horizon {
+fn horizon(rng: &mut Choices) -> Horizon {
     Horizon { readable: maybe(rng, stamp), kept: maybe(rng, stamp) }
 }
 
-fn column(rng: &mut StdRng) -> Column {
+fn column(rng: &mut Choices) -> Column {
     let field = Arc::new(arrow_schema::Field::new(text(rng), random_type(rng, 2), true));
     Column {
         id: ColumnId(rng.random()),
@@ -80,13 +81,13 @@ fn column(rng: &mut StdRng) -> Column {
         fill: maybe(rng, blob),
         default: maybe(rng, blob),
         was_nullable: rng.random(),
-        is_guessed: rng.random_ratio(1, 4),
-        earlier_types: if rng.random_ratio(1, 4) { some(rng, |rng| random_type(rng, 1)) } else { Vec::new() },
+        is_guessed: rng.chance(0.25),
+        earlier_types: if rng.chance(0.25) { some(rng, |rng| random_type(rng, 1)) } else { Vec::new() },
     }
 }
 
-fn object(rng: &mut StdRng) -> Arc<Object> {
-    let settings = |rng: &mut StdRng| some(rng, |rng| (text(rng), text(rng))).into_iter().collect();
+fn object(rng: &mut Choices) -> Arc<Object> {
+    let settings = |rng: &mut Choices| some(rng, |rng| (text(rng), text(rng))).into_iter().collect();
     let definition = match rng.random_range(0..8) {
         0 => Definition::Account,
         1 => Definition::Database,
@@ -127,8 +128,8 @@ fn object(rng: &mut StdRng) -> Arc<Object> {
     })
 }
 
-fn change(rng: &mut StdRng) -> TableChange {
-    let version = |rng: &mut StdRng| {
+fn change(rng: &mut Choices) -> TableChange {
+    let version = |rng: &mut Choices| {
         let mut counts = Counts::default();
         (counts.inserted, counts.updated, counts.deleted) = (number(rng), number(rng), number(rng));
         NewVersion {
@@ -140,12 +141,12 @@ fn change(rng: &mut StdRng) -> TableChange {
             old_images: some(rng, partition),
         }
     };
-    let removal = |rng: &mut StdRng| Removal {
+    let removal = |rng: &mut Choices| Removal {
         key: partition(rng).key(),
         positions: positions(rng),
         source: maybe(rng, partition),
     };
-    let file = |rng: &mut StdRng| RetiredFile { id: partition(rng).id, length: number(rng) };
+    let file = |rng: &mut Choices| RetiredFile { id: partition(rng).id, length: number(rng) };
     TableChange {
         table: ObjectId(rng.random()),
         version: maybe(rng, version),
@@ -156,11 +157,11 @@ fn change(rng: &mut StdRng) -> TableChange {
 }
 
 /// Makes a payload large enough to be compressed.
-fn bulky_view(rng: &mut StdRng) -> Arc<Object> {
+fn bulky_view(rng: &mut Choices) -> Arc<Object> {
     Arc::new(Object { definition: Definition::View("x".repeat(40_000)), ..Arc::unwrap_or_clone(object(rng)) })
 }
 
-fn commit(rng: &mut StdRng) -> Commit {
+fn commit(rng: &mut Choices) -> Commit {
     let edits = some(rng, |rng| match rng.random_range(0..12) {
         0 => Edit::Purge(ObjectId(rng.random())),
         1 => Edit::Expire(ObjectId(rng.random()), Box::new(horizon(rng))),
@@ -173,12 +174,12 @@ fn commit(rng: &mut StdRng) -> Commit {
     Commit { time, transaction, next_row_id: RowId(number(rng)), edits }
 }
 
-fn checkpoint(rng: &mut StdRng) -> Checkpoint {
-    let live = |rng: &mut StdRng| LivePartition {
+fn checkpoint(rng: &mut Choices) -> Checkpoint {
+    let live = |rng: &mut Choices| LivePartition {
         partition: partition(rng),
         deleted: maybe(rng, positions).map(Arc::new),
     };
-    let table = |rng: &mut StdRng| SavedTable {
+    let table = |rng: &mut Choices| SavedTable {
         id: ObjectId(rng.random()),
         head: TableHead {
             latest: stamp(rng),
@@ -196,7 +197,7 @@ fn checkpoint(rng: &mut StdRng) -> Checkpoint {
         time: Timestamp(rng.random()),
         end: link(rng).address,
         next_row_id: RowId(number(rng)),
-        objects: some(rng, |rng| if rng.random_bool(0.1) { bulky_view(rng) } else { object(rng) }),
+        objects: some(rng, |rng| if rng.chance(0.1) { bulky_view(rng) } else { object(rng) }),
         tables: some(rng, table),
     }
 }
@@ -211,7 +212,7 @@ fn whole_header(record: &[u8]) -> Option<Header> {
     Header::parse(record, SEGMENT, OFFSET).filter(|header| header.is_whole(record))
 }
 
-pub fn mutate(rng: &mut StdRng, bytes: &mut [u8]) {
+pub fn mutate(rng: &mut Choices, bytes: &mut [u8]) {
     for _ in 0..rng.random_range(1..4) {
         let (at, any) = (rng.random_range(0..bytes.len()), rng.random());
         let end = bytes.len().min(at + [1, 1, 1, 9][rng.random_range(0..4)]);
@@ -231,8 +232,7 @@ fn for_each_damage(bytes: &[u8], check: impl Fn(&[u8])) {
 
 #[test]
 fn records_come_back() {
-    for_seeds(200, |rng| {
-        let commit = commit(rng);
+    for_all(200, drawn(commit), |commit| {
         let payload = Payload::of(&commit).unwrap();
         let record = framed(&payload);
         let header = whole_header(&record).unwrap();
@@ -256,8 +256,7 @@ fn a_record_is_valid_in_one_place_only_and_zeros_in_none() {
 
 #[test]
 fn checkpoints_come_back_in_their_own_database() {
-    for_seeds(100, |rng| {
-        let checkpoint = checkpoint(rng);
+    for_all(100, drawn(checkpoint), |checkpoint| {
         let file = checkpoint.encode(DATABASE).unwrap();
         assert_eq!(Checkpoint::decode(&file, DATABASE).unwrap(), checkpoint);
         assert!(
@@ -268,28 +267,30 @@ fn checkpoints_come_back_in_their_own_database() {
 
 #[test]
 fn every_byte_of_a_record_or_checkpoint_is_under_a_checksum() {
-    for_seeds(10, |rng| {
-        let record = framed(&Payload::of(&commit(rng)).unwrap());
+    for_all(10, (drawn(commit), drawn(checkpoint)), |(commit, checkpoint)| {
+        let record = framed(&Payload::of(&commit).unwrap());
         for_each_damage(&record, |bytes| assert_eq!(whole_header(bytes), None));
-        let file = checkpoint(rng).encode(DATABASE).unwrap();
+        let file = checkpoint.encode(DATABASE).unwrap();
         for_each_damage(&file, |bytes| assert!(Checkpoint::decode(bytes, DATABASE).is_err()));
     });
 }
 
 #[test]
 fn markers_come_back_and_notice_damage() {
-    for_seeds(10, |rng| {
-        let bucket = rng.random::<bool>().then(|| "s3://shop/tables".to_owned());
+    let markers = drawn(|rng| {
+        let bucket = maybe(rng, |_| "s3://shop/tables".to_owned());
         let identity =
             Identity { database: DatabaseId(rng.random()), created: Timestamp(rng.random()), bucket };
+        let lease = Lease { snapshot: Sequence(number(rng)), in_flight: number(rng) };
+        (SegmentId { database: identity.database, number: SegmentNumber(number(rng)) }, identity, lease)
+    });
+    for_all(10, markers, |(segment, identity, lease)| {
         assert_eq!(Identity::decode(&identity.encode()).unwrap(), identity);
         for_each_damage(&identity.encode(), |bytes| assert!(Identity::decode(bytes).is_err()));
 
-        let lease = Lease { snapshot: Sequence(number(rng)), in_flight: number(rng) };
         assert_eq!(Lease::decode(&lease.encode()).unwrap(), lease);
         for_each_damage(&lease.encode(), |bytes| assert!(Lease::decode(bytes).is_err()));
 
-        let segment = SegmentId { database: identity.database, number: SegmentNumber(number(rng)) };
         segment.check_header(&segment.header()).unwrap();
         assert!(SEGMENT.check_header(&segment.header()).is_err());
         for_each_damage(&segment.header(), |bytes| assert!(segment.check_header(bytes).is_err()));

@@ -2,10 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
-mod arrays;
 mod inline;
 mod key_index;
 mod log;
 mod objects;
 mod partition;
+mod seeded;
+mod shrinking;
 mod values;

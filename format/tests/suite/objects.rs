@@ -7,29 +7,30 @@ use std::time::{Duration, SystemTime};
 use arrow_schema::{DataType, Field};
 use firndb_format::log::{Column, Definition, Object, TableDefinition};
 use firndb_format::objects::*;
+use firndb_format::testing::{Choices, drawn, for_all};
 use firndb_format::{ColumnId, Error, ObjectId, Timestamp};
 use rand::prelude::*;
 
-use crate::arrays::for_seeds;
 use crate::log::{maybe, mutate, number, some, text};
+use crate::seeded::for_seeds;
 
-fn time(rng: &mut StdRng) -> SystemTime {
+fn time(rng: &mut Choices) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_micros(number(rng) >> 2)
 }
 
-fn id(rng: &mut StdRng) -> ObjectId {
+fn id(rng: &mut Choices) -> ObjectId {
     ObjectId(rng.random())
 }
 
-fn options(rng: &mut StdRng) -> Vec<FormatOption> {
+fn options(rng: &mut Choices) -> Vec<FormatOption> {
     some(rng, |rng| FormatOption { name: text(rng), is_list: rng.random(), values: some(rng, text) })
 }
 
-fn format(rng: &mut StdRng) -> FormatChoice {
+fn format(rng: &mut Choices) -> FormatChoice {
     FormatChoice { name: some(rng, text), options: options(rng) }
 }
 
-fn run(rng: &mut StdRng) -> Run {
+fn run(rng: &mut Choices) -> Run {
     Run {
         state: RunState::from_code(rng.random_range(0..6)).unwrap(),
         source: RunSource::from_code(rng.random_range(0..3)).unwrap(),
@@ -45,7 +46,7 @@ fn run(rng: &mut StdRng) -> Run {
     }
 }
 
-fn progress(rng: &mut StdRng) -> TaskProgress {
+fn progress(rng: &mut Choices) -> TaskProgress {
     TaskProgress {
         running: maybe(rng, run),
         ended: number(rng),
@@ -55,7 +56,7 @@ fn progress(rng: &mut StdRng) -> TaskProgress {
     }
 }
 
-fn task(rng: &mut StdRng) -> Task {
+fn task(rng: &mut Choices) -> Task {
     let cause = SuspensionCause::from_code(rng.random_range(0..3)).unwrap();
     Task {
         body: text(rng),
@@ -71,30 +72,36 @@ fn task(rng: &mut StdRng) -> Task {
     }
 }
 
-/// Checks that a definition comes back, and gives its envelope.
-fn sealed<T: Typed + PartialEq + Debug>(definition: T) -> Envelope {
-    let envelope = Envelope::of(&definition);
-    assert_eq!(envelope.open::<T>().unwrap(), definition);
-    envelope
+trait AnyDefinition: Debug {
+    /// Checks that the definition comes back, and gives its envelope.
+    fn sealed(&self) -> Envelope;
 }
 
-fn one_of_each_kind(rng: &mut StdRng) -> Vec<Envelope> {
-    let constraint = |rng: &mut StdRng| Constraint {
+impl<T: Typed + PartialEq + Debug> AnyDefinition for T {
+    fn sealed(&self) -> Envelope {
+        let envelope = Envelope::of(self);
+        assert_eq!(&envelope.open::<T>().unwrap(), self);
+        envelope
+    }
+}
+
+fn one_of_each_kind(rng: &mut Choices) -> Vec<Box<dyn AnyDefinition>> {
+    let constraint = |rng: &mut Choices| Constraint {
         name: text(rng),
         kind: ConstraintKind::from_code(rng.random_range(0..3)).unwrap(),
         columns: some(rng, |rng| ColumnId(rng.random())),
         references: maybe(rng, id),
     };
     vec![
-        sealed(View {
+        Box::new(View {
             query: text(rng),
             statement: maybe(rng, text),
             columns: some(rng, text),
             column_comments: some(rng, |rng| (text(rng), text(rng))).into_iter().collect(),
         }),
-        sealed(Stage { url: maybe(rng, text), format: maybe(rng, format) }),
-        sealed(FileFormat { options: options(rng) }),
-        sealed(ExternalTable {
+        Box::new(Stage { url: maybe(rng, text), format: maybe(rng, format) }),
+        Box::new(FileFormat { options: options(rng) }),
+        Box::new(ExternalTable {
             statement: text(rng),
             stage: id(rng),
             path: text(rng),
@@ -103,15 +110,15 @@ fn one_of_each_kind(rng: &mut StdRng) -> Vec<Envelope> {
             table_format: TableFormat::from_code(rng.random_range(0..3)),
             infers_columns: rng.random(),
         }),
-        sealed(Pipe {
+        Box::new(Pipe {
             copy: text(rng),
             auto_ingest: maybe(rng, |rng| rng.random()),
             is_paused: rng.random(),
         }),
-        sealed(task(rng)),
-        sealed(Constraints { declared: some(rng, constraint) }),
-        sealed(progress(rng)),
-        sealed(DynamicTable {
+        Box::new(task(rng)),
+        Box::new(Constraints { declared: some(rng, constraint) }),
+        Box::new(progress(rng)),
+        Box::new(DynamicTable {
             query: text(rng),
             statement: text(rng),
             columns: some(rng, text),
@@ -123,7 +130,7 @@ fn one_of_each_kind(rng: &mut StdRng) -> Vec<Envelope> {
             warehouse: maybe(rng, text),
             suspension: task(rng).suspended,
         }),
-        sealed(RefreshProgress {
+        Box::new(RefreshProgress {
             plan: maybe(rng, number),
             data_time: maybe(rng, time),
             recorded: number(rng),
@@ -152,8 +159,8 @@ fn read<T: Typed>(object: &Object) -> T {
 
 #[test]
 fn every_kind_comes_back() {
-    for_seeds(200, |rng| {
-        let kinds: Vec<_> = one_of_each_kind(rng).iter().map(|envelope| envelope.kind).collect();
+    for_all(200, drawn(one_of_each_kind), |definitions| {
+        let kinds: Vec<_> = definitions.iter().map(|definition| definition.sealed().kind).collect();
         assert_eq!(kinds, Vec::from_iter((0..100).map(Kind).filter(|kind| kind.name().is_some())));
     });
 }
@@ -161,7 +168,7 @@ fn every_kind_comes_back() {
 #[test]
 fn mutated_definitions_decode_or_are_damage() {
     for_seeds(100, |rng| {
-        for whole in one_of_each_kind(rng) {
+        for whole in one_of_each_kind(rng).iter().map(|definition| definition.sealed()) {
             for length in 0..whole.fields.len() {
                 let cut = Envelope { fields: whole.fields.slice(..length), ..whole.clone() };
                 assert!(matches!(cut.to_json(), Err(Error::Corrupt { .. })));
@@ -270,8 +277,7 @@ fn released_tasks_and_constraints_have_references() {
 
 #[test]
 fn runs_come_back_from_the_released_form() {
-    for_seeds(200, |rng| {
-        let (run, progress) = (run(rng), progress(rng));
+    for_all(200, (drawn(run), drawn(progress)), |(run, progress)| {
         assert_eq!(released::run(&released::run_text(&run)).unwrap(), run);
         assert_eq!(released::progress(&released::progress_text(&progress)).unwrap(), progress);
     });

@@ -8,10 +8,17 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_schema::{DataType, Field, TimeUnit, UnionFields, UnionMode};
+use firndb_format::testing::{drawn, for_all, random_array, random_type};
 use firndb_format::values::{Bound, MAX_NESTING, Stats, hash_keys, not_distinct, plain_bytes, stored_type};
-use rand::prelude::*;
+use proptest::prelude::Strategy;
 
-use crate::arrays::{for_seeds, random_array, random_type};
+/// Arrays of any type with up to `depth` levels of nesting.
+pub fn arrays(depth: u32, rows: usize) -> impl Strategy<Value = ArrayRef> {
+    drawn(move |rng| {
+        let data_type = random_type(rng, depth);
+        random_array(rng, &data_type, rows)
+    })
+}
 
 /// Text that is the same exactly for values that are not distinct.
 fn model(array: &dyn Array, row: usize) -> String {
@@ -59,8 +66,7 @@ fn list_of(item: DataType) -> DataType {
 
 #[test]
 fn stored_types_stay_as_they_are() {
-    for_seeds(500, |rng| {
-        let data_type = random_type(rng, 3);
+    for_all(500, drawn(|rng| random_type(rng, 3)), |data_type| {
         assert_eq!(stored_type(&data_type).unwrap(), data_type);
     });
 }
@@ -107,10 +113,12 @@ fn nesting_is_limited() {
 
 #[test]
 fn equality_and_hashes_agree_with_the_model() {
-    for_seeds(600, |rng| {
-        let data_type = random_type(rng, 2);
+    let pairs = drawn(|rng| {
+        let (data_type, is_other) = (random_type(rng, 2), rng.chance(0.5));
         let left = random_array(rng, &data_type, 24);
-        let right = if rng.random() { left.slice(5, 16) } else { random_array(rng, &data_type, 16) };
+        (if is_other { random_array(rng, &data_type, 16) } else { left.slice(5, 16) }, left, data_type)
+    });
+    for_all(600, pairs, |(right, left, data_type)| {
         let same = not_distinct(&left, &right).unwrap();
         let (left_models, right_models) = (models(&left), models(&right));
         let (left_hashes, right_hashes) = (hash_keys(&[left]).unwrap(), hash_keys(&[right]).unwrap());
@@ -151,11 +159,10 @@ fn mismatched_arrays_are_refused() {
 
 #[test]
 fn a_bound_is_the_exact_value() {
-    for_seeds(500, |rng| {
-        let data_type = random_type(rng, 1);
+    for_all(500, arrays(1, 20), |array| {
+        let data_type = array.data_type().clone();
         let unordered = data_type.is_nested()
             || matches!(data_type, DataType::Null | DataType::Interval(_) | DataType::Decimal256(..));
-        let array = random_array(rng, &data_type, 20);
         for (row, expected) in models(&array).into_iter().enumerate() {
             let found = match Bound::of(&array, row) {
                 Some(Bound::Int(value)) if data_type == DataType::Boolean => (value == 1).to_string(),
@@ -180,9 +187,12 @@ fn zeros_are_equal_and_nan_is_greatest() {
 
 #[test]
 fn statistics_bound_every_value_as_tightly_as_they_can() {
-    for_seeds(2000, |rng| {
-        let (data_type, rows) = (random_type(rng, 0), rng.random_range(0..50));
-        let array = random_array(rng, &data_type, rows);
+    let cut_arrays = drawn(|rng| {
+        let (data_type, rows) = (random_type(rng, 0), rng.below(50));
+        (rng.below(rows + 1), random_array(rng, &data_type, rows))
+    });
+    for_all(2000, cut_arrays, |(cut, array)| {
+        let (data_type, rows) = (array.data_type(), array.len());
         let stats = Stats::of(&array);
         assert_eq!((stats.rows as usize, stats.nulls as usize), (rows, array.logical_null_count()));
 
@@ -202,7 +212,6 @@ fn statistics_bound_every_value_as_tightly_as_they_can() {
             (greatest, max) => assert_eq!(max.as_ref(), greatest),
         }
 
-        let cut = rng.random_range(0..=rows);
         let merged = Stats::of(&array.slice(0, cut)).merge(&Stats::of(&array.slice(cut, rows - cut)));
         assert_eq!((merged.rows, merged.nulls, &merged.min), (stats.rows, stats.nulls, &stats.min));
         assert_eq!(merged.max, stats.max, "{data_type}");
@@ -211,13 +220,11 @@ fn statistics_bound_every_value_as_tightly_as_they_can() {
 
 #[test]
 fn bounds_tell_apart_strings_that_differ_late_or_only_in_length() {
-    for_seeds(2000, |rng| {
-        let filler = *[0, 0xff].choose(rng).unwrap();
-        let values = [(); 6].map(|()| {
-            let mut value = vec![filler; rng.random_range(13..19)];
-            *value.last_mut().unwrap() = *[0, 1, 15, 16, 0xff].choose(rng).unwrap();
-            value
-        });
+    let strings = drawn(|rng| {
+        let filler = rng.one_of(&[0, 0xff]);
+        [(); 6].map(|()| [vec![filler; 12 + rng.below(6)], vec![rng.one_of(&[0, 1, 15, 16, 0xff])]].concat())
+    });
+    for_all(2000, strings, |values| {
         let stats = Stats::of(&BinaryArray::from_iter_values(&values));
         let expected = [values.iter().min(), values.iter().max()];
         assert_eq!([stats.min, stats.max], expected.map(|value| Some(Bound::Bytes(value?.clone().into()))));
@@ -233,9 +240,7 @@ fn a_slice_is_measured_by_its_own_values() {
     assert_eq!(plain_bytes(&StringViewArray::from_iter_values(texts).slice(1, 1)), 16 + 1000);
     let lists = [1000, 2].map(|length| Some(vec![Some(7); length]));
     assert_eq!(plain_bytes(&ListArray::from_iter_primitive::<Int64Type, _, _>(lists).slice(1, 1)), 4 + 16);
-    for_seeds(300, |rng| {
-        let data_type = random_type(rng, 3);
-        let array = random_array(rng, &data_type, 10);
+    for_all(300, arrays(3, 10), |array| {
         assert!((10..=plain_bytes(&array) + 5).contains(&(plain_bytes(&array.slice(3, 5)) + 5)));
     });
 }

@@ -1,8 +1,8 @@
 //! The collector on a disk that fills, and among handles that die.
 
+use firndb::testing::Disk;
 use firndb::{Database, ErrorKind, ObjectKind};
 
-use super::disk::Disk;
 use super::open;
 use crate::past::keep_no_past;
 use crate::support::{pairs, table};

@@ -4,8 +4,8 @@ use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use firndb::layer::storage;
+use firndb::testing::internals::Op;
 
-use super::disk::Op;
 use super::handles::stall_in_sync;
 use super::ledger::Step::Enter;
 use super::ledger::{SMALL, pairs};

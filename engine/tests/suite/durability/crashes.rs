@@ -1,10 +1,11 @@
 //! Crashes and failures, each staged at the one moment where it hurts.
 
 use firndb::ErrorKind;
+use firndb::testing::Disk;
+use firndb::testing::internals::{Fault, Op, SECTOR};
 use firndb_format::Sequence;
 use firndb_format::log::{Commit, Header, Payload};
 
-use super::disk::{Disk, Fault, Op, SECTOR};
 use super::ledger::Step::{Enter, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{

@@ -1,8 +1,9 @@
 //! Bytes that changed at rest, and whole files in the wrong place.
 
+use firndb::testing::Disk;
+use firndb::testing::internals::Op;
 use firndb::{Error, ErrorKind, Result};
 
-use super::disk::{Disk, Op};
 use super::ledger::Step::{self, Enter, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{FIRST_SEGMENT, SECOND_SEGMENT, assert_names, ledger_after, open, records, shown};

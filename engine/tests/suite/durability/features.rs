@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use firndb::testing::Disk;
 use firndb::{Database, ErrorKind, Feature};
 use firndb_format::log::{Commit, Definition, Edit, Header, Object, Payload};
 use firndb_format::{FileKind, ObjectId, Sequence, Timestamp};
 
-use super::disk::Disk;
 use super::ledger::Step::{Enter, Maintain};
 use super::ledger::{LARGE, SMALL, pairs};
 use super::{FIRST_SEGMENT, assert_names, first_segment_id, ledger_after, open, records, shown};

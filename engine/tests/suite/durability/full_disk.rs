@@ -1,9 +1,9 @@
 //! On a full disk, whatever lets data go still commits, and the space comes back.
 
+use firndb::testing::Disk;
 use firndb::{Database, ErrorKind, ObjectKind, Result, Transaction, property};
 use rand::prelude::*;
 
-use super::disk::Disk;
 use super::open;
 use crate::past::keep_no_past;
 use crate::support::{count, pairs};

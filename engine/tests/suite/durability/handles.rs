@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use firndb::layer::storage;
+use firndb::testing::Disk;
+use firndb::testing::internals::Op;
 use firndb::{Database, ErrorKind, ManualClock, Options};
 
-use super::disk::{Disk, Op};
 use super::ledger::Step::{Consume, Enter, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{assert_names, ledger_after, open, open_read_only, options, shown};

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use firndb::layer::storage::{self, Access, Storage};
+use firndb::testing::Disk;
+use firndb::testing::internals::{Call, Fault, Op};
 use firndb::{Database, ErrorKind, Filter, Notice, cancellable};
 
-use super::disk::{Call, Disk, Fault, Op};
 use super::ledger::SMALL;
 use super::ledger::Step::Enter;
 use super::{FIRST_SEGMENT, ledger_after, open, options, shown};

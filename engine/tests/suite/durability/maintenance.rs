@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use firndb::layer::storage;
+use firndb::testing::Disk;
 use firndb::{ErrorKind, Notice, ObjectKind};
 use parking_lot::Mutex;
 
-use super::disk::Disk;
 use super::{open, open_read_only, options};
 use crate::support::pairs;
 

@@ -7,10 +7,10 @@ mod collector;
 mod costs;
 mod crashes;
 mod damage;
-mod disk;
 mod features;
 mod full_disk;
 mod handles;
+mod kit;
 mod ledger;
 mod locks;
 mod maintenance;
@@ -26,8 +26,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use disk::Disk;
-use firndb::layer::storage;
+use firndb::testing::Disk;
 use firndb::{Database, Error, ErrorKind, ManualClock, Options, Result};
 use firndb_format::SegmentNumber;
 use firndb_format::log::{Header, Identity, SEGMENT_HEADER_BYTES, SegmentId};
@@ -46,11 +45,11 @@ fn options() -> Options {
 }
 
 fn open(disk: &Disk) -> Result<Database> {
-    storage::open(Arc::new(disk.clone()), options())
+    disk.open(options())
 }
 
 fn open_read_only(disk: &Disk) -> Result<Database> {
-    storage::open(Arc::new(disk.clone()), options().read_only(true))
+    disk.open(options().read_only(true))
 }
 
 /// A ledger on a new disk, after `steps`, whose IDs count from 0.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use firndb::layer::storage;
+use firndb::testing::Disk;
+use firndb::testing::internals::Op;
 use firndb::{Database, ErrorKind};
 
-use super::disk::{Disk, Op};
 use super::ledger::Step::{Collect, Compact, Consume, Enter, Forget};
 use super::ledger::{self, FILE_SIZED, SMALL};
 use super::{assert_names, ledger_after, open, options, shown};

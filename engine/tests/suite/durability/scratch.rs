@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use firndb::layer::storage;
+use firndb::testing::Disk;
+use firndb::testing::internals::{Fault, Op};
 use firndb::{Duplicates, ErrorKind, MergeOptions};
 
-use super::disk::{Disk, Fault, Op};
 use super::options;
 use crate::support::{pairs, table, tally};
 

@@ -5,9 +5,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use firndb::testing::Disk;
+use firndb::testing::internals::{Fault, Image, Op};
 use firndb::{Database, ErrorKind, Result};
 
-use super::disk::{Disk, Fault, Image, Op};
 use super::ledger::Step::{self, Collect, Compact, Consume, Enter, Forget, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{Case, is_long_run, open, open_read_only};

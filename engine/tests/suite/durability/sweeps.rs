@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use firndb::ErrorKind;
 use firndb::layer::storage::{self, Storage};
+use firndb::testing::Disk;
+use firndb::testing::internals::Image;
 
-use super::disk::{Disk, Image};
 use super::ledger::Step::{self, Collect, Consume, Enter, Forget, Maintain};
 use super::ledger::{self, FILE_SIZED, LARGE, SMALL};
 use super::{Case, ledger_after, options};

@@ -1,49 +1,33 @@
-//! Random histories, run on the engine and on an oracle that keeps a full copy of every version.
+//! The test kit's random histories, on real folders.
 //!
-//! The oracle predicts every count, every conflict and every row of every read. To cover a new feature, teach
-//! it to [`oracle`], and add a step to [`world`].
-//!
-//! A failure prints its seed and its steps. `FIRN_SEED=n` runs that seed alone.
+//! A failure prints its seed and the few operations that it needs. `FIRN_SEED=n` runs that seed alone.
 
-mod check;
-pub mod generate;
-mod oracle;
-pub mod past;
-mod rows;
-mod statement;
-pub mod world;
+mod past;
+mod shrinking;
+mod tables;
 
-use generate::Size;
-use world::World;
+use std::cell::Cell;
 
-use crate::support::scaled;
+use firndb::Database;
+use firndb::testing::{Model, Size, operations};
+use firndb_format::testing::{check_seed, seeds};
 
-const TABLES: [&str; 2] = ["plain", "keyed"];
-
-fn table_name(table: usize) -> &'static str {
-    TABLES[table]
-}
-
-fn run(size: Size, seeds: u64, steps: usize) {
-    let chosen =
-        std::env::var("FIRN_SEED").ok().map(|seed| seed.parse::<u64>().expect("FIRN_SEED is a number"));
-    let (mut commits, mut conflicts) = (0, 0);
-    for seed in chosen.map_or(0..seeds * scaled(1, 50), |seed| seed..seed + 1) {
-        println!("FIRN_SEED={seed}");
-        let outcome = std::panic::catch_unwind(|| {
-            let mut world = World::new(seed, size);
-            (0..steps).for_each(|_| world.step());
-            world.finish();
-            (world.commits, world.conflicts)
+fn run(size: Size, count: u64, steps: usize) {
+    let (commits, conflicts) = (Cell::new(0), Cell::new(0));
+    for seed in seeds(count) {
+        check_seed(seed, &operations(size, steps), |history| {
+            let folder = tempfile::tempdir().unwrap();
+            let mut model = Model::new(move |options| {
+                Database::open_with(folder.path(), options.background_maintenance(seed % 4 == 3))
+            });
+            history.iter().for_each(|operation| model.apply(operation));
+            model.finish();
+            commits.update(|sum| sum + model.commits());
+            conflicts.update(|sum| sum + model.conflicts());
         });
-        let counts =
-            outcome.unwrap_or_else(|_| panic!("the engine and the oracle differ with FIRN_SEED={seed}"));
-        (commits, conflicts) = (commits + counts.0, conflicts + counts.1);
     }
-    assert!(
-        chosen.is_some() || (conflicts > 0 && commits > conflicts),
-        "{commits} commits, {conflicts} conflicts"
-    );
+    let (commits, conflicts, is_replay) = (commits.get(), conflicts.get(), seeds(count).count() == 1);
+    assert!(is_replay || (conflicts > 0 && commits > conflicts), "{commits} commits, {conflicts} conflicts");
 }
 
 #[test]

@@ -6,14 +6,15 @@ use arrow_array::*;
 use bytes::Bytes;
 use firndb_format::anatomy::Anatomy;
 use firndb_format::partition::{self, Reader, WriteOptions};
+use firndb_format::testing::{Choices, random_array, random_type};
 use firndb_format::{ColumnId, Error, FileKind, PREFIX_BYTES, PartitionId, repair_checksums};
 use rand::prelude::*;
 
 use super::{FIRST, ID, both_sources, columns, file_of, open, random_ranges, sentence};
-use crate::arrays::{for_seeds, random_array, random_type};
+use crate::seeded::for_seeds;
 
 fn small_table() -> [ArrayRef; 2] {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     [
         Arc::new(Int64Array::from_iter((0..40).map(|row| (row % 7 > 0).then(|| rng.random::<i64>())))),
         Arc::new(StringArray::from_iter_values((0..40).map(|_| sentence(rng, 4)))),
@@ -126,7 +127,7 @@ fn body_end(file: &[u8]) -> usize {
 }
 
 /// Reads a file every way. Errors are fine, but an array must be valid and of the length asked for.
-fn exercise(rng: &mut StdRng, file: &Bytes) {
+fn exercise(rng: &mut Choices, file: &Bytes) {
     let source = both_sources(file).choose(rng).unwrap().clone();
     let Ok(reader) = Reader::open(source, Arc::default()) else { return };
     for column in reader.columns() {
@@ -170,7 +171,7 @@ fn mutations_of_sparse_columns_never_panic() {
     });
 }
 
-fn exercise_mutations(rng: &mut StdRng, file: &Bytes) {
+fn exercise_mutations(rng: &mut Choices, file: &Bytes) {
     let body_end = body_end(file);
     let footer = body_end + body_end.div_ceil(512) * 4..file.len() - 36;
     for _ in 0..30 {

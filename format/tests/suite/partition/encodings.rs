@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use arrow_array::*;
 use arrow_buffer::i256;
+use firndb_format::testing::Choices;
 use rand::prelude::*;
 
 use super::{FIRST, assert_holds, file_of, open, sentence};
-use crate::arrays::for_seeds;
+use crate::seeded::for_seeds;
 
 /// Checks that the arrays that `make` gives come back, under encodings whose description starts with `expected`.
 #[track_caller]
-fn check<A: Array + 'static>(expected: &str, favour_size: bool, make: impl Fn(&mut StdRng, usize) -> A) {
+fn check<A: Array + 'static>(expected: &str, favour_size: bool, make: impl Fn(&mut Choices, usize) -> A) {
     for_seeds(5, |rng| {
         let rows = *[2047, 2048, 2049, rng.random_range(2050..5000)].choose(rng).unwrap();
         let array: ArrayRef = Arc::new(make(rng, rows));
@@ -26,7 +27,7 @@ fn bits_per_value(array: impl Array + 'static) -> f64 {
         / rows
 }
 
-fn draw<T, A: From<Vec<T>>>(rng: &mut StdRng, rows: usize, mut value: impl FnMut(&mut StdRng) -> T) -> A {
+fn draw<T, A: From<Vec<T>>>(rng: &mut Choices, rows: usize, mut value: impl FnMut(&mut Choices) -> T) -> A {
     (0..rows).map(|_| value(rng)).collect::<Vec<_>>().into()
 }
 
@@ -38,7 +39,7 @@ fn constant() {
 
 #[test]
 fn packed_at_every_width() {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     for width in 1..=64 {
         let base = rng.random::<i64>() >> 1;
         let array: Int64Array = draw(rng, 1100, |rng| base.wrapping_add(rng.random::<i64>() >> (64 - width)));
@@ -138,19 +139,18 @@ fn zstd_for_integers_that_stay_wide() {
 
 #[test]
 fn zstd_for_narrow_integers_only_when_size_is_favoured() {
-    let periodic = |rng: &mut StdRng, rows| {
+    let periodic = |rng: &mut Choices, rows| {
         let mut period: Vec<u8> = (0..=255).collect();
         period.shuffle(rng);
         UInt8Array::from_iter_values(period.into_iter().cycle().take(rows))
     };
     check("packed+zstd", true, periodic);
-    assert!(bits_per_value(periodic(&mut StdRng::seed_from_u64(0), 5000)) > 7.0);
+    assert!(bits_per_value(periodic(&mut Choices::seeded(0), 5000)) > 7.0);
 }
 
 #[test]
 fn wide_decimals_that_fit_64_bits_cost_no_more_than_integers() {
-    let values: Vec<i64> =
-        draw(&mut StdRng::seed_from_u64(0), 5000, |rng| rng.random_range(-1 << 30..1 << 30));
+    let values: Vec<i64> = draw(&mut Choices::seeded(0), 5000, |rng| rng.random_range(-1 << 30..1 << 30));
     let decimals = Decimal128Array::from_iter_values(values.iter().map(|&value| value.into()));
     assert_eq!(bits_per_value(decimals), bits_per_value(Int64Array::from(values)));
     check("packed + constant + constant + constant", false, |rng, rows| {
@@ -170,7 +170,7 @@ fn validity_and_booleans() {
 
 #[test]
 fn many_scattered_nulls_are_left_out() {
-    fn check_sparse<T, A: Array + From<Vec<Option<T>>> + 'static>(value: impl Fn(&mut StdRng) -> T) {
+    fn check_sparse<T, A: Array + From<Vec<Option<T>>> + 'static>(value: impl Fn(&mut Choices) -> T) {
         for_seeds(5, |rng| {
             let (rows, share) = (*[512, 513, 767, 5000].choose(rng).unwrap(), rng.random_range(0.05..0.6));
             let array: A = draw(rng, rows + 3, |rng| rng.random_bool(share).then(|| value(rng)));
@@ -196,7 +196,7 @@ fn many_scattered_nulls_are_left_out() {
 
 #[test]
 fn a_null_costs_about_a_bit_or_less() {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     let scattered: Int32Array = draw(rng, 100_000, |rng| rng.random_bool(0.25).then(|| rng.random::<i32>()));
     assert!(bits_per_value(scattered) < 32.0 / 4.0 + 1.4);
     let together = (0..100_000).map(|row| (row < 1000).then(|| rng.random::<i32>()));
@@ -214,7 +214,7 @@ fn plain_strings() {
 
 #[test]
 fn fsst() {
-    let text = |rng: &mut StdRng| (!rng.random_ratio(1, 30)).then(|| sentence(rng, 9));
+    let text = |rng: &mut Choices| (!rng.random_ratio(1, 30)).then(|| sentence(rng, 9));
     check("fsst(", false, |rng, rows| draw::<_, StringArray>(rng, rows, text));
     check("fsst(", false, |rng, rows| draw::<_, StringViewArray>(rng, rows, text));
 }
@@ -235,7 +235,7 @@ fn fsst_escapes_the_escape_byte() {
 #[test]
 fn dictionary_of_strings() {
     for words in [1, 8] {
-        let few = |rng: &mut StdRng, rows| {
+        let few = |rng: &mut Choices, rows| {
             let few: Vec<_> = (0..40).map(|_| sentence(rng, words)).chain([String::new()]).collect();
             draw::<_, Vec<_>>(rng, rows, |rng| few.choose(rng).unwrap().clone())
         };
@@ -265,7 +265,7 @@ fn large_dictionaries_are_compressed() {
 #[test]
 fn zstd_for_long_strings_or_when_size_is_favoured() {
     let repetitive = |words| {
-        move |rng: &mut StdRng, rows| {
+        move |rng: &mut Choices, rows| {
             let common = sentence(rng, words);
             draw::<_, StringArray>(rng, rows, |rng| format!("{}{common}", rng.random::<u16>()))
         }

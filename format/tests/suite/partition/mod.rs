@@ -18,6 +18,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_data::transform::MutableArrayData;
 use bytes::Bytes;
 use firndb_format::partition::{self, ColumnData, Reader, WriteOptions};
+use firndb_format::testing::Choices;
 use firndb_format::{ColumnId, LeaseId, PartitionId, RangeReader, Result, Source};
 use rand::prelude::*;
 
@@ -63,7 +64,7 @@ fn both_sources(file: &Bytes) -> [Source; 2] {
 }
 
 /// Ascending ranges: single rows, long stretches with holes, and some that are empty or touch.
-fn random_ranges(rng: &mut StdRng, rows: u32) -> Vec<Range<u32>> {
+fn random_ranges(rng: &mut Choices, rows: u32) -> Vec<Range<u32>> {
     let [longest, widest_gap] = [(); 2].map(|()| *[1, 3, 40, 3000].choose(rng).unwrap());
     let (mut ranges, mut end) = (Vec::new(), 0);
     while end < rows {
@@ -90,7 +91,7 @@ fn assert_rows(actual: &dyn Array, whole: &dyn Array, ranges: &[Range<u32>]) {
 
 /// Checks that the first column of `file` is `array`, however it is read, and returns its encodings.
 #[track_caller]
-fn assert_holds(rng: &mut StdRng, file: &Bytes, array: &dyn Array) -> String {
+fn assert_holds(rng: &mut Choices, file: &Bytes, array: &dyn Array) -> String {
     let rows = array.len() as u32;
     for source in both_sources(file) {
         let reader = Reader::open(source, Arc::default()).unwrap();
@@ -103,7 +104,7 @@ fn assert_holds(rng: &mut StdRng, file: &Bytes, array: &dyn Array) -> String {
     reader.describe(FIRST).unwrap().encodings
 }
 
-fn sentence(rng: &mut StdRng, words: usize) -> String {
+fn sentence(rng: &mut Choices, words: usize) -> String {
     const WORDS: [&str; 12] = [
         "firn ", "névé ", "glacier ", "ice ", "the ", "slowly ", "packs ", "雪 ", "under ", "old ", "snow\0",
         "melts, ",

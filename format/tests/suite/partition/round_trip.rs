@@ -8,14 +8,16 @@ use firndb_format::ColumnId;
 use firndb_format::partition::{
     self, BLOCK_ROWS, ColumnData, Reader, WriteOptions, encode_summary, find_in_summary,
 };
+use firndb_format::testing::{Choices, drawn, for_all, random_array, random_type};
 use firndb_format::values::Stats;
+use proptest::prelude::{Strategy, any};
 use rand::prelude::*;
 
 use super::{FIRST, ID, assert_holds, both_sources, columns, file_of, open, ranged, sentence};
-use crate::arrays::{for_seeds, random_array, random_type};
+use crate::values::arrays;
 
 /// Cuts an array into slices, some of them empty.
-fn chunks(rng: &mut StdRng, array: &ArrayRef) -> Vec<ArrayRef> {
+fn chunks(rng: &mut Choices, array: &ArrayRef) -> Vec<ArrayRef> {
     let mut cuts: Vec<_> = (0..rng.random_range(0..4)).map(|_| rng.random_range(0..=array.len())).collect();
     cuts.extend([0, array.len()]);
     cuts.sort_unstable();
@@ -24,14 +26,17 @@ fn chunks(rng: &mut StdRng, array: &ArrayRef) -> Vec<ArrayRef> {
 
 #[test]
 fn every_type_comes_back_from_sliced_chunks() {
-    for_seeds(300, |rng| {
+    let columns = drawn(|rng| {
+        let (rows, favour_size) = (rng.one_of(&[1, 2, 9, 100, 1023, 1024, 1025, 2500]), rng.chance(0.5));
         let data_type = random_type(rng, 3);
-        let rows = *[1, 2, 9, 100, 1023, 1024, 1025, 2500].choose(rng).unwrap();
         let array = random_array(rng, &data_type, rows);
-        let column = ColumnData { id: FIRST, chunks: chunks(rng, &array) };
-        let written = partition::write(ID, &[column], WriteOptions { favour_size: rng.random() }).unwrap();
+        (chunks(rng, &array), array, favour_size)
+    });
+    for_all(300, (columns, any::<u64>().no_shrink()), |((chunks, array, favour_size), seed_of_ranges)| {
+        let (column, rows) = (ColumnData { id: FIRST, chunks }, array.len());
+        let written = partition::write(ID, &[column], WriteOptions { favour_size }).unwrap();
         let file = written.parts.concat().into();
-        assert_holds(rng, &file, &array);
+        assert_holds(&mut Choices::seeded(seed_of_ranges), &file, &array);
 
         let reader = open(file).unwrap();
         assert_eq!((reader.id(), reader.checksum(), reader.rows()), (ID, written.checksum, rows as u32));
@@ -45,18 +50,14 @@ fn every_type_comes_back_from_sliced_chunks() {
 
 #[test]
 fn the_bytes_depend_only_on_the_input() {
-    for_seeds(10, |rng| {
-        let arrays = [(); 4].map(|()| {
-            let data_type = random_type(rng, 1);
-            random_array(rng, &data_type, 2000)
-        });
+    for_all(10, [(); 4].map(|()| arrays(1, 2000)), |arrays| {
         assert_eq!(file_of(&arrays, false), file_of(&arrays, false));
     });
 }
 
 #[test]
 fn a_summary_gives_each_column_back() {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     let arrays = [(); 30].map(|()| {
         let data_type = random_type(rng, 2);
         random_array(rng, &data_type, 20)
@@ -76,7 +77,7 @@ fn a_summary_gives_each_column_back() {
 
 #[test]
 fn a_few_rows_touch_a_few_sectors_on_every_call() {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     let numbers = Int64Array::from_iter_values((0..40_000).map(|_| rng.random_range(0..1 << 30)));
     let texts = StringArray::from_iter_values((0..40_000).map(|_| sentence(rng, 9)));
     let file = file_of(&[Arc::new(numbers), Arc::new(texts)], false);
@@ -97,7 +98,7 @@ fn a_few_rows_touch_a_few_sectors_on_every_call() {
 
 #[test]
 fn near_ranges_share_a_read() {
-    let rng = &mut StdRng::seed_from_u64(0);
+    let rng = &mut Choices::seeded(0);
     let file = file_of(&[Arc::new(Int64Array::from_iter_values((0..40_000).map(|_| rng.random())))], false);
     let (source, counted) = ranged(&file);
     let reader = Reader::open(source, Arc::default()).unwrap();
@@ -109,9 +110,7 @@ fn near_ranges_share_a_read() {
 
 #[test]
 fn arrays_do_not_borrow_the_file() {
-    for_seeds(40, |rng| {
-        let data_type = random_type(rng, 1);
-        let array = random_array(rng, &data_type, 300);
+    for_all(40, arrays(1, 300), |array| {
         let file = bytes::Bytes::copy_from_slice(&file_of(&[array], false));
         let _read = open(file.clone()).unwrap().read(FIRST, &[0..300]).unwrap();
         assert!(file.is_unique());

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::*;
 use firndb_format::partition::{self, ColumnData, Reader, WriteOptions};
+use firndb_format::testing::Choices;
 use firndb_format::{Error, Source};
 use rand::prelude::*;
 
 use super::{FIRST, ID, both_sources, file_of, open};
-use crate::arrays::for_seeds;
+use crate::seeded::for_seeds;
 
-fn check<T: Ord + Clone, A: Array + 'static>(value: impl Fn(&mut StdRng) -> T, array: impl Fn(Vec<T>) -> A) {
+fn check<T: Ord + Clone, A: Array + 'static>(value: impl Fn(&mut Choices) -> T, array: impl Fn(Vec<T>) -> A) {
     for_seeds(6, |rng| {
         let count = *[1, 20, 1025, 4000].choose(rng).unwrap();
         let values: Vec<T> = (0..count).map(|_| value(rng)).collect::<BTreeSet<_>>().into_iter().collect();

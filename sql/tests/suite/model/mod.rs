@@ -1,7 +1,7 @@
 //! Random statements on several connections, against the engine's oracle, which compares full copies of tables.
 
 #[allow(dead_code, reason = "SQL has no reads of part of a stream")]
-#[path = "../../../../engine/tests/suite/model/oracle.rs"]
+#[path = "../../../../engine/src/testing/model/oracle.rs"]
 mod oracle;
 mod rows;
 mod statement;

@@ -6,13 +6,13 @@ use std::fmt::Debug;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
+use firndb::testing::internals::{Action, assert_same};
 use firndb::{
     ACTION_COLUMN, CHANGE_TYPE_COLUMN, COMMIT_VERSION_COLUMN, ErrorKind, IS_UPDATE_COLUMN, Point, Result,
     Snapshot,
 };
 
 use super::oracle::{Image, Oracle, Stream, Table};
-use crate::model::rows::{Action, assert_same};
 use crate::support::collect;
 
 /// Every third row is too wide for the log.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use crate::model::rows::Action;
+use firndb::testing::internals::Action;
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 

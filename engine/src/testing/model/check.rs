@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use firndb::{Changes, Snapshot};
-
 use super::oracle::{Moment, Oracle, Rows, Serial, Stream};
-use super::rows::{assert_same, changes, from_batch, identified};
+use super::rows::{assert_same, changes, collect, from_batch, identified};
 use super::statement::Condition;
 use super::table_name;
-use crate::support::collect;
+use crate::{Changes, Filter, Snapshot};
 
 /// Learns each row's ID when it is first committed, and holds the engine to it.
 #[derive(Default)]
@@ -77,7 +75,7 @@ pub fn replica(snapshot: &Snapshot, oracle: &Oracle, stream: &Stream) {
 }
 
 pub fn scan(snapshot: &Snapshot, table: &str, condition: Option<&Condition>, rows: &Rows) {
-    let filter = condition.map_or_else(firndb::Filter::all, Condition::filter);
+    let filter = condition.map_or_else(Filter::all, Condition::filter);
     let actual = collect(snapshot.scan(table).unwrap().filter(filter).unwrap());
     let expected = rows.values().filter(|row| condition.is_none_or(|condition| condition.holds(row)));
     assert_same(actual.iter().flat_map(from_batch).collect(), expected.copied().collect(), table);

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{Array, Int64Array, RecordBatch};
-use firndb::{ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN, Result};
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
 
-use crate::support::{batch, collect, integers, texts};
+use crate::{ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN, Result};
 
 /// The columns are `id`, `tag`, `v` and `note`. `tag` is a second key, in no order, that follows from `id`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +17,7 @@ pub struct Row {
     pub width: usize,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     Insert,
@@ -31,12 +31,17 @@ fn tag(id: i64) -> String {
 }
 
 pub fn to_batch(rows: &[Row]) -> RecordBatch {
-    batch([
-        ("id", integers(rows.iter().map(|row| row.id))),
-        ("tag", texts(rows.iter().map(|row| tag(row.id)))),
+    let columns: [(_, ArrayRef); 4] = [
+        ("id", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.id)))),
+        ("tag", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| tag(row.id))))),
         ("v", Arc::new(rows.iter().map(|row| row.v).collect::<Int64Array>())),
-        ("note", texts(rows.iter().map(|row| "n".repeat(row.width)))),
-    ])
+        ("note", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| "n".repeat(row.width))))),
+    ];
+    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, values)| (name, values, true))).unwrap()
+}
+
+pub fn collect(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Vec<RecordBatch> {
+    batches.into_iter().collect::<Result<_>>().unwrap()
 }
 
 /// The rows in two batches, so that statements meet a boundary.

@@ -1,13 +1,13 @@
 //! Each statement twice: as the engine runs it, and as the oracle does.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use arrow_array::UInt64Array;
-use firndb::{Counts, Filter, Result, RowEdit, Transaction};
+use arrow_array::{ArrayRef, Int64Array, UInt64Array};
 
 use super::oracle::{Serial, Table};
 use super::rows::{Row, from_batch, identified, to_batch, to_batches};
-use crate::support::integers;
+use crate::{Counts, Filter, Result, RowEdit, Transaction};
 
 #[derive(Clone, Debug)]
 pub enum Condition {
@@ -21,7 +21,9 @@ impl Condition {
     pub fn filter(&self) -> Filter {
         match self {
             Self::Between(low, high) => Filter::ge("id", *low).and(Filter::le("id", *high)),
-            Self::Among(ids) => Filter::is_in("id", integers(ids.iter().copied())),
+            Self::Among(ids) => {
+                Filter::is_in("id", Arc::new(Int64Array::from_iter_values(ids.iter().copied())) as ArrayRef)
+            }
             Self::ValueIsNot(v) => !Filter::eq("v", *v),
             Self::ValueIsNull => Filter::is_null("v"),
         }
@@ -58,20 +60,6 @@ pub enum Statement {
 }
 
 impl Statement {
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Append(rows) => format!("append {}", rows.len()),
-            Self::Overwrite(rows) => format!("overwrite with {}", rows.len()),
-            Self::Truncate => "truncate".to_owned(),
-            Self::Delete(condition) => format!("delete {:.60}", format!("{condition:?}")),
-            Self::Update(condition, v) => format!("set {v:?} {:.60}", format!("{condition:?}")),
-            Self::Merge { key, rows, mirror } => format!("merge {} by {key}, mirror {mirror}", rows.len()),
-            Self::Edit { deletes, updates, inserts } => {
-                format!("edit: delete {}, update {}, insert {}", deletes.len(), updates.len(), inserts.len())
-            }
-        }
-    }
-
     pub fn run(&self, tx: &mut Transaction, table: &str) -> Result<Counts> {
         match self {
             Self::Append(rows) => tx.append(table, to_batches(rows)),
