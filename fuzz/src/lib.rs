@@ -5,8 +5,8 @@ pub mod sealed;
 pub mod targets;
 
 #[allow(dead_code, unused_imports, reason = "the engine's tests use the rest")]
-#[path = "../../engine/tests/suite/model/mod.rs"]
-mod model;
+#[path = "../../engine/tests/suite/model/past/mod.rs"]
+mod past;
 #[allow(dead_code, reason = "the engine's tests use the rest")]
 #[path = "../../engine/tests/suite/support.rs"]
 mod support;

@@ -1,6 +1,10 @@
 //! Writes `seeds/` with the real encoders, so that each fuzzer starts from inputs that decode.
+//!
+//! With `--database` it first writes a new `database/`, which the findings among the seeds of `recovery` then no longer fit.
 
 mod database;
+mod messages;
+mod recipes;
 
 use std::error::Error;
 use std::fs;
@@ -45,6 +49,12 @@ fn arrays() -> Outcome<Vec<(&'static str, ArrayRef)>> {
     Ok(vec![
         ("blocks", Arc::new(UInt64Array::from_iter_values((0..1100).map(|row| row * 7 + row % 2)))),
         ("runs", Arc::new(Int32Array::from_iter((0..1100).map(|row| (row < 900).then_some(row / 100 * 77))))),
+        (
+            "sparse",
+            Arc::new(UInt16Array::from_iter(
+                (0..600).map(|row| (mix(row) >> 62 == 0).then_some(mix(row) as u16)),
+            )),
+        ),
         ("dictionary", Arc::new(UInt64Array::from_iter_values((0..60).map(|row| mix(row % 5 + 1))))),
         (
             "scaled",
@@ -94,7 +104,11 @@ fn main() -> Outcome {
     save("encodings", "floats", &[&[3, 203, 130], b"a few words to stretch into values"])?;
     save("encodings", "text", &[&[134, 31, 130], b"a few words to stretch into values"])?;
     save_log(partitions)?;
-    database::save_with_log()
+    if std::env::args().any(|argument| argument == "--database") {
+        database::save_with_log()?;
+    }
+    recipes::save_all()?;
+    messages::save_all()
 }
 
 fn save_log(partitions: Vec<Arc<Partition>>) -> Outcome {

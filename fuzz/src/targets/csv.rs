@@ -6,7 +6,7 @@ use firndb_files::{
 };
 
 /// Other people's decoders read these.
-const COLUMNAR: [&[u8]; 3] = [b"PAR1", b"ARROW1", &[0xff; 4]];
+pub(super) const COLUMNAR: [&[u8]; 3] = [b"PAR1", b"ARROW1", &[0xff; 4]];
 
 pub fn run(input: &[u8]) {
     let Some((&choices, file)) = input.split_first() else { return };
@@ -21,7 +21,7 @@ pub fn run(input: &[u8]) {
     }
 }
 
-fn options(choices: u8) -> ReadOptions {
+pub(super) fn options(choices: u8) -> ReadOptions {
     let has = |bit: u8| (choices >> bit) & 1 == 1;
     let mut options = ReadOptions {
         no_header: has(0),
@@ -37,7 +37,11 @@ fn options(choices: u8) -> ReadOptions {
     options
 }
 
-fn read(sources: &[Source], options: &ReadOptions, survey: Survey) -> Result<Vec<RecordBatch>, Error> {
+pub(super) fn read(
+    sources: &[Source],
+    options: &ReadOptions,
+    survey: Survey,
+) -> Result<Vec<RecordBatch>, Error> {
     let (plan, progress) = (ReadPlan::new(sources, None, options, survey)?, Progress::default());
     let batches = plan.read(&progress).collect::<Result<Vec<RecordBatch>, Error>>()?;
     for batch in &batches {

@@ -1,41 +1,35 @@
-//! Steps of the engine's two models. The first byte picks the model, and each three after it decide one step.
+//! Histories of the engine's two models. The first byte picks the model. Each later one is one choice of an operation: its
+//! kind, its table, its number of rows and so on. So a mutation that reaches new code is kept, and built upon.
 
-use rand::SeedableRng;
-use rand::rngs::StdRng;
+use firndb::Database;
+use firndb::testing::internals::draw_operation;
+use firndb::testing::{Model, Size};
+use firndb_format::testing::Choices;
 
-use crate::model::generate::Size;
-use crate::model::{past, world};
+use crate::past;
 
-const MOST_STEPS: usize = 100;
+const MOST_OPERATIONS: usize = 100;
 
 pub fn run(input: &[u8]) {
-    let Some((model, steps)) = input.split_first() else { return };
-    // Each step has a seed of its own, so that a mutation of one leaves the others alike.
-    let seeded =
-        |step: &[u8; 3]| StdRng::seed_from_u64(u32::from_le_bytes([step[0], step[1], step[2], 0]).into());
-    let steps = steps.as_chunks::<3>().0.iter().take(MOST_STEPS).map(seeded);
+    let Some((model, bytes)) = input.split_first() else { return };
     match model % 8 {
-        0..3 => transactions(Size::Log, steps),
-        3 => transactions(Size::SmallFiles, steps),
-        4 => transactions(Size::LargeFiles, steps),
-        seed => passing_time(seed.into(), steps),
+        0..3 => transactions(Size::Log, bytes),
+        3 => transactions(Size::SmallFiles, bytes),
+        4 => transactions(Size::LargeFiles, bytes),
+        other => _ = past::play(other == 6, &history(bytes, past::Operation::draw)),
     }
 }
 
-fn transactions(size: Size, steps: impl Iterator<Item = StdRng>) {
-    let mut world = world::World::new(0, size);
-    for random in steps {
-        world.generator.random = random;
-        world.step();
-    }
-    world.finish();
+fn history<T>(bytes: &[u8], draw: impl Fn(&mut Choices) -> T) -> Vec<T> {
+    let mut choices = Choices::of_bytes(bytes);
+    std::iter::from_fn(|| choices.has_bytes().then(|| draw(&mut choices))).take(MOST_OPERATIONS).collect()
 }
 
-fn passing_time(seed: u64, steps: impl Iterator<Item = StdRng>) {
-    let mut world = past::world::World::new(seed);
-    for random in steps {
-        world.random = random;
-        world.step();
-    }
-    world.finish();
+fn transactions(size: Size, bytes: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut model = Model::new(move |options| Database::open_with(folder.path(), options));
+    history(bytes, |choices| draw_operation(choices, size))
+        .iter()
+        .for_each(|operation| model.apply(operation));
+    model.finish();
 }

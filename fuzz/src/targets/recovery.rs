@@ -42,15 +42,27 @@ pub fn options() -> Options {
 pub fn run(input: &[u8]) {
     let Some(&choices) = input.first() else { return };
     let temporary = tempfile::tempdir().unwrap();
-    let (folder, salvaged) = (temporary.path().join("damaged"), temporary.path().join("salvaged"));
+    let folder = temporary.path().join("damaged");
     lay_out(input, &folder);
+    examine(&folder, choices & PLAIN_READS != 0);
+}
 
-    let is_whole = firndb::verify(&folder).is_ok_and(|found| found.damage.is_empty());
-    if firndb::salvage(&folder, &salvaged).is_ok() {
+/// Opens the whole database that the seeds of this target stand for, in `folder`.
+pub fn open_whole(folder: &Path) -> Database {
+    let seed = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds/recovery/with-checkpoint");
+    lay_out(&fs::read(seed).unwrap(), folder);
+    Database::open_with(folder, options()).unwrap()
+}
+
+/// Verifies, salvages, opens, reads and writes to the database in `folder`. The salvaged copy goes beside it.
+pub(super) fn examine(folder: &Path, plain_reads: bool) {
+    let salvaged = folder.with_file_name("salvaged");
+    let is_whole = firndb::verify(folder).is_ok_and(|found| found.damage.is_empty());
+    if firndb::salvage(folder, &salvaged).is_ok() {
         let damage = firndb::verify(&salvaged).unwrap().damage;
         assert!(damage.is_empty(), "the salvaged copy is damaged: {damage:?}");
     }
-    let opened = Database::open_with(&folder, options().plain_reads(choices & PLAIN_READS != 0));
+    let opened = Database::open_with(folder, options().plain_reads(plain_reads));
     let scanned = opened.and_then(|database| {
         let snapshot = database.snapshot()?;
         let scanned = snapshot.tables().iter().try_for_each(|table| drain(table.scan()));
@@ -114,7 +126,7 @@ fn records(mut rest: &[u8]) -> Vec<&[u8]> {
     records
 }
 
-fn drain(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Result<()> {
+pub(super) fn drain(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Result<()> {
     for batch in batches {
         batch?.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
     }

@@ -70,6 +70,13 @@ impl Disk {
 
     /// Opens the database on this disk, as [`Database::open_with`] opens one in a folder.
     pub fn open(&self, options: Options) -> Result<Database> {
+        // A process that has died gives no notice of the calls that then fail.
+        let (disk, listener) = (self.clone(), options.listener.clone());
+        let options = options.on_notice(move |notice| {
+            if !disk.is_dead() {
+                listener.tell(notice);
+            }
+        });
         Database::open_on(Arc::new(self.clone()), options)
     }
 

@@ -2,9 +2,9 @@
 //!
 //! A failure prints its seed and the few operations that it needs. `FIRN_SEED=n` runs that seed alone.
 
+mod embedding;
 mod past;
 mod shrinking;
-mod tables;
 
 use std::cell::Cell;
 
