@@ -17,6 +17,8 @@ pub mod order_index;
 pub mod partition;
 pub mod pieces;
 mod sectors;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod values;
 mod versions;
 mod wire;
