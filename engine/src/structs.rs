@@ -29,12 +29,14 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{FieldRef, Schema};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{DataType, FieldRef, Schema, TimeUnit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
+use crate::read::in_column_type;
 use crate::{Error, IntoBatch, Result, TableInfo};
 
 fn tracing() -> TracingOptions {
@@ -61,19 +63,34 @@ pub fn to_batch<T: Serialize>(table: &TableInfo, rows: &[T]) -> Result<RecordBat
     let given = Vec::<FieldRef>::from_samples(rows, tracing().coerce_numbers(true)).map_err(misfit::<T>)?;
     let typed = |given: &FieldRef| {
         let column = &table.table.column(given.name())?.1.field;
-        // serde_arrow would round a number to fit. The engine's own cast refuses to, so numbers keep their type till then.
+        // serde_arrow would round a number or a time to fit. The engine's own cast refuses to, so that is left to it.
         let (own, wanted) = (given.data_type(), column.data_type());
-        let data_type = if own.is_numeric() && wanted.is_numeric() { own } else { wanted };
-        let data_type = if own.is_string() && wanted.is_numeric() { own } else { data_type };
+        let is_cast_later =
+            (own.is_numeric() && wanted.is_numeric()) || (own.is_string() && wanted.is_primitive());
+        let data_type = if is_cast_later { own } else { wanted };
         Ok(Arc::new(given.as_ref().clone().with_data_type(data_type.clone()).with_nullable(true)))
     };
     let fields = given.iter().map(typed).collect::<Result<Vec<_>>>()?;
     let batch = serde_arrow::to_record_batch(&fields, &rows).map_err(misfit::<T>)?;
     let exact = fields.iter().zip(batch.columns()).map(|(field, values)| {
         let column = table.table.column(field.name())?.1;
-        Ok((field.name(), crate::read::in_column_type(values, column)?, true))
+        Ok((
+            field.name(),
+            in_column_type(&with_whole_fractions(values, column.field.data_type()), column)?,
+            true,
+        ))
     });
     Ok(RecordBatch::try_from_iter_with_nullable(exact.collect::<Result<Vec<_>>>()?)?)
+}
+
+/// Text for a column of timestamps, as nanoseconds where it fits them. Parsing it to a coarser unit would cut it silently.
+fn with_whole_fractions(values: &ArrayRef, wanted: &DataType) -> ArrayRef {
+    let (DataType::Timestamp(_, zone), true) = (wanted, values.data_type().is_string()) else {
+        return Arc::clone(values);
+    };
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    cast_with_options(values, &DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()), &strict)
+        .unwrap_or_else(|_| Arc::clone(values))
 }
 
 /// The rows of a scan, of a stream's changes or of any batches, as structs.

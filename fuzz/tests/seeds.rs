@@ -55,7 +55,7 @@ replay!(
     partition,
     sparse
 );
-replay!(operations, pieces, recovery, segments, settings, tokens);
+replay!(operations, order_index, pieces, recovery, segments, settings, tokens);
 #[cfg(feature = "files")]
 replay!(csv, file_options);
 #[cfg(feature = "sql")]

@@ -28,6 +28,7 @@ mod pieces;
 mod restored;
 mod smoke;
 mod streams;
+mod structs;
 mod support;
 mod transactions;
 mod types;

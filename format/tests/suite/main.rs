@@ -6,6 +6,7 @@ mod inline;
 mod key_index;
 mod log;
 mod objects;
+mod order_index;
 mod partition;
 mod seeded;
 mod shrinking;

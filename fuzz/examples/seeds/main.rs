@@ -102,6 +102,7 @@ fn main() -> Outcome {
 
     let hashes: Vec<_> = (0..40).map(mix).collect();
     save("key_index", "forty", &[&[40], &unseal(&key_index::build(id, 0, &hashes))])?;
+    save("order_index", "one-byte", &[b"d\0\x7f"])?;
     save("encodings", "floats", &[&[3, 203, 130], b"a few words to stretch into values"])?;
     save("encodings", "text", &[&[134, 31, 130], b"a few words to stretch into values"])?;
     save_log(partitions)?;

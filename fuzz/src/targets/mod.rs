@@ -12,6 +12,7 @@ pub mod key_index;
 pub mod large_key_index;
 pub mod log_record;
 pub mod operations;
+pub mod order_index;
 pub mod partition;
 pub mod pieces;
 pub mod recovery;

@@ -13,7 +13,7 @@ use modules::Modules;
 use serde_json::Value;
 
 /// The folders of the crates. Each crate may depend only on those before it.
-const CRATES: [&str; 11] = [
+const CRATES: [&str; 12] = [
     "format",
     "engine",
     "files",
@@ -24,6 +24,7 @@ const CRATES: [&str; 11] = [
     "python",
     "benches",
     "benches/backend",
+    "examples/order_service",
     "fuzz",
 ];
 
