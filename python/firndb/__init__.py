@@ -14,12 +14,13 @@ import os as _os
 
 from . import _fork, _native
 from ._clock import Clock
-from ._database import Database, Transaction, open, salvage, verify
+from ._database import Commit, Database, Transaction, open, salvage, verify
 from ._errors import (
     AlreadyExistsError,
     ColumnChangeWarning,
     ConflictError,
     DamageError,
+    DuplicateKeyError,
     Error,
     InputError,
     MaintenanceWarning,
@@ -29,6 +30,7 @@ from ._errors import (
     OutcomeUnknownError,
     StaleStreamError,
     StorageError,
+    WriteTimeoutError,
 )
 from ._native import Batch
 from ._rows import Changes, Result, Rows
@@ -47,10 +49,12 @@ __all__ = [
     "Changes",
     "Clock",
     "ColumnChangeWarning",
+    "Commit",
     "ConflictError",
     "Counts",
     "DamageError",
     "Database",
+    "DuplicateKeyError",
     "Error",
     "InputError",
     "Json",
@@ -67,6 +71,7 @@ __all__ = [
     "Stream",
     "Table",
     "Transaction",
+    "WriteTimeoutError",
     "open",
     "salvage",
     "verify",

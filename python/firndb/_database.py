@@ -7,7 +7,8 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Literal
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from . import _frames, _native, _warnings
 from ._clock import Clock
@@ -20,6 +21,8 @@ from .reports import Backup, Collection, Compaction, IoStats, MaintenanceFailure
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+T = TypeVar("T")
 
 # For each database, the transaction whose `with` block this thread or task is in.
 _BLOCKS: ContextVar[Mapping[Database, _native.Scope] | None] = ContextVar("firndb", default=None)
@@ -62,6 +65,10 @@ class Scope(ABC):
         data: Data,
         *,
         key: Names = (),
+        primary_key: Names = (),
+        unique: str | Sequence[Names] = (),
+        indexes: Mapping[str, Names] | None = None,
+        cluster_by: Names = (),
         favour_size: bool = False,
         properties: Mapping[str, object] | None = None,
         strict: bool = False,
@@ -69,15 +76,26 @@ class Scope(ABC):
     ) -> Table:
         """Creates a table whose version 0 has the columns and rows of `data`.
 
-        `key` names the columns that merges will match on, and is not enforced. `favour_size` compresses
-        harder. The types of rows count as guesses, which later writes may widen, unless `strict` is set. Those
-        of a schema alone are always strict. With `evolve`, a column whose values mix kinds becomes text or VARIANT.
+        `primary_key` is enforced, and so is each item of `unique`: a column, or a list of columns. `key` only names the
+        columns that merges will match on. `indexes` has the columns of each secondary index by its name, and
+        compaction keeps the rows sorted by `cluster_by`.
+
+        `favour_size` compresses harder. The types of rows count as guesses, which later writes may widen, unless
+        `strict` is set. Those of a schema alone are always strict. With `evolve`, a column whose values mix kinds
+        becomes text or VARIANT.
         """
         texts = {
             setting: str(value).lower() if isinstance(value, bool) else str(value)
             for setting, value in (properties or {}).items()
         }
-        self._scope().create_table(name, data, listed(key), favour_size, texts, (strict, evolve))
+        keys = {
+            "key": listed(key),
+            "primary_key": listed(primary_key),
+            "unique": [[unique]] if isinstance(unique, str) else [listed(each) for each in unique],
+            "indexes": [(index, listed(columns)) for index, columns in (indexes or {}).items()],
+            "cluster_by": listed(cluster_by),
+        }
+        self._scope().create_table(name, data, keys, favour_size, texts, (strict, evolve))
         return Table(self, name)
 
     def table(self, name: str) -> Table:
@@ -124,6 +142,17 @@ class Scope(ABC):
         self._scope().drop_stream(name)
 
 
+class Commit(NamedTuple):
+    """A commit's place among the database's, its time, and the version that it gave each table, by full name.
+
+    A transaction that changed nothing has no number, no time and no versions.
+    """
+
+    number: int | None
+    time: datetime | None
+    versions: dict[str, int]
+
+
 class Transaction(Scope):
     """Reads the database as it was at its start, plus its own writes. `Database.transaction` starts one."""
 
@@ -146,11 +175,20 @@ class Transaction(Scope):
         """Runs one statement in the transaction. A statement that would end it, such as CREATE, is refused."""
         return Result(*self._native.execute(text, params, _finder(frames)))
 
-    def commit(self) -> None:
+    @property
+    def committed(self) -> Commit:
+        """The commit, once the transaction has made it."""
+        commit = self._native.committed()
+        if commit is None:
+            raise InputError("The transaction has not committed")
+        return Commit(*commit)
+
+    def commit(self) -> Commit:
         """Makes the writes durable and visible, or raises `ConflictError`. A `with` block calls this."""
         if not self._is_outermost:
             raise InputError("This is part of an outer transaction, which alone can commit")
         _warnings.give(self._native.commit())
+        return self.committed
 
     def rollback(self) -> None:
         """Undoes the writes, unless the transaction has ended. A `with` block calls this on an exception."""
@@ -190,6 +228,21 @@ class Database(Scope):
         if scope is not self._own:
             return Transaction(self, scope, False)
         return Transaction(self, scope.begin(), True)
+
+    def write(self, work: Callable[[Transaction], T], *, timeout: float | None = None) -> T:
+        """Calls `work` as if in a transaction's `with` block, and again after each conflict. Gives its last result.
+
+        After two conflicts it gets its turn, so a long write finishes beside short ones. Once `timeout` seconds
+        have passed it neither waits nor tries again, and raises `WriteTimeoutError`. `work` is not interrupted.
+        """
+
+        def attempt(scope: _native.Scope) -> T:
+            with Transaction(self, scope, False) as transaction:
+                return work(transaction)
+
+        outcome, notes = self._scope().retry(attempt, timeout)
+        _warnings.give(notes)
+        return outcome
 
     def sql(
         self, text: str, params: Sequence[object] = (), *, frames: Mapping[str, Data] | None = None
@@ -285,15 +338,17 @@ def open(
     clock: Clock | None = None,
     bucket: str | None = None,
     bucket_cache_bytes: int | None = None,
+    exact_names: bool = False,
 ) -> Database:
     """Opens the database in a folder, making one if the folder is missing or empty.
 
     With `plain_reads` files aren't mapped, so that a failing disk gives an error instead of SIGBUS.
     With `bucket`, an `s3://` URL, a new database keeps its partitions there.
+    With `exact_names`, a call finds a table or a stream only by a name in the same case. SQL keeps its own rules.
     """
     time = None if clock is None else clock._clock
     flags = create, read_only, plain_reads, background_maintenance
-    return Database(path, _native.Handle(path, *flags, time, bucket, bucket_cache_bytes))
+    return Database(path, _native.Handle(path, *flags, time, bucket, bucket_cache_bytes, exact_names))
 
 
 def verify(path: Path) -> Verification:

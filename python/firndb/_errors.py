@@ -27,8 +27,22 @@ class NotRetainedError(InputError):
     """That moment is outside the table's retained history."""
 
 
+class DuplicateKeyError(InputError):
+    """Two rows would have one value of an enforced key. `key` is that key's name."""
+
+    def __init__(
+        self, msg: str, errno: int | None = None, sqlstate: str | None = None, key: str | None = None
+    ) -> None:
+        super().__init__(msg, errno, sqlstate)
+        self.key = key
+
+
 class ConflictError(Error):
     """Another transaction got there first. Nothing was written: run this one again."""
+
+
+class WriteTimeoutError(ConflictError):
+    """`Database.write` could not commit within its timeout. Nothing was written."""
 
 
 class StaleStreamError(Error):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from . import _native, _warnings
+from ._errors import InputError
 from ._rows import Rows
 from ._schema import Schema
 from ._types import Data, Filter, Names, Point, listed
-from .reports import Version
+from .reports import Index, Version
 
 if TYPE_CHECKING:
     from ._database import Scope
@@ -49,7 +50,7 @@ class Table:
 
     @property
     def key(self) -> list[str]:
-        """The columns of the table's declared key, if it has one."""
+        """The columns of the table's primary key or declared key, if it has one."""
         return self._owner._scope().table(self.name)[2]
 
     @property
@@ -67,6 +68,25 @@ class Table:
         """The columns whose types were guessed from rows, and so widen by themselves."""
         return self._owner._scope().table(self.name)[3]
 
+    @property
+    def indexes(self) -> list[Index]:
+        """The table's keys and indexes, with those that reads have built by themselves."""
+        return self._owner._scope().indexes(self.name)
+
+    def create_index(
+        self, name: str, columns: Names, *, kind: Literal["secondary", "unique", "primary key"] = "secondary"
+    ) -> None:
+        """Builds a secondary index or an enforced key. A key is refused if two rows have one value of it."""
+        self._owner._scope().create_index(self.name, name, kind, listed(columns))
+
+    def drop_index(self, name: str) -> None:
+        """Drops any of `indexes`. A key is then no longer enforced."""
+        self._owner._scope().drop_index(self.name, name)
+
+    def cluster_by(self, columns: Names) -> None:
+        """Has compaction keep the rows sorted by these columns. An empty list stops that."""
+        self._owner._scope().cluster_by(self.name, listed(columns))
+
     def __len__(self) -> int:
         return self.num_rows
 
@@ -74,11 +94,47 @@ class Table:
         """True also if the table has no rows."""
         return True
 
+    @overload
     def append(
-        self, data: Data, *, evolve: bool = False, ignore_extra: bool = False, dry_run: bool = False
-    ) -> Counts:
-        """Inserts rows. A column that the rows lack gets its default, or NULL."""
-        return _counted(self._owner._scope().append(self.name, data, (evolve, ignore_extra, dry_run)))
+        self,
+        data: Data,
+        *,
+        evolve: bool = ...,
+        ignore_extra: bool = ...,
+        dry_run: bool = ...,
+        returning: None = ...,
+    ) -> Counts: ...
+
+    @overload
+    def append(
+        self,
+        data: Data,
+        *,
+        evolve: bool = ...,
+        ignore_extra: bool = ...,
+        dry_run: bool = ...,
+        returning: Names,
+    ) -> Rows: ...
+
+    def append(
+        self,
+        data: Data,
+        *,
+        evolve: bool = False,
+        ignore_extra: bool = False,
+        dry_run: bool = False,
+        returning: Names | None = None,
+    ) -> Counts | Rows:
+        """Inserts rows. A column that the rows lack gets its default, or NULL.
+
+        With `returning` it gives those columns as they were stored, row for row, such as an identity's values.
+        """
+        scope, rules = self._owner._scope(), (evolve, ignore_extra, dry_run)
+        if returning is None:
+            return _counted(scope.append(self.name, data, rules))
+        rows, notes = scope.append_returning(self.name, data, listed(returning), rules)
+        _warnings.give(notes)
+        return Rows(rows)
 
     def merge(
         self,
@@ -158,6 +214,17 @@ class Table:
         """Brings back the rows that the table had `at` that moment, as a new version."""
         return _counted(self._owner._scope().restore(self.name, at))
 
+    def get(self, /, *key: object, **by: object) -> dict[str, Any] | None:
+        """The row with these values of the table's key, as in `get(7)`, or of other columns, as in `get(email=…)`.
+
+        It gives None if no row has them, and fails if several do.
+        """
+        if not by:
+            return self._owner._scope().get(self.name, None, key)
+        if key:
+            raise InputError("get takes the key's values or columns as keywords, and not both")
+        return self._owner._scope().get(self.name, list(by), list(by.values()))
+
     def scan(
         self,
         columns: Names | None = None,
@@ -165,13 +232,21 @@ class Table:
         at: Point | None = None,
         *,
         params: Sequence[object] = (),
+        order_by: Names | None = None,
+        reverse: bool = False,
+        limit: int | None = None,
     ) -> Rows:
-        """The table's rows, now or `at` a moment in the past, in no promised order.
+        """The table's rows, now or `at` a moment in the past, and at most `limit` of them.
 
-        If `where` is SQL, `params` are the values of its `?` marks.
+        If `where` is SQL, `params` are the values of its `?` marks. Only `order_by` promises an order, with NULL
+        last unless `reverse` turns it around. Tuples in `where` on its first column say where to start and to end.
         """
-        names = None if columns is None else listed(columns)
-        return Rows(self._owner._scope().scan(self.name, names, where, params, at))
+        if reverse and order_by is None:
+            raise InputError("reverse turns an order around: give order_by too")
+        if limit is not None and limit < 0:
+            raise InputError(f"limit takes a number of rows from 0 up, not {limit}")
+        order = _key(order_by), reverse, limit
+        return Rows(self._owner._scope().scan(self.name, _key(columns), where, params, at, order))
 
     def head(self, count: int = 5) -> Rows:
         """A few of the table's rows."""

@@ -18,6 +18,18 @@ class Version(TypedDict):
     bytes_removed: int
 
 
+class Index(TypedDict):
+    """One entry of `Table.indexes`, with what its files take on disk.
+
+    Its `kind` is "primary key", "unique", "secondary", "clustering", "declared key" or "implicit".
+    """
+
+    name: str
+    kind: str
+    columns: list[str]
+    bytes: int
+
+
 class StreamStatus(TypedDict):
     """A stream's backlog, and why it can't be read if it can't."""
 
@@ -129,8 +141,8 @@ class MaintenanceFailure(TypedDict):
 class Salvage(TypedDict):
     """What `salvage` saved: tables with their rows, and streams with the tables of their pending changes.
 
-    Each loss has a `kind`: "commits" (with `commits`), "rows" (with `table`, `rows`, `row_ids` and `cause`)
-    or "changes" (with `stream` and `cause`).
+    Each loss has a `kind`: "commits" (with `commits`), "rows" (with `table`, `rows`, `row_ids` and `cause`),
+    "changes" (with `stream` and `cause`) or "key", which the saved rows no longer satisfy (with `table` and `cause`).
     """
 
     tables: list[tuple[str, int]]

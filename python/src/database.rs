@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use firndb::{Database, ManualClock, Notice, Options};
+use firndb::{Database, ManualClock, Name, Notice, Options};
 use pyo3::prelude::*;
 
 use crate::error::Result;
@@ -54,11 +54,19 @@ pub(crate) fn lock_descriptors() -> Vec<i32> {
 }
 
 #[pyclass(frozen, module = "firndb._native")]
-pub(crate) struct Handle(Guarded<Database>);
+pub(crate) struct Handle {
+    database: Guarded<Database>,
+    exact_names: bool,
+}
 
 impl Handle {
+    /// The name that a call's text means.
+    pub fn name(&self, text: &str) -> Name {
+        if self.exact_names { Name::exact(text) } else { text.into() }
+    }
+
     pub fn database(&self) -> Result<Database> {
-        self.0.with(|database| Ok(database.clone()))
+        self.database.with(|database| Ok(database.clone()))
     }
 
     fn run<T: Send>(
@@ -84,6 +92,7 @@ impl Handle {
         clock: Option<PyRef<'_, Clock>>,
         bucket: Option<&str>,
         bucket_cache_bytes: Option<u64>,
+        exact_names: bool,
     ) -> Result<Self> {
         let mut options = Options::default()
             .create(create)
@@ -101,12 +110,12 @@ impl Handle {
             options = options.clock(Arc::clone(&clock.0) as _);
         }
         let database = released(py, || Ok(Database::open_with(folder, options)?))?;
-        Ok(Self(Guarded::new(database, "The database is closed")))
+        Ok(Self { database: Guarded::new(database, "The database is closed"), exact_names })
     }
 
     /// Closes the database, and returns the failure of its maintenance if there was one.
     fn close(&self, py: Python<'_>) -> Result<Option<String>> {
-        let closed = released(py, || Ok(self.0.take_if_own()?.map(Database::close)))?;
+        let closed = released(py, || Ok(self.database.take_if_own()?.map(Database::close)))?;
         Ok(closed.and_then(std::result::Result::err).map(|failure| failure.to_string()))
     }
 
@@ -124,7 +133,7 @@ impl Handle {
     }
 
     fn optimize<'py>(&self, py: Python<'py>, table: &str) -> Result<Report<'py>> {
-        let done = self.run(py, |database| database.optimize(table))?;
+        let done = self.run(py, |database| database.optimize(self.name(table)))?;
         report!(py, done: partitions_read, files_written, rows, bytes_written)
     }
 

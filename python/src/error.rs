@@ -5,18 +5,20 @@ use std::error::Error;
 
 use arrow::error::ArrowError;
 use firndb::ErrorKind;
-use firndb::code::Code;
+use firndb::code::{self, Code};
 use pyo3::{PyErr, Python, import_exception};
 
 import_exception!(firndb._errors, AlreadyExistsError);
 import_exception!(firndb._errors, ConflictError);
 import_exception!(firndb._errors, DamageError);
+import_exception!(firndb._errors, DuplicateKeyError);
 import_exception!(firndb._errors, InputError);
 import_exception!(firndb._errors, NotFoundError);
 import_exception!(firndb._errors, NotRetainedError);
 import_exception!(firndb._errors, OutcomeUnknownError);
 import_exception!(firndb._errors, StaleStreamError);
 import_exception!(firndb._errors, StorageError);
+import_exception!(firndb._errors, WriteTimeoutError);
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -44,8 +46,7 @@ impl Failure {
     }
 
     pub fn new(kind: ErrorKind, message: String, code: Option<Code>) -> Self {
-        let errno = code.and_then(|code| code.digits().parse::<u32>().ok());
-        let arguments = (message, errno, code.map(|code| code.sql_state().as_str()));
+        let arguments = arguments(message, code);
         Self(match kind {
             ErrorKind::AlreadyExists => AlreadyExistsError::new_err(arguments),
             ErrorKind::Conflict => ConflictError::new_err(arguments),
@@ -58,6 +59,22 @@ impl Failure {
             _ => StorageError::new_err(arguments),
         })
     }
+
+    /// The exception for an error of the engine's or of SQL's. The key that a write violated may be named by its source.
+    fn of(error: &(dyn Error + 'static), kind: ErrorKind, code: Option<Code>) -> Self {
+        if code != Some(code::KEY_EXISTS) {
+            return Self::new(kind, error.to_string(), code);
+        }
+        let mut causes = std::iter::successors(Some(error), |&error| error.source());
+        let key = causes.find_map(|cause| cause.downcast_ref::<firndb::Error>()?.violated_key());
+        let (message, errno, state) = arguments(error.to_string(), code);
+        Self(DuplicateKeyError::new_err((message, errno, state, key.map(str::to_owned))))
+    }
+}
+
+/// An exception's message, `errno` and `sqlstate`.
+fn arguments(message: String, code: Option<Code>) -> (String, Option<u32>, Option<&'static str>) {
+    (message, code.and_then(|code| code.digits().parse().ok()), code.map(|code| code.sql_state().as_str()))
 }
 
 impl From<firndb::Error> for Failure {
@@ -67,7 +84,10 @@ impl From<firndb::Error> for Failure {
         }
         match error.source().and_then(|source| source.downcast_ref::<PyErr>()) {
             Some(carried) => Self(Python::attach(|py| carried.clone_ref(py))),
-            None => Self::new(error.kind(), error.to_string(), error.class()),
+            None if error.class() == Some(code::TIMEOUT) => {
+                Self(WriteTimeoutError::new_err(arguments(error.to_string(), error.class())))
+            }
+            None => Self::of(&error, error.kind(), error.class()),
         }
     }
 }
@@ -80,7 +100,7 @@ impl From<firndb_sql::Error> for Failure {
         {
             return interruption;
         }
-        Self::new(error.kind(), error.to_string(), Some(error.class()))
+        Self::of(&error, error.kind(), Some(error.class()))
     }
 }
 

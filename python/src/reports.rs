@@ -97,6 +97,9 @@ pub(crate) fn salvage(py: Python<'_>, damaged: PathBuf, out: PathBuf) -> Result<
         Loss::Changes { stream, cause, .. } => {
             report!(py, it: ; kind = "changes", stream = stream.to_string(), cause = cause)
         }
+        Loss::Key { table, cause, .. } => {
+            report!(py, it: ; kind = "key", table = table.to_string(), cause = cause)
+        }
         other => report!(py, it: ; kind = "other", cause = format!("{other:?}")),
     };
     let tables: Vec<_> = done.tables.iter().map(|(name, rows)| (name.to_string(), rows)).collect();

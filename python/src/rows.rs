@@ -68,6 +68,15 @@ impl Rows {
         Self::new(schema, Source::repeatable(read))
     }
 
+    /// Rows that each reader gets from its own call of `start`.
+    pub fn computed(schema: SchemaRef, start: impl Fn() -> Batches + Send + 'static) -> Self {
+        Self::new(schema, Source { start: Box::new(move || Ok(start())), scan: None, count: None })
+    }
+
+    pub fn of_batch(batch: RecordBatch) -> Self {
+        Self::new(batch.schema(), Source::of_batches(vec![batch]))
+    }
+
     /// `count` is how many rows the scan gives, if that is known.
     pub fn of_scan(scan: Scan, count: Option<u64>) -> Self {
         Self::new(scan.schema(), Source { scan: Some(scan.clone()), count, ..Source::repeatable(scan) })

@@ -8,7 +8,7 @@ use arrow::datatypes::{Schema, UInt64Type};
 use firndb::layer::evolution::adds_columns;
 use firndb::layer::found_rows;
 use firndb::{
-    ACTION_COLUMN, ColumnChange, Counts, Duplicates, Evolution, IS_UPDATE_COLUMN, MergeOptions,
+    ACTION_COLUMN, ColumnChange, Counts, Duplicates, Evolution, IS_UPDATE_COLUMN, MergeOptions, Name,
     ROW_ID_COLUMN, RowEdit, Snapshot, TableOptions, Transaction, code,
 };
 use firndb_sql::{Connection, ScalarValue};
@@ -27,6 +27,8 @@ type Batches<'a> = &'a mut dyn Iterator<Item = firndb::Result<RecordBatch>>;
 /// A call that takes rows.
 pub(crate) enum Write {
     Append,
+    /// Appends, and gives back these columns as they were stored.
+    AppendReturning(Vec<String>),
     Overwrite(Option<Where>),
     /// With no key, the table's own is meant.
     Merge {
@@ -44,7 +46,7 @@ impl Write {
     pub fn needs_order(&self) -> bool {
         match self {
             Self::Merge { duplicates, .. } => *duplicates != Duplicates::Refuse,
-            other => matches!(other, Self::ApplyChanges(_)),
+            other => matches!(other, Self::ApplyChanges(_) | Self::AppendReturning(_)),
         }
     }
 }
@@ -54,6 +56,7 @@ pub(crate) struct Written {
     pub counts: Counts,
     pub changes: Vec<ColumnChange>,
     pub warning: Option<String>,
+    pub returned: Option<RecordBatch>,
 }
 
 impl Written {
@@ -75,7 +78,7 @@ pub(crate) fn guessing(options: TableOptions, schema: &Schema) -> TableOptions {
 
 /// The table that a call writes to, and what makes a session if the call has SQL.
 pub(crate) struct Target<'a> {
-    pub table: &'a str,
+    pub table: &'a Name,
     pub connect: &'a (dyn Fn() -> crate::error::Result<Connection> + Sync),
 }
 
@@ -136,6 +139,10 @@ impl Target<'_> {
         let table = self.table;
         Ok(Written::of(match write {
             Write::Append => tx.append(table, rows)?,
+            Write::AppendReturning(columns) => {
+                let returned = Some(tx.append_returning(table, rows, &borrowed(columns))?);
+                return Ok(Written { returned, ..Written::default() });
+            }
             Write::Overwrite(None) => tx.overwrite(table, rows)?,
             Write::Overwrite(Some(Where::Filter(filter))) => {
                 tx.overwrite_where(table, filter.clone(), rows)?

@@ -144,6 +144,16 @@ def test_a_declared_type_goes_by_the_values(db):
     assert (ids(table), table.schema) == ([7], {"id": "Int8"})
 
 
+@pytest.mark.parametrize("new, overwrite", [([2, 1], False), ([2, 2], False), ([2, 2], True)])
+def test_a_write_that_repeats_a_key_fails_at_its_commit(db, new, overwrite):
+    table = db.create_table("orders", [{"id": 1}], primary_key="id")
+    with pytest.raises(firndb.DuplicateKeyError) as caught:
+        write(db, {"id": new}, overwrite)
+    assert (caught.value.key, ids(table)) == ("primary_key", [1])
+    write(db, {"id": [2]}, overwrite)
+    assert table.get(2) == {"id": 2}
+
+
 def test_options_that_would_change_nothing_pass(db, orders):
     options = {"mergeSchema": "true", "overwriteSchema": "true", "partitionOverwriteMode": "static"}
     write(db, {"id": [7], "status": ["new"]}, True, dataChange="true", **options)

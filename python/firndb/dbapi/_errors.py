@@ -32,7 +32,7 @@ class ProgrammingError(DatabaseError):
 
 
 class IntegrityError(DatabaseError):
-    """A statement put NULL in a column that forbids it."""
+    """A statement put NULL in a column that forbids it, or gave two rows one value of an enforced key."""
 
 
 class OperationalError(DatabaseError):
@@ -56,7 +56,9 @@ def _class_for(error: _errors.Error) -> type[Error]:
         return OperationalError
     if isinstance(error, _errors.DamageError):
         return InternalError
-    return IntegrityError if error.errno == NULL_IN_COLUMN else ProgrammingError
+    if isinstance(error, _errors.DuplicateKeyError) or error.errno == NULL_IN_COLUMN:
+        return IntegrityError
+    return ProgrammingError
 
 
 @contextmanager

@@ -80,7 +80,7 @@ class Options:
         """Spark runs each step of the driver's in a process of its own, so each opens the database."""
         lease = timedelta(hours=min(self.number("leaseHours", 1) or LEASE_HOURS, 1 << 20))
         rows = self.number("rowsPerTask", 1) or PIECE_ROWS
-        handle = _native.Handle(self.folder, create, False, False, True, None, None, None)
+        handle = _native.Handle(self.folder, create, False, False, True, None, None, None, False)
         try:
             yield _native.Driver(handle, self.table, lease, rows)
         finally:

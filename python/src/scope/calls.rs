@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use firndb::{Counts, Evolution, MergeOptions, ObjectKind, StreamOptions, TableOptions, Transaction};
+use firndb::{Counts, Evolution, MergeOptions, ObjectKind, StreamOptions, Transaction};
 use firndb_sql::{Connection, StreamChanges};
-use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{Changed, Open, Rules, Scope};
+use super::{Changed, Commit, Rules, Scope};
 use crate::database::Handle;
 use crate::error::Result;
-use crate::guarded::Guarded;
 use crate::input::Input;
 use crate::interrupt::{self, CHECK_INTERVAL, released};
+use crate::keys::{Keys, dict_of, index_kind, key_values};
 use crate::loose::Destination;
 use crate::reports::{Report, column_change, report};
 use crate::rows::Rows;
+use crate::scanning::{self, Order};
 use crate::selection::{Where, borrowed, optional_point, parameters_of, point_of};
 use crate::session::{self, Outcome};
 use crate::values::record_of;
@@ -25,7 +25,10 @@ use crate::writes::{Note, Target, Write, Written, guessing};
 
 type Any<'py> = Bound<'py, PyAny>;
 
-const ENDED: &str = "The transaction has ended";
+/// A timeout that is too long for a duration is none.
+fn timeout_of(seconds: Option<f64>) -> Option<Duration> {
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok())
+}
 
 /// The rows of a feed or a stream, narrowed to some columns if any are given.
 macro_rules! rows {
@@ -47,26 +50,20 @@ impl Scope {
 
     fn begin(&self, py: Python<'_>) -> Result<Self> {
         let transaction = released(py, || Ok(self.handle.get().database()?.begin()?))?;
-        let open = Open {
-            transaction: Guarded::new(transaction, ENDED),
-            connection: Guarded::new(None, ENDED),
-            notes: Mutex::default(),
-        };
-        Ok(Self { handle: self.handle.clone_ref(py), open: Some(open) })
+        Ok(self.within(py, transaction))
     }
 
     /// Gives the warnings of the transaction's writes.
     fn commit(&self, py: Python<'_>) -> Result<Vec<Note>> {
-        let open = self.open()?;
-        released(py, || {
-            let (transaction, connection) = (open.transaction.take()?, open.connection.take()?);
-            self.handle.get().database()?;
-            match connection {
-                Some(mut connection) => connection.commit_lent(transaction)?,
-                None => transaction.commit()?,
-            }
-            Ok(std::mem::take(&mut *open.notes.lock()))
-        })
+        released(py, || self.commit_once())
+    }
+
+    fn committed(&self) -> Result<Option<Commit>> {
+        Ok(self.open()?.committed.get().cloned())
+    }
+
+    fn retry(&self, work: Any<'_>, seconds: Option<f64>) -> Result<(Py<PyAny>, Vec<Note>)> {
+        self.commit_retrying(work.py(), work.as_unbound(), timeout_of(seconds))
     }
 
     fn rollback(&self, py: Python<'_>) -> Result<()> {
@@ -102,14 +99,14 @@ impl Scope {
         &self,
         name: &str,
         data: &Any<'_>,
-        key: Vec<String>,
+        keys: Keys,
         favour_size: bool,
         properties: BTreeMap<String, String>,
         typing: (bool, bool),
     ) -> Result<()> {
         let (is_strict, evolve) = typing;
         let input = Input::of(data, &Destination::default())?;
-        let mut options = TableOptions::default().key(&borrowed(&key));
+        let (name, mut options) = (&self.name(name), keys.options());
         if favour_size {
             options = options.favour_size(true);
         }
@@ -142,16 +139,16 @@ impl Scope {
             if let Some(start) = start {
                 options = options.start(start);
             }
-            Ok(sql.create_stream_with(tx, name, table, options)?)
+            Ok(sql.create_stream_with(tx, self.name(name), self.name(table), options)?)
         })
     }
 
     fn drop_table(&self, py: Python<'_>, name: &str) -> Result<()> {
-        self.write(py, |tx| tx.drop_table(name))
+        self.write(py, |tx| tx.drop_table(self.name(name)))
     }
 
     fn drop_stream(&self, py: Python<'_>, name: &str) -> Result<()> {
-        self.write(py, |tx| tx.drop_stream(name))
+        self.write(py, |tx| tx.drop_stream(self.name(name)))
     }
 
     fn tables(&self, py: Python<'_>) -> Result<Vec<String>> {
@@ -164,7 +161,63 @@ impl Scope {
 
     /// A table's version, row count, key and guessed columns.
     fn table(&self, py: Python<'_>, name: &str) -> Result<(u64, u64, Vec<String>, Vec<String>)> {
-        self.read(py, |it| it.table(name).map(|it| (it.version(), it.rows(), it.key(), it.guessed_columns())))
+        self.read(py, |it| {
+            it.table(self.name(name)).map(|it| (it.version(), it.rows(), it.key(), it.guessed_columns()))
+        })
+    }
+
+    fn indexes<'py>(&self, py: Python<'py>, table: &str) -> Result<Vec<Report<'py>>> {
+        let indexes = self.read(py, |it| it.table(self.name(table))?.indexes())?;
+        indexes.iter().map(|it| report!(py, it: name, columns, bytes; kind = it.kind.to_string())).collect()
+    }
+
+    fn create_index(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        name: &str,
+        kind: &str,
+        columns: Vec<String>,
+    ) -> Result<()> {
+        let kind = index_kind(kind)?;
+        self.write(py, |tx| tx.create_index(self.name(table), name, kind, &borrowed(&columns)))
+    }
+
+    fn drop_index(&self, py: Python<'_>, table: &str, name: &str) -> Result<()> {
+        self.write(py, |tx| tx.drop_index(self.name(table), name))
+    }
+
+    fn cluster_by(&self, py: Python<'_>, table: &str, columns: Vec<String>) -> Result<()> {
+        self.write(py, |tx| tx.cluster_by(self.name(table), &borrowed(&columns)))
+    }
+
+    /// With no `columns`, the values are those of the table's key.
+    fn get<'py>(
+        &self,
+        py: Python<'py>,
+        table: &str,
+        columns: Option<Vec<String>>,
+        values: Vec<Any<'py>>,
+    ) -> Result<Option<Bound<'py, PyDict>>> {
+        let (table, values) = (self.name(table), key_values(&values)?);
+        let row = self.read(py, |it| match &columns {
+            Some(columns) => it.get_by(table, &borrowed(columns), values),
+            None => it.get(table, values),
+        })?;
+        row.map(|row| dict_of(py, &row)).transpose()
+    }
+
+    fn append_returning(
+        &self,
+        table: &str,
+        data: &Any<'_>,
+        columns: Vec<String>,
+        rules: Rules,
+    ) -> Result<(Option<Rows>, Vec<Note>)> {
+        let write = Write::AppendReturning(columns);
+        let written = self.written(data.py(), &self.name(table), write, rules, |to| Input::of(data, to))?;
+        let (_, notes) = self.changed(table, &written, rules.2);
+        Ok((written.returned.map(Rows::of_batch), notes))
     }
 
     fn append(&self, table: &str, data: &Any<'_>, rules: Rules) -> Result<Changed> {
@@ -223,40 +276,35 @@ impl Scope {
     }
 
     fn delete(&self, table: &str, conditions: &Any<'_>, parameters: Vec<Any<'_>>) -> Result<Changed> {
-        let (rows, target) =
-            (Where::of(conditions, &parameters)?, Target { table, connect: &|| self.connect() });
+        let (rows, target) = (
+            Where::of(conditions, &parameters)?,
+            Target { table: &self.name(table), connect: &|| self.connect() },
+        );
         let counts = self.write(conditions.py(), |tx| target.delete(tx, &rows))?;
         Ok(self.changed(table, &Written::of(counts), false))
     }
 
     fn restore(&self, table: &str, at: &Any<'_>) -> Result<Changed> {
         let point = point_of(at)?;
-        let counts = self.write(at.py(), |tx| tx.restore(table, point))?;
+        let counts = self.write(at.py(), |tx| tx.restore(self.name(table), point))?;
         Ok(self.changed(table, &Written::of(counts), false))
     }
 
     fn scan(
         &self,
-        py: Python<'_>,
         table: &str,
         columns: Option<Vec<String>>,
         conditions: Option<Any<'_>>,
-        parameters: Vec<Any<'_>>,
+        parameters: &Any<'_>,
         at: Option<Any<'_>>,
+        order: Order,
     ) -> Result<Rows> {
+        let (py, parameters) = (parameters.py(), parameters.extract::<Vec<Any<'_>>>()?);
         let (rows, at) = (Where::optional(conditions, &parameters)?, optional_point(at)?);
-        let columns = columns.as_deref().map(borrowed);
+        let (name, columns) = (&self.name(table), columns.as_deref().map(borrowed));
         self.read(py, |it| {
-            let table = at.map_or_else(|| it.table(table), |at| it.table_at(table, at))?;
-            let (scan, count) = match rows {
-                None => (table.scan(), Some(table.rows())),
-                Some(Where::Filter(filter)) => (table.scan().filter(filter)?, None),
-                Some(Where::Sql(text, parameters)) => {
-                    let rows = self.connect()?.rows_where(&table, columns.as_deref(), &text, &parameters)?;
-                    return Ok(Rows::repeatable(rows.schema(), rows));
-                }
-            };
-            Ok(Rows::of_scan(if let Some(columns) = columns { scan.columns(&columns)? } else { scan }, count))
+            let table = at.map_or_else(|| it.table(name), |at| it.table_at(name, at))?;
+            Ok(scanning::scan(&table, columns.as_deref(), rows, order, || self.connect())?)
         })
     }
 
@@ -268,7 +316,7 @@ impl Scope {
         columns: Option<Vec<String>>,
     ) -> Result<Rows> {
         let (py, start, end) = (start.py(), point_of(start)?, optional_point(end)?);
-        self.read(py, |it| Ok(rows!(it.feed(table, start, end)?, columns)))
+        self.read(py, |it| Ok(rows!(it.feed(self.name(table), start, end)?, columns)))
     }
 
     fn net_changes(
@@ -280,14 +328,17 @@ impl Scope {
     ) -> Result<Rows> {
         let (py, start, end) = (start.py(), point_of(start)?, optional_point(end)?);
         self.read(py, |it| {
-            let changes =
-                if append_only { it.appends(table, start, end) } else { it.changes(table, start, end) }?;
+            let changes = if append_only {
+                it.appends(self.name(table), start, end)
+            } else {
+                it.changes(self.name(table), start, end)
+            }?;
             Ok(Rows::repeatable(changes.schema(), changes))
         })
     }
 
     fn history<'py>(&self, py: Python<'py>, table: &str, most: Option<usize>) -> Result<Vec<Report<'py>>> {
-        let versions = self.read(py, |it| it.history(table, most.unwrap_or(usize::MAX)))?;
+        let versions = self.read(py, |it| it.history(self.name(table), most.unwrap_or(usize::MAX)))?;
         let version = |it: firndb::VersionInfo| {
             let Counts { inserted, updated, deleted, .. } = it.counts;
             report!(py, it: version, time, operations, bytes_added, bytes_removed;
@@ -311,8 +362,12 @@ impl Scope {
             Ok((rows!(changes, columns), token))
         };
         match consume {
-            true => self.write(py, |tx| finish(self.connect()?.consume_up_to(tx, stream, most)?)),
-            false => self.read(py, |it| finish(self.connect()?.read_stream_up_to(it, stream, most)?)),
+            true => {
+                self.write(py, |tx| finish(self.connect()?.consume_up_to(tx, self.name(stream), most)?))
+            }
+            false => {
+                self.read(py, |it| finish(self.connect()?.read_stream_up_to(it, self.name(stream), most)?))
+            }
         }
     }
 
@@ -321,15 +376,14 @@ impl Scope {
     }
 
     fn wait(&self, py: Python<'_>, stream: &str, seconds: Option<f64>) -> Result<bool> {
-        let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = timeout_of(seconds).and_then(|timeout| Instant::now().checked_add(timeout));
         released(py, || {
             loop {
                 let left =
                     deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
                 let has_data = self
                     .outside("wait for changes")?
-                    .wait_for_data(stream, Some(left.min(CHECK_INTERVAL)))?;
+                    .wait_for_data(self.name(stream), Some(left.min(CHECK_INTERVAL)))?;
                 if has_data || left <= CHECK_INTERVAL {
                     return Ok(has_data);
                 }
@@ -340,18 +394,18 @@ impl Scope {
 
     fn has_data(&self, py: Python<'_>, stream: &str) -> Result<bool> {
         match self.open {
-            Some(_) => self.read(py, |it| Ok(it.stream(stream)?.has_data())),
-            None => released(py, || Ok(self.handle.get().database()?.has_data(stream)?)),
+            Some(_) => self.read(py, |it| Ok(it.stream(self.name(stream))?.has_data())),
+            None => released(py, || Ok(self.handle.get().database()?.has_data(self.name(stream))?)),
         }
     }
 
     fn column_changes<'py>(&self, py: Python<'py>, stream: &str) -> Result<Vec<Report<'py>>> {
-        let changes = self.read(py, |it| it.stream(stream)?.column_changes())?;
+        let changes = self.read(py, |it| it.stream(self.name(stream))?.column_changes())?;
         changes.iter().map(|change| column_change(py, change)).collect()
     }
 
     fn stream_status<'py>(&self, py: Python<'py>, stream: &str) -> Result<Report<'py>> {
-        let status = self.read(py, |it| it.stream(stream)?.status())?;
+        let status = self.read(py, |it| it.stream(self.name(stream))?.status())?;
         report!(py, status: pending_rows, oldest_pending, stale_after, problem)
     }
 }

@@ -1,9 +1,14 @@
 //! Reads and writes, in an open transaction or each in its own.
 
 mod calls;
+mod transactions;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use arrow::datatypes::Fields;
-use firndb::{Counts, Database, Evolution, Snapshot, Transaction};
+use firndb::{Counts, Database, Evolution, Name, Snapshot, Transaction};
 use firndb_sql::Connection;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -24,6 +29,9 @@ type Changed = ((u64, u64, u64), Vec<Note>);
 /// Whether to evolve, to ignore extra columns, and to keep nothing.
 type Rules = (bool, bool, bool);
 
+/// A commit's number, its time, and the version that it gave each table.
+type Commit = (Option<u64>, Option<SystemTime>, BTreeMap<String, u64>);
+
 #[pyclass(frozen, module = "firndb._native")]
 pub(crate) struct Scope {
     handle: Py<Handle>,
@@ -36,9 +44,14 @@ struct Open {
     connection: Guarded<Option<Connection>>,
     /// The warnings to give if the transaction commits.
     notes: Mutex<Vec<Note>>,
+    committed: OnceLock<Commit>,
 }
 
 impl Scope {
+    fn name(&self, text: &str) -> Name {
+        self.handle.get().name(text)
+    }
+
     fn read<T: Send>(
         &self,
         py: Python<'_>,
@@ -79,15 +92,26 @@ impl Scope {
         ((inserted, updated, deleted), notes)
     }
 
-    /// Runs a write of rows. `input` converts them for the table's columns.
     fn write_rows(
         &self,
         py: Python<'_>,
         table: &str,
         write: Write,
-        (evolve, ignore_extra, is_dry_run): Rules,
+        rules: Rules,
         input: impl Fn(&Destination) -> Result<Input>,
     ) -> Result<Changed> {
+        Ok(self.changed(table, &self.written(py, &self.name(table), write, rules, input)?, rules.2))
+    }
+
+    /// Runs a write of rows. `input` converts them for the table's columns.
+    fn written(
+        &self,
+        py: Python<'_>,
+        table: &Name,
+        write: Write,
+        (evolve, ignore_extra, is_dry_run): Rules,
+        input: impl Fn(&Destination) -> Result<Input>,
+    ) -> Result<Written> {
         let evolution = Evolution::default().evolve(evolve).ignore_extra(ignore_extra);
         let target = Target { table, connect: &|| self.connect() };
         let mut columns =
@@ -116,7 +140,7 @@ impl Scope {
                 outcome.or_else(|undone| undone)
             })?;
             if columns.is_none() {
-                return Ok(self.changed(table, &written, is_dry_run));
+                return Ok(written);
             }
             may_convert_again = false;
         }
