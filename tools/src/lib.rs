@@ -38,6 +38,8 @@ enum Command {
     Export(commands::export::Export),
     /// Write out each commit's changes to a table, as table_changes gives them
     Changes(commands::changes::Changes),
+    /// Show which rows and cells differ between two versions of a table
+    Diff(commands::diff::Diff),
     /// Create, list, check, explain, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
@@ -68,6 +70,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Import(import) => import.run().map(succeeded),
         Command::Export(export) => export.run().map(succeeded),
         Command::Changes(changes) => changes.run().map(succeeded),
+        Command::Diff(diff) => diff.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
         Command::Run(run) => run.run(),
         Command::Check(check) => check.run().map(succeeded),

@@ -2,9 +2,10 @@
 
 use std::time::SystemTime;
 
-use firndb_format::log::{Commit, Counts, Edit, Object, TableChange};
+use firndb_format::log::{Commit, Counts, Definition, Edit, Object, TableChange};
 use firndb_format::{ObjectId, Sequence};
 
+use super::alterations;
 use crate::base::system_time;
 use crate::catalog::property::{READER_FEATURES, WRITER_FEATURES, session_of};
 use crate::catalog::{Catalog, stream_of};
@@ -39,6 +40,9 @@ pub struct Action {
     pub what: String,
     /// The definition that a view, a task or the like got, as JSON. It is absent if this build can't read it.
     pub definition: Option<String>,
+    /// How the columns, keys and indexes of an existing table changed, a sentence each, such as
+    /// `column "qty" was renamed to "quantity"`.
+    pub alterations: Vec<String>,
     /// The version that a table got.
     pub version: Option<u64>,
     /// The rows that it touched.
@@ -61,7 +65,7 @@ pub(crate) fn read_log(pin: &Pin, after: u64, mut visit: impl FnMut(CommitInfo) 
 }
 
 /// The last saved state up to the commit `after`, or else the earliest from which the log is retained.
-pub(super) fn start_of_log(pin: &Pin, after: Sequence) -> Result<State> {
+pub(crate) fn start_of_log(pin: &Pin, after: Sequence) -> Result<State> {
     let log = &pin.engine.log;
     match log.checkpoints.last_by(after)? {
         start if log.has_segment(start.end.segment)? => Ok(start),
@@ -86,12 +90,15 @@ fn actions(commit: &Commit, catalog: &mut Catalog) -> Vec<Action> {
             name,
             what,
             definition: None,
+            alterations: Vec::new(),
             version: None,
             counts: Counts::default(),
             files_added: 0,
             files_retired: 0,
         })
     };
+    // A commit may put a table several times, and each put is told against the one before it.
+    let mut stepped = before.clone();
     for edit in &commit.edits {
         actions.extend(match edit {
             // A new table is reported by its change, which says more.
@@ -100,8 +107,15 @@ fn actions(commit: &Commit, catalog: &mut Catalog) -> Vec<Action> {
             {
                 None
             }
-            Edit::Put(object) => action(object.id, put(&before, object))
-                .map(|action| Action { definition: new_definition(&before, object), ..action }),
+            Edit::Put(object) => {
+                let (definition, alterations) = (new_definition(&before, object), altered(&stepped, object));
+                stepped.put(object.clone());
+                action(object.id, put(&before, object)).map(|action| Action {
+                    definition,
+                    alterations,
+                    ..action
+                })
+            }
             Edit::Purge(id) => action(*id, "purge".to_owned()),
             Edit::Count(table, ..) => action(*table, "reserve identity numbers".to_owned()),
             Edit::Expire(table, horizon) => action(
@@ -132,6 +146,18 @@ fn new_definition(before: &Catalog, object: &Object) -> Option<String> {
         return None;
     }
     Some(envelope.to_json().ok()?.to_string())
+}
+
+fn altered(before: &Catalog, object: &Object) -> Vec<String> {
+    match (before.get(object.id).map(|old| &old.definition), &object.definition) {
+        // One unreadable default must not hide the rest of the log from someone who is looking for damage.
+        (Some(Definition::Table(old)), Definition::Table(new)) => {
+            alterations(old, new).unwrap_or_else(|error| {
+                vec![format!("its columns changed in a way that can't be read: {error}")]
+            })
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn put(before: &Catalog, object: &Object) -> String {

@@ -1,5 +1,6 @@
 //! Checking a database's files, copying them, and listing its log.
 
+mod alterations;
 mod backup;
 mod definitions;
 mod journal;
@@ -9,9 +10,10 @@ mod rules;
 pub(crate) mod staged;
 mod verify;
 
+pub(crate) use alterations::alterations;
 pub use backup::Backup;
 pub(crate) use backup::back_up;
-pub(crate) use journal::read_log;
+pub(crate) use journal::{read_log, start_of_log};
 pub use journal::{Action, CommitInfo};
 pub(crate) use out::refuse_inside;
 pub use rebuild::Loss;

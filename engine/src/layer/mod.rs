@@ -10,6 +10,7 @@ pub mod folder;
 pub mod following;
 pub mod found_rows;
 pub mod hidden_tables;
+pub mod inspecting;
 pub mod locks;
 pub mod stage_files;
 pub mod storage;

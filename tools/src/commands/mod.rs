@@ -6,6 +6,7 @@ pub mod changes;
 pub mod check;
 pub mod create;
 pub mod demo;
+pub mod diff;
 pub mod export;
 pub mod import;
 pub mod inspect;

@@ -29,6 +29,14 @@ impl Report {
         self.format == ReportFormat::Json
     }
 
+    /// A list of names: an array in JSON, and one cell for people.
+    pub fn names(&self, names: Vec<String>) -> Value {
+        match self.is_json() {
+            true => names.into(),
+            false => (!names.is_empty()).then(|| names.join(", ")).into(),
+        }
+    }
+
     /// Prints `value`, or has `for_people` print the same.
     pub fn print(&self, value: &Value, for_people: impl FnOnce(&Value)) {
         if self.is_json() { say(value) } else { for_people(value) }
@@ -82,9 +90,15 @@ pub fn cell(key: &str, value: &Value) -> String {
     }
 }
 
-/// Replaces control characters, so that text from a file can't steer the terminal.
+/// Replaces control characters and those that reorder a line, so that text from a file can't steer the terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    let reorders = |it| matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|it: char| it.is_control() || reorders(it), "\u{fffd}")
+}
+
+/// The first `most` characters of a text, with a mark if there are more.
+pub fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Prints rows in aligned columns. `is_right` says which columns align to the right.

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use firndb::Loss;
 use serde_json::{Value, json};
 
-use super::report::{Report, table};
+use super::report::{Report, printable, table};
 use crate::terminal::{self, say};
 
 #[derive(clap::Args)]
@@ -81,6 +81,10 @@ fn describe(loss: &Loss) -> (String, Value) {
         Loss::Changes { stream, cause, .. } => (
             format!("the pending changes of stream {stream}\n    {cause}"),
             json!({"lost": "changes", "stream": stream.to_string(), "cause": cause}),
+        ),
+        Loss::Key { table, cause, .. } => (
+            format!("an enforced key of {table}, whose rows are all kept\n    {}", printable(cause)),
+            json!({"lost": "key", "table": table.to_string(), "cause": cause}),
         ),
         Loss::StagedFile { file, cause, .. } => (
             format!("the staged file {}\n    {cause}", file.display()),

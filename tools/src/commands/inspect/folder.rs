@@ -1,4 +1,4 @@
-//! A whole database: its tables and streams, and where its bytes are.
+//! A whole database: its objects, and where its bytes are.
 
 use std::path::Path;
 use std::{fs, io};
@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use firndb::{Holder, Holding};
 use serde_json::{Value, json};
 
+use super::objects;
 use crate::commands::open_to_read;
-use crate::commands::report::{Report, maybe_time, outline, time};
+use crate::commands::report::{Report, outline};
 
 pub fn inspect(folder: &Path, report: &Report) -> Result<()> {
     let mut value = json!({"folder": folder.to_string_lossy()});
@@ -19,7 +20,7 @@ pub fn inspect(folder: &Path, report: &Report) -> Result<()> {
         Ok(json!({"folder": name, "files": files, "bytes": bytes}))
     });
     let sizes = sizes.into_iter().collect::<Result<Vec<_>>>()?;
-    let outcome = describe(folder, &mut value);
+    let outcome = describe(folder, report, &mut value);
     if sizes.iter().all(|size| size["files"] == 0) && outcome.is_err() {
         return outcome;
     }
@@ -32,36 +33,14 @@ pub fn inspect(folder: &Path, report: &Report) -> Result<()> {
 }
 
 /// Adds the database's facts to `value`. After an error, `value` keeps those that were read before it.
-fn describe(folder: &Path, value: &mut Value) -> Result<()> {
+fn describe(folder: &Path, report: &Report, value: &mut Value) -> Result<()> {
     let database = open_to_read(folder)?;
     let snapshot = database.snapshot()?;
     if let Some(url) = database.bucket() {
         value["bucket"] = url.into();
     }
     value["commits"] = snapshot.commits().into();
-    let tables = snapshot.tables().into_iter().map(|table| {
-        json!({
-            "name": table.name().to_string(),
-            "id": format!("{:016x}", table.id()),
-            "version": table.version(),
-            "rows": table.rows(),
-            "files": table.files(),
-            "bytes": table.bytes(),
-            "changed": time(table.changed()),
-        })
-    });
-    value["tables"] = tables.collect();
-    let streams = snapshot.streams().into_iter().map(|stream| {
-        let status = stream.status()?;
-        Ok(json!({
-            "name": stream.name().to_string(),
-            "source": stream.table().map(|name| name.to_string()),
-            "pending_rows": status.pending_rows,
-            "stale_after": maybe_time(status.stale_after),
-            "readable": status.problem.is_none(),
-        }))
-    });
-    value["streams"] = streams.collect::<Result<_>>()?;
+    objects::list(&snapshot, report, value)?;
     let collection = database.vacuum_dry_run()?;
     value["collectable_bytes"] = collection.bytes_freed.into();
     value["partition_files"] = collection.kept.iter().map(holding).collect();

@@ -9,7 +9,7 @@ use firndb_format::inline::{self, Rows};
 use firndb_format::log::{Body, Checkpoint, Definition, Edit, Object, Partition};
 use serde_json::{Value, json};
 
-use super::{batch, fact_value};
+use super::{Owners, batch, fact_value};
 use crate::commands::report::count;
 
 pub fn record(Record { offset, header, commit }: &Record) -> Value {
@@ -135,5 +135,5 @@ pub fn decode(encoded: &[u8]) -> Result<RecordBatch> {
     let rows = Rows::parse(encoded)?;
     let all = [Range { start: 0, end: rows.rows() }];
     let read = |id| Ok((id, inline::read(&[(rows.clone(), &all)], id)?.context("a column has no values")?));
-    batch(rows.columns()?.into_iter().map(read))
+    batch(rows.columns()?.into_iter().map(read), &Owners::default())
 }

@@ -3,6 +3,8 @@
 mod folder;
 mod hex;
 mod logged;
+mod objects;
+mod owners;
 mod partition;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +17,7 @@ use firndb_format::anatomy::{Anatomy, Content, Fact};
 use firndb_format::{ColumnId, FileKind};
 use serde_json::{Value, json};
 
+use self::owners::Owners;
 use super::quiet_if_reader_left;
 use super::report::{Report, outline, time};
 use crate::advice::worded;
@@ -61,11 +64,22 @@ impl Inspect {
         for (name, fact) in &anatomy.facts {
             value[name.to_lowercase().replace(' ', "_")] = fact_value(*fact);
         }
+        let is_sealed = matches!(kind, FileKind::Partition | FileKind::KeyIndex | FileKind::OrderIndex);
+        let owners = if is_sealed { Owners::of(&self.path, &anatomy) } else { Owners::default() };
+        owners.describe(&anatomy, &self.report, &mut value);
+        // Programs know a column by its ID, which no rename changes and which two columns never share.
+        let unnamed = Owners::default();
+        let labels = if self.report.is_json() { &unnamed } else { &owners };
         match &anatomy.content {
             Content::Nothing => {}
             Content::Records(records) => value["records"] = records.iter().map(logged::record).collect(),
             Content::Checkpoint(saved) => logged::checkpoint(saved, &mut value),
-            Content::Partition(reader) => value["columns"] = partition::columns(reader),
+            Content::Partition(reader) => {
+                value["columns"] = partition::columns(reader, labels);
+                if self.report.is_json() {
+                    partition::add_names(reader, &owners, &mut value["columns"]);
+                }
+            }
         }
         if self.report.is_json() {
             value["damage"] = anatomy.damage.as_ref().map(ToString::to_string).into();
@@ -81,7 +95,9 @@ impl Inspect {
             }
         });
         let rows = match &anatomy.content {
-            Content::Partition(reader) if self.rows => self.write_rows("rows", partition::blocks(reader)),
+            Content::Partition(reader) if self.rows => {
+                self.write_rows("rows", partition::blocks(reader, labels))
+            }
             content if self.rows => logged::inline_partitions(content)
                 .iter()
                 .try_for_each(|(title, rows)| self.write_rows(title, [logged::decode(rows)])),
@@ -141,12 +157,10 @@ fn fact_value(fact: Fact) -> Value {
     }
 }
 
-/// A label for a column. A file has only its columns' IDs, and not their names.
-fn column_name(id: ColumnId) -> String {
-    if id == ColumnId::ROW_ID { "row ID".to_owned() } else { format!("column {id}") }
-}
-
-fn batch(columns: impl Iterator<Item = Result<(ColumnId, ArrayRef)>>) -> Result<RecordBatch> {
-    let columns = columns.map(|column| column.map(|(id, values)| (column_name(id), values, true)));
+fn batch(
+    columns: impl Iterator<Item = Result<(ColumnId, ArrayRef)>>,
+    owners: &Owners,
+) -> Result<RecordBatch> {
+    let columns = columns.map(|column| column.map(|(id, values)| (owners.label(id), values, true)));
     Ok(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?)
 }

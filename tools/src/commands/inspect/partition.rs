@@ -12,11 +12,11 @@ use firndb_format::partition::{BLOCK_ROWS, ColumnSummary, Reader};
 use firndb_format::values::Bound;
 use serde_json::{Value, json};
 
-use super::{batch, column_name};
+use super::{Owners, batch};
 use crate::commands::report::{align, cell};
 use crate::terminal::say;
 
-pub fn columns(reader: &Reader) -> Value {
+pub fn columns(reader: &Reader, owners: &Owners) -> Value {
     let describe = |column: &ColumnSummary| {
         // An error here is ignored, since the report names the file's damage anyway.
         let stored = reader.describe(column.id).ok();
@@ -24,7 +24,7 @@ pub fn columns(reader: &Reader) -> Value {
         let ratio = sizes.and_then(|(stored, plain)| plain.saturating_mul(10).checked_div(stored));
         let bound = |bound: &Option<Bound>| bound.as_ref().map(|bound| spell(bound, &column.data_type));
         json!({
-            "name": column_name(column.id),
+            "name": owners.label(column.id),
             "type": column.data_type.to_string(),
             "bytes": sizes.map(|sizes| sizes.0),
             "plain_bytes": sizes.map(|sizes| sizes.1),
@@ -37,6 +37,14 @@ pub fn columns(reader: &Reader) -> Value {
         })
     };
     reader.columns().map(describe).collect()
+}
+
+/// Adds to each of the [`columns`] what its table calls it.
+pub fn add_names(reader: &Reader, owners: &Owners, columns: &mut Value) {
+    for (stored, column) in reader.columns().zip(columns.as_array_mut().into_iter().flatten()) {
+        let (name, is_dropped) = owners.column(stored.id).unzip();
+        (column["name_in_table"], column["dropped"]) = (name.into(), is_dropped.into());
+    }
 }
 
 fn spell(bound: &Bound, data_type: &DataType) -> String {
@@ -92,9 +100,9 @@ fn branches(parts: &Value, indent: &str, lines: &mut Vec<Vec<String>>) {
 }
 
 /// Reads the rows a block at a time, so that damage hides few of them.
-pub fn blocks(reader: &Reader) -> impl Iterator<Item = Result<RecordBatch>> {
+pub fn blocks(reader: &Reader, owners: &Owners) -> impl Iterator<Item = Result<RecordBatch>> {
     (0..reader.rows()).step_by(BLOCK_ROWS as usize).map(|start| {
         let rows = [Range { start, end: reader.rows().min(start + BLOCK_ROWS) }];
-        batch(reader.columns().map(|column| Ok((column.id, reader.read(column.id, &rows)?))))
+        batch(reader.columns().map(|column| Ok((column.id, reader.read(column.id, &rows)?))), owners)
     })
 }
