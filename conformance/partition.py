@@ -14,20 +14,20 @@ BLOCK = 1024
 ALL_BITS = 2**64 - 1
 
 
-def unseal(data: bytes, identity: tuple[int, int], checksum: int) -> tuple[Cursor, Cursor]:
-    """The body and the footer of a partition, once all of its checksums hold."""
+def unseal(data: bytes, magic: bytes, identity: tuple[int, int]) -> tuple[Cursor, Cursor]:
+    """The body and the footer of a sealed file, once all of its checksums hold."""
     require(len(data) >= 48, "the file is too short")
     trailer = data[-36:]
     lease, number, end, footer_length, table_crc, file_crc = struct.unpack("<QQQIII", trailer)
     cursor = Cursor(data[:-36])
-    cursor.prefix(b"FIRNPART")
+    cursor.prefix(magic)
     body = cursor.take(end - 12)
     table = cursor.take(4 * -(-end // SECTOR))
     footer = cursor.take(footer_length)
     cursor.finish()
     require(zlib.crc32(footer + trailer[:32]) == file_crc, "the file's checksum is wrong")
     require(zlib.crc32(table) == table_crc, "the checksum of the table of checksums is wrong")
-    require(((lease, number), file_crc) == (identity, checksum), "the log names another file")
+    require((lease, number) == identity, "it belongs to another partition")
     seed = zlib.crc32(trailer[:16])
     for index, (entry,) in enumerate(struct.iter_unpack("<I", table)):
         sector = data[index * SECTOR : min((index + 1) * SECTOR, end)]
@@ -230,7 +230,8 @@ class Layout(Cursor):
 
 
 def read_partition(data: bytes, identity: tuple[int, int], checksum: int) -> Columns:
-    body, footer = unseal(data, identity, checksum)
+    body, footer = unseal(data, b"FIRNPART", identity)
+    require(data[-4:] == checksum.to_bytes(4, "little"), "the log names another file")
     rows = footer.varint()
     require(1 <= rows <= 2**24, f"a partition has {rows} rows")
     columns: Columns = {}

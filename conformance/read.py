@@ -6,7 +6,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,10 @@ import zstandard
 from conversions import in_present_type
 from definitions import definition
 from forms import Cursor, Damage, checked, decompress, marker, require, seen
+from indexes import columns_of, fingerprint, has_order, read_order_index, sort_key
 from partition import read_partition
-from state import Column, Object, Partition, Payload, State
-from values import inline_rows, printable
+from state import Column, Index, Object, Partition, Payload, State
+from values import Columns, inline_rows, printable
 
 COMMIT, ROLL = 1, 2
 
@@ -43,6 +44,11 @@ def payload(data: bytes, compressed: bool) -> Payload:
 
 def json_line(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def present(stored: Columns, column: Column, position: int) -> Any:
+    of, values = stored[column.id]
+    return in_present_type(values[position], of, column)
 
 
 class Database:
@@ -141,8 +147,8 @@ class Database:
                 lines.append(f"{name} {kind} {json_line(fields)}")
         return sorted(lines)
 
-    def partition_rows(self, partition: Partition, columns: list[Column]) -> dict[int, Any]:
-        """The rows that aren't deleted, in the table's present columns, by row ID."""
+    def stored(self, partition: Partition, columns: list[Column]) -> tuple[list[int], Columns]:
+        """The row IDs and the values of all positions, with the fills of the columns that it lacks."""
         if partition.inline is not None:
             stored = inline_rows(partition.inline)
         else:
@@ -154,6 +160,9 @@ class Database:
             ids = list(range(partition.first, partition.first + partition.rows))
         else:
             ids = [v if v < 2**63 else partition.base + v - 2**63 for v in stored[0][1]]
+        require(ids == sorted(ids) or not partition.ids_rise, "a partition's row IDs don't rise")
+        require(len(set(ids)) == len(ids), "two rows of a partition have the same row ID")
+        require((min(ids), max(ids)) == (partition.first, partition.last), "the log has other row IDs")
         for column in columns:
             if column.id not in stored:
                 seen.add(("fill", int(column.fill is not None)))
@@ -161,13 +170,13 @@ class Database:
                 if column.fill is not None:
                     [(of, fill)] = inline_rows(column.fill).values()
                 stored[column.id] = of, fill * partition.rows
+        return ids, stored
 
-        def cell(column: Column, position: int) -> Any:
-            of, values = stored[column.id]
-            return printable(in_present_type(values[position], of, column), column.type)
-
+    def partition_rows(self, partition: Partition, columns: list[Column]) -> dict[int, Any]:
+        """The rows that aren't deleted, in the table's present columns, by row ID."""
+        ids, stored = self.stored(partition, columns)
         return {
-            row_id: {column.name: cell(column, position) for column in columns}
+            row_id: {each.name: printable(present(stored, each, position), each.type) for each in columns}
             for position, row_id in enumerate(ids)
             if position not in partition.deleted
         }
@@ -183,6 +192,58 @@ class Database:
             rows |= more
         return [rows[row_id] for row_id in sorted(rows)]
 
+    def check_key(self, key: Index, partitions: list[tuple[Partition, Columns]]) -> None:
+        taken: set[tuple[bytes | str, ...]] = set()
+        for partition, stored in partitions:
+            for position in set(range(partition.rows)) - partition.deleted:
+                values = [present(stored, column, position) for column in key.columns]
+                if None in values:
+                    require(key.role == "unique", f"the primary key {key.name} has a NULL")
+                    continue
+                pairs = zip(values, key.columns, strict=True)
+                row = tuple(sort_key(v) if has_order(column.type) else repr(v) for v, column in pairs)
+                require(row not in taken, f"two rows have {values} in the key {key.name}")
+                taken.add(row)
+
+    def check_order_indexes(self, table: Object, partition: Partition, stored: Columns) -> Iterator[str]:
+        """Gives the columns of each. A file may be from before a column was dropped or retyped."""
+        candidates = []
+        for column in table.columns or []:
+            # A deleted row need not convert, and the column then has no index.
+            with suppress(Damage, ValueError, ArithmeticError):
+                if has_order(column.type):
+                    values = (present(stored, column, position) for position in range(partition.rows))
+                    candidates.append((column.name, [sort_key(value) for value in values]))
+        for number, (of, as_stored) in stored.items():
+            if has_order(of):
+                candidates.append((f"column {number} as stored", [sort_key(value) for value in as_stored]))
+        lease, number = partition.id
+        for path in self.folder.glob(f"indexes/{lease:016x}-{number:08x}.*.order"):
+            with reading(path) as data:
+                keys = read_order_index(data, partition, int(path.name.split(".")[1], 16))
+                names = columns_of(keys, candidates)
+            yield ", ".join(names)
+
+    def check_indexes(self, table: Object) -> Iterator[str]:
+        """Checks a table's enforced keys, sorted partitions and order indexes, and says what it found."""
+        held = self.state.tables[table.id].values()
+        partitions = [(each, self.stored(each, table.columns or [])[1]) for each in held]
+        for index in table.indexes:
+            yield f"{index.role} {index.name} ({', '.join(column.name for column in index.columns)})"
+            if index.role in ("primary", "unique"):
+                self.check_key(index, partitions)
+            for partition, stored in partitions:
+                if index.role == "clustering" and partition.sorted_by == fingerprint(index):
+                    keys = [
+                        b"".join(sort_key(present(stored, column, position)) for column in index.columns)
+                        for position in range(partition.rows)
+                    ]
+                    require(keys == sorted(keys), "a sorted partition is out of order")
+                    yield "sorted partition" + ("" if partition.ids_rise else " whose row IDs don't rise")
+        for partition, stored in partitions:
+            for names in self.check_order_indexes(table, partition, stored):
+                yield f"order index file ({names})"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -191,6 +252,7 @@ def main() -> None:
     parser.add_argument("--whole-log", action="store_true", help="use no checkpoint")
     parser.add_argument("--coverage", action="store_true", help="list the tags that all tables use")
     parser.add_argument("--definitions", action="store_true", help="print those of views, tasks and so on")
+    parser.add_argument("--indexes", action="store_true", help="check keys, sorting and order indexes")
     arguments = parser.parse_args()
     database = Database(arguments.folder, not arguments.whole_log)
     tables = database.tables()
@@ -200,6 +262,9 @@ def main() -> None:
         lines = [f"{kind} {tag}" for kind, tag in sorted(seen)]
     elif arguments.definitions:
         lines = database.definitions()
+    elif arguments.indexes:
+        found = ((name, line) for name, table in tables.items() for line in database.check_indexes(table))
+        lines = sorted({f"{name}: {line}" for name, line in found})
     elif arguments.table is None:
         lines = sorted(tables)
     elif arguments.table in tables:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from forms import Cursor, Damage, Type, require, seen
 
+ROLES = ("primary", "unique", "secondary", "clustering")
+SORTED = b"\x02"
+
 
 @dataclass
 class Column:
@@ -15,6 +18,13 @@ class Column:
 
 
 @dataclass
+class Index:
+    name: str
+    role: str
+    columns: list[Column]
+
+
+@dataclass
 class Object:
     id: int
     parent: int
@@ -23,6 +33,7 @@ class Object:
     properties: dict[str, str] = field(default_factory=dict)
     tag: int = 0
     columns: list[Column] | None = None  # only a table has them
+    indexes: list[Index] = field(default_factory=list)
     text: str | None = None  # a definition in the first release's form
     envelope: tuple[int, int, list[int], bytes] | None = None
 
@@ -32,7 +43,10 @@ class Partition:
     id: tuple[int, int]
     rows: int
     first: int
+    last: int
     base: int | None  # None if it is fresh
+    sorted_by: int | None = None  # the fingerprint of a clustering key
+    ids_rise: bool = True
     inline: bytes | None = None
     length: int = 0
     checksum: int = 0
@@ -53,6 +67,13 @@ class Payload(Cursor):
             self.flag()  # guessed
             column.earlier_types = self.list_of(self.data_type)
 
+    def index(self, columns: list[Column]) -> Index:
+        name, role, ids = self.string(), self.byte(), self.list_of(self.varint)
+        by_id = {column.id: column for column in columns}
+        require(role < len(ROLES), f"no index has the role {role}")
+        require(bool(ids) and by_id.keys() >= set(ids), "an index has no columns, or unknown ones")
+        return Index(name, ROLES[role], [by_id[each] for each in ids])
+
     def catalog_object(self) -> Object:
         found = Object(self.u64(), self.u64(), self.string())
         self.zigzag()  # created
@@ -61,13 +82,15 @@ class Payload(Cursor):
         match found.tag:
             case 0 | 1 | 2:
                 pass
-            case 3 | 12:
-                found.columns = self.list_of(self.column)
+            case 3 | 12 | 13:
+                columns = found.columns = self.list_of(self.column)
                 self.varint()  # the first unused column ID
                 self.list_of(self.varint)  # key
                 self.string_map()
-                if found.tag == 12:
-                    self.column_history(found.columns)
+                if found.tag >= 12:
+                    self.column_history(columns)
+                if found.tag == 13:
+                    found.indexes = self.list_of(lambda: self.index(columns))
             case 4:
                 _stream = self.u64(), self.varint(), self.flag(), self.flag()
             case 5 | 6 | 7 | 8 | 9 | 10:
@@ -83,8 +106,12 @@ class Payload(Cursor):
 
     def partition(self) -> Partition:
         identity, rows, _bytes = self.partition_id(), self.varint(), self.varint()
+        sorted_by, ids_rise = None, True
+        if self.data.startswith(SORTED, self.at):
+            _, sorted_by, ids_rise = self.byte(), self.u64(), self.flag()
         stores_ids, first = self.flag(), self.varint()
-        partition = Partition(identity, rows, first, self.varints(2)[1] if stores_ids else None)
+        last, base = self.varints(2) if stores_ids else (first + rows - 1, None)
+        partition = Partition(identity, rows, first, last, base, sorted_by, ids_rise)
         if self.flag():
             partition.inline = self.blob()
         else:

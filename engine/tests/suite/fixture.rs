@@ -4,6 +4,7 @@
 
 mod columns;
 mod generate;
+mod indexes;
 mod objects;
 mod samples;
 mod second_reader;
