@@ -1,11 +1,11 @@
 //! The arguments that declare keys and indexes, and reading one row by a key.
 
 use arrow::array::RecordBatch;
-use firndb::{IndexKind, TableOptions};
+use firndb::{IndexKind, Name, Snapshot, TableOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::array_of_one;
+use crate::arrays::{array_of, guides_values, type_among};
 use crate::error::{Failure, Result};
 use crate::objects::objects_of;
 use crate::selection::borrowed;
@@ -41,8 +41,32 @@ pub(crate) fn index_kind(text: &str) -> Result<IndexKind> {
     })
 }
 
-pub(crate) fn key_values(values: &[Bound<'_, PyAny>]) -> Result<Vec<firndb::Value>> {
-    values.iter().map(|value| Ok(array_of_one(&Value::of(value)?)?.into())).collect()
+/// The row with these values in `columns`, or else in the table's key.
+pub(crate) fn get(
+    snapshot: &Snapshot,
+    name: &Name,
+    columns: Option<&[String]>,
+    values: &[Value],
+) -> firndb::Result<Option<RecordBatch>> {
+    let table = snapshot.table(name)?;
+    let schema = table.schema();
+    // A value is converted as a write would convert it, so that a time keeps its offset and a dict becomes JSON.
+    let guide = |column: &String| type_among(schema.fields(), column).filter(|it| guides_values(it));
+    let mut key = columns.map_or_else(|| table.key(), <[String]>::to_vec);
+    if columns.is_none() && key.len() > 1 && key.iter().any(|column| guide(column).is_some()) {
+        // The values come in the primary key's order, which only the list of indexes gives.
+        let primary = table.indexes()?.into_iter().find(|index| index.kind == IndexKind::PrimaryKey);
+        key = primary.map_or(key, |index| index.columns);
+    }
+    let converted = |(at, value)| match array_of(&[value], key.get(at).and_then(guide)) {
+        Ok(array) => Ok(array.into()),
+        Err(cause) => Err(Failure::input(format!("A key can't have this value: {cause}"))),
+    };
+    let values = (0_usize..).zip(values).map(converted).collect::<Result<Vec<firndb::Value>>>()?;
+    match columns {
+        Some(columns) => snapshot.get_by(name, &borrowed(columns), values),
+        None => snapshot.get(name, values),
+    }
 }
 
 /// A batch of one row as a dict.

@@ -2,7 +2,7 @@
 
 import pickle
 import random
-from datetime import date, datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
@@ -110,6 +110,22 @@ def test_get_refuses_what_names_no_single_row(users: Table, key, by, cause: str)
 def test_get_takes_the_values_in_the_keys_order(db: Database, value: object) -> None:
     rows = [{"n": 1, "k": value}, {"n": 2, "k": value}]
     assert db.create_table("t", rows, primary_key=["k", "n"]).get(value, 2) == rows[1]
+
+
+@pytest.mark.parametrize(
+    "kind, value",
+    [
+        ("TIMESTAMP_TZ", datetime(2026, 1, 2, tzinfo=timezone(timedelta(hours=2)))),
+        ("VARIANT", "7"),
+        ("OBJECT", {"a": 1}),
+    ],
+)
+def test_get_finds_a_value_as_it_was_written(db: Database, kind: str, value: object) -> None:
+    db.sql(f"CREATE TABLE t (n INT, k {kind})")
+    table = db.table("t")
+    table.append([{"n": 1, "k": value}])
+    table.create_index("both", ["k", "n"], kind="primary key")
+    assert table.get(k=value) == table.get(value, 1) == table.scan().to_list()[0]
 
 
 @pytest.mark.parametrize("keys", [{}, {"primary_key": "k"}, {"cluster_by": "k"}])

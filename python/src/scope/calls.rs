@@ -13,14 +13,14 @@ use crate::database::Handle;
 use crate::error::Result;
 use crate::input::Input;
 use crate::interrupt::{self, CHECK_INTERVAL, released};
-use crate::keys::{Keys, dict_of, index_kind, key_values};
+use crate::keys::{self, Keys, dict_of, index_kind};
 use crate::loose::Destination;
 use crate::reports::{Report, column_change, report};
 use crate::rows::Rows;
 use crate::scanning::{self, Order};
 use crate::selection::{Where, borrowed, optional_point, parameters_of, point_of};
 use crate::session::{self, Outcome};
-use crate::values::record_of;
+use crate::values::{Value, record_of};
 use crate::writes::{Note, Target, Write, Written, guessing};
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -199,11 +199,8 @@ impl Scope {
         columns: Option<Vec<String>>,
         values: Vec<Any<'py>>,
     ) -> Result<Option<Bound<'py, PyDict>>> {
-        let (table, values) = (self.name(table), key_values(&values)?);
-        let row = self.read(py, |it| match &columns {
-            Some(columns) => it.get_by(table, &borrowed(columns), values),
-            None => it.get(table, values),
-        })?;
+        let values = values.iter().map(Value::of).collect::<Result<Vec<_>>>()?;
+        let row = self.read(py, |it| keys::get(it, &self.name(table), columns.as_deref(), &values))?;
         row.map(|row| dict_of(py, &row)).transpose()
     }
 
