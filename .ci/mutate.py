@@ -81,11 +81,12 @@ NOT_CODE = re.compile(r"\s*(?://|use |(?:pub(?:\(\w+\))? )?fn )")
 ONLY_COMPUTE = {
     "engine/src/changes/token.rs": 1,
     "engine/src/log/history.rs": 1,
-    "engine/src/partitions/key_index.rs": 1,
+    "engine/src/partitions/indexes.rs": 1,
     "engine/src/past/statement.rs": 1,
     "engine/src/storage/scratch.rs": 1,
     "format/src/log/markers.rs": 1,
     "format/src/log/record.rs": 2,
+    "format/src/objects/table.rs": 1,
     "format/src/sectors.rs": 5,
     "format/src/values/keys.rs": 3,
 }

@@ -30,13 +30,12 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Schema, TimeUnit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
-use crate::read::in_column_type;
+use crate::read::{in_column_type, parsed};
 use crate::{Error, IntoBatch, Result, TableInfo};
 
 fn tracing() -> TracingOptions {
@@ -88,8 +87,7 @@ fn with_whole_fractions(values: &ArrayRef, wanted: &DataType) -> ArrayRef {
     let (DataType::Timestamp(_, zone), true) = (wanted, values.data_type().is_string()) else {
         return Arc::clone(values);
     };
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(values, &DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()), &strict)
+    parsed(values, &DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()))
         .unwrap_or_else(|_| Arc::clone(values))
 }
 

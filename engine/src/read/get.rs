@@ -1,7 +1,6 @@
 //! Reading the one row that has a key.
 
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_cast::display::array_value_to_string;
 use firndb_format::log::Column;
 use firndb_format::values::not_distinct;
 
@@ -9,6 +8,7 @@ use super::lookup::candidates_for_one;
 use super::{Value, assemble};
 use crate::partitions::{Fetch, Selection, Store};
 use crate::state::Table;
+use crate::values::print::Printer;
 use crate::{Error, Result};
 
 /// The values of a key, one for each of its columns: a single value, a tuple of values, or a `Vec<Value>`.
@@ -96,8 +96,13 @@ pub(crate) fn get(
 /// One row of a key's values for a message, as `a = 1, b = x`.
 pub(crate) fn spelled(key: &[Column], values: &[ArrayRef], row: usize) -> String {
     let parts = key.iter().zip(values).map(|(column, values)| {
-        let value = values.is_valid(row).then(|| array_value_to_string(values, row).ok()).flatten();
-        format!("{} = {}", column.field.name(), value.as_deref().unwrap_or("NULL"))
+        let mut value = String::new();
+        if values.is_null(row)
+            || Printer::new(values).and_then(|printer| printer.text(row, &mut value)).is_err()
+        {
+            "NULL".clone_into(&mut value);
+        }
+        format!("{} = {value}", column.field.name())
     });
     parts.collect::<Vec<_>>().join(", ")
 }

@@ -22,8 +22,6 @@ pub(crate) use access::Access;
 pub use batches::Batches;
 pub(crate) use batches::{Job, assemble};
 pub(crate) use constraints::KeyRange;
-#[cfg(feature = "serde")]
-pub(crate) use filter::in_column_type;
 pub use filter::{Filter, Value};
 pub(crate) use gathered::Gathered;
 use gathered::Place;
@@ -37,3 +35,5 @@ pub(crate) use predicate::Predicate;
 pub(crate) use scan::TableScan;
 pub use scan::{ROW_ID_COLUMN, ScanEstimate};
 pub(crate) use sorted_file::OrderKey;
+#[cfg(feature = "serde")]
+pub(crate) use {filter::in_column_type, predicate::parsed};

@@ -234,7 +234,14 @@ pub(super) fn in_type_of(values: &ArrayRef, column: &Column) -> Result<ArrayRef,
     }
 }
 
-fn parsed(text: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, String> {
+pub(crate) fn parsed(text: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, String> {
+    // Arrow knows zones by name only with a table of them, which the engine is built without.
+    if let DataType::Timestamp(unit, Some(zone)) = wanted
+        && **zone == *"UTC"
+    {
+        let instants = parsed(text, &DataType::Timestamp(*unit, Some("+00:00".into())))?;
+        return cast(&instants, wanted).map_err(|e| e.to_string());
+    }
     cast_with_options(text, wanted, &CastOptions { safe: false, ..CastOptions::default() })
         .map_err(|e| e.to_string())
 }

@@ -49,9 +49,16 @@ impl Checkpoint {
     /// The file's bytes.
     pub fn encode(&self, database: DatabaseId) -> Result<Vec<u8>> {
         let (payload, compressed) = encode_payload(self)?;
-        // The first release would take a typed definition for damage, so it must stop at the version.
-        let is_typed = |object: &Arc<Object>| matches!(object.definition, Definition::Typed(_));
-        let version = if self.objects.iter().any(is_typed) { FORMAT_VERSION } else { FIRST_FORMAT_VERSION };
+        // The first release would take any of the later forms for damage, so it must stop at the version.
+        let is_later = |object: &Arc<Object>| match &object.definition {
+            Definition::Typed(_) => true,
+            Definition::Table(table) => table.has_column_history() || !table.indexes.is_empty(),
+            _ => false,
+        };
+        let mut partitions = self.tables.iter().flat_map(|table| &table.partitions);
+        let has_later =
+            self.objects.iter().any(is_later) || partitions.any(|live| live.partition.order.is_some());
+        let version = if has_later { FORMAT_VERSION } else { FIRST_FORMAT_VERSION };
         let mut file = FileKind::Checkpoint.prefix_in(version).to_vec();
         database.put(&mut file);
         compressed.put(&mut file);
