@@ -7,4 +7,9 @@
 
 mod errors;
 pub mod lakes;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "postgres")]
+pub mod pull;
+pub mod push;
 pub mod stages;

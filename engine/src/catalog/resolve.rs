@@ -44,6 +44,10 @@ pub enum ObjectKind {
     Task,
     /// A definition that is attached to another object, such as a table's constraints, or a kind that only a later Firn knows.
     Other,
+    /// Tables that are kept equal to those of another database.
+    Pull,
+    /// A table elsewhere that is kept equal to one here.
+    Push,
 }
 
 impl ObjectKind {
@@ -72,6 +76,8 @@ impl ObjectKind {
             Kind::EXTERNAL_TABLE => Self::ExternalTable,
             Kind::PIPE => Self::Pipe,
             Kind::TASK => Self::Task,
+            Kind::PULL => Self::Pull,
+            Kind::PUSH => Self::Push,
             _ => Self::Other,
         }
     }

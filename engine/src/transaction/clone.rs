@@ -42,7 +42,7 @@ impl Transaction {
         adapt: impl FnOnce(&mut Self, Vec<(ObjectInfo, ObjectInfo)>) -> Result<()>,
     ) -> Result<()> {
         let source = Arc::clone(resolve(&self.state.catalog, kind, source)?);
-        if matches!(kind, ObjectKind::Account | ObjectKind::Other)
+        if matches!(kind, ObjectKind::Account | ObjectKind::Other | ObjectKind::Pull | ObjectKind::Push)
             || (at.is_some() && matches!(kind, ObjectKind::Stream | ObjectKind::View))
         {
             return Err(Error::invalid(format!("{kind} {} can't be cloned in this way", source.name)));
@@ -124,6 +124,8 @@ impl Transaction {
                 && child.dropped.is_none()
                 && (self.state.catalog.owner(child).is_none() || hidden_tables::is_cloned(source, child))
                 && !child.properties.contains_key(property::TEMPORARY)
+                // A copy would share the original's slot or target.
+                && !matches!(ObjectKind::of(child), ObjectKind::Pull | ObjectKind::Push)
         };
         let children: Vec<_> = self.state.catalog.objects().filter(is_cloned).cloned().collect();
         for child in children {

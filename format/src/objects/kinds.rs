@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::fields::Field;
 use super::{
-    Constraints, DynamicTable, Envelope, ExternalTable, FileFormat, Pipe, RefreshProgress, Stage, Task,
-    TaskProgress, View,
+    Constraints, DynamicTable, Envelope, ExternalTable, FileFormat, Pipe, Pull, Push, RefreshProgress, Stage,
+    Task, TaskProgress, TransferProgress, View,
 };
 use crate::wire::{Cursor, Wire};
 use crate::{Error, Result};
@@ -76,6 +76,9 @@ kinds! {
     TASK_PROGRESS = 8, "progress": TaskProgress, version 1;
     DYNAMIC_TABLE = 9, "dynamic table": DynamicTable, version 1;
     REFRESH_PROGRESS = 10, "refresh progress": RefreshProgress, version 1;
+    PULL = 11, "pull": Pull, version 1;
+    PUSH = 12, "push": Push, version 1;
+    TRANSFER_PROGRESS = 13, "transfer progress": TransferProgress, version 1;
 }
 
 impl fmt::Display for Kind {

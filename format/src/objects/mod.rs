@@ -22,8 +22,10 @@ mod kinds;
 pub(crate) mod object;
 pub mod released;
 pub(crate) mod table;
+mod transfers;
 
 pub use definitions::*;
 pub use dynamic_tables::*;
 pub use envelope::{Envelope, NOTHING};
 pub use kinds::{Kind, Typed};
+pub use transfers::*;

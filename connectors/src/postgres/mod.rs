@@ -1,0 +1,1 @@
+//! Connections to PostgreSQL, and its types, for pulls and pushes alike.

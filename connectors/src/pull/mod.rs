@@ -1,0 +1,1 @@
+//! Keeping tables equal to those of a PostgreSQL database, by logical replication.

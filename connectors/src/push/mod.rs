@@ -1,0 +1,1 @@
+//! Keeping a table elsewhere equal to a table or a view.
