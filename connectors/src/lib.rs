@@ -13,3 +13,4 @@ mod postgres;
 pub mod pull;
 pub mod push;
 pub mod stages;
+pub mod transfer;
