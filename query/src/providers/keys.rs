@@ -33,20 +33,20 @@ impl Provider {
         provider.downcast_ref::<Self>().cloned()
     }
 
-    /// The `keys` to look rows up by: the declared key if they cover it, or else all of them if the table is sought.
+    /// The `keys` to look rows up by: one of the table's keys if they cover it, or else all of them if the table is sought.
     pub fn usable_keys(&self, mut keys: Vec<Key>) -> Vec<Key> {
         let Origin::Table(table) = &self.origin else { return Vec::new() };
         keys.sort();
         keys.dedup_by(|later, first| later.0 == first.0);
         let row_id = self.schema.fields().last().filter(|_| table.with_row_ids);
         keys.retain(|(column, _)| row_id.is_none_or(|row_id| *row_id.name() != column.name));
-        let is_covered = !table.declared_key.is_empty()
-            && table.declared_key.iter().all(|name| keys.iter().any(|key| key.0.name == *name));
+        let is_covered =
+            |own: &&Vec<String>| own.iter().all(|name| keys.iter().any(|key| key.0.name == *name));
+        let covered = table.keys.iter().find(is_covered);
         let is_worth_it =
             !table.is_looked_up && self.rows.get_value().is_some_and(|rows| *rows >= FEWEST_ROWS);
         keys.retain(|(column, _)| {
-            is_worth_it
-                && if is_covered { table.declared_key.contains(&column.name) } else { table.is_sought }
+            is_worth_it && covered.map_or(table.is_sought, |key| key.contains(&column.name))
         });
         keys
     }

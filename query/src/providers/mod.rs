@@ -3,6 +3,7 @@
 mod file_set;
 mod filters;
 mod keys;
+mod order;
 mod read_exec;
 
 use std::fmt;
@@ -17,11 +18,13 @@ use datafusion::common::{Statistics, TableReference};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use firndb::{Changes, Feed, Name, ObjectKind, Scan, Snapshot, StreamInfo, TableInfo};
+use firndb::layer::definitions::declared_indexes;
+use firndb::{Changes, Feed, IndexKind, Name, ObjectKind, Scan, Snapshot, StreamInfo, TableInfo};
 
 use crate::Result;
 pub use file_set::FileSet;
 pub use keys::{Key, column_under, scans_table};
+pub use order::OrderedColumn;
 pub use read_exec::{PARALLEL_ROWS, Share};
 use read_exec::{Read, ReadExec};
 
@@ -86,8 +89,13 @@ enum Origin {
 struct TableRead {
     scan: Scan,
     with_row_ids: bool,
-    declared_key: Vec<String>,
-    /// Whether a join may look its rows up by any columns, and not only by the declared key.
+    /// The columns of each enforced or declared key.
+    keys: Vec<Vec<String>>,
+    /// The columns of each index that gives rows in order.
+    orders: Vec<Vec<String>>,
+    /// What EXPLAIN says of the scan's order and limit, if it has them.
+    shown_order: String,
+    /// Whether a join may look its rows up by any columns, and not only by a key.
     is_sought: bool,
     is_looked_up: bool,
 }
@@ -106,10 +114,21 @@ impl Provider {
 
     /// A table as it is now, or as it was.
     pub fn of_table(table: &TableInfo) -> Self {
+        let indexes = declared_indexes(table);
+        let columns_of = |kinds: &[IndexKind]| {
+            indexes.iter().filter(|it| kinds.contains(&it.kind)).map(|it| it.columns.clone()).collect()
+        };
         let read = TableRead {
             scan: table.scan(),
             with_row_ids: false,
-            declared_key: table.key(),
+            keys: columns_of(&[IndexKind::PrimaryKey, IndexKind::Unique, IndexKind::DeclaredKey]),
+            orders: columns_of(&[
+                IndexKind::PrimaryKey,
+                IndexKind::Unique,
+                IndexKind::Secondary,
+                IndexKind::Clustering,
+            ]),
+            shown_order: String::new(),
             is_sought: false,
             is_looked_up: false,
         };
@@ -217,7 +236,7 @@ impl Provider {
                 if projection.contains(&stored) {
                     scan = scan.with_row_ids();
                 }
-                for filter in filters.iter().filter_map(filters::translate) {
+                for filter in filters.iter().filter_map(|filter| filters::translate(filter, &self.schema)) {
                     scan = scan.filter(filter)?;
                 }
                 let estimate = scan.estimate()?;
@@ -231,6 +250,7 @@ impl Provider {
                     read.label += &format!(", filter={}", filters.join(" AND "));
                     read.rows = Precision::Inexact(estimate.rows as usize).min(&self.rows).to_inexact();
                 }
+                read.label += &table.shown_order;
                 Arc::new(opener(scan))
             }
             Origin::Stream(changes) => Arc::new(opener(self.narrowed(changes, &mut read.picks)?)),
@@ -325,7 +345,7 @@ impl TableProvider for Provider {
         &self,
         filters: &[&Expr],
     ) -> datafusion::common::Result<Vec<TableProviderFilterPushDown>> {
-        let support = |filter: &&Expr| match (&self.origin, filters::translate(filter)) {
+        let support = |filter: &&Expr| match (&self.origin, filters::translate(filter, &self.schema)) {
             (Origin::Table(table), Some(filter)) if table.scan.clone().filter(filter.clone()).is_ok() => {
                 TableProviderFilterPushDown::Exact
             }

@@ -47,6 +47,9 @@ impl Reader<'_> {
     }
 
     pub fn drop_object(&mut self) -> Result<Command> {
+        if self.eat("INDEX") {
+            return self.drop_index();
+        }
         let target = self.target("DROP")?;
         Ok(Command::Drop { target, restrict: self.eat_any(&["CASCADE", "RESTRICT"]) == Some("RESTRICT") })
     }

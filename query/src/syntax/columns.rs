@@ -12,15 +12,22 @@ use crate::Result;
 /// What Snowflake takes after a constraint, and doesn't act on.
 #[rustfmt::skip]
 const CONSTRAINT_PROPERTIES: &[&str] = &[
-    "ENFORCED", "NOT ENFORCED", "DEFERRABLE", "NOT DEFERRABLE", "INITIALLY DEFERRED", "INITIALLY IMMEDIATE",
-    "ENABLE", "DISABLE", "VALIDATE", "NOVALIDATE", "RELY", "NORELY", "MATCH FULL", "MATCH SIMPLE",
-    "MATCH PARTIAL",
+    "ENFORCED", "DEFERRABLE", "NOT DEFERRABLE", "INITIALLY IMMEDIATE", "ENABLE", "VALIDATE", "NOVALIDATE", "RELY",
+    "NORELY", "MATCH FULL", "MATCH SIMPLE", "MATCH PARTIAL",
 ];
+/// The same, but an enforced key would go against them.
+const WAIVERS: &[&str] = &["NOT ENFORCED", "INITIALLY DEFERRED", "DISABLE"];
 const KEY_ACTIONS: &[&str] = &["CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT", "NO ACTION"];
 
 impl Reader<'_> {
     /// One item in the brackets of a CREATE TABLE.
     pub fn table_element(&mut self, table: &mut TableBody) -> Result<()> {
+        if table.is_hybrid
+            && let Some(index) = self.index_clause()?
+        {
+            table.indexes.push(index);
+            return Ok(());
+        }
         match self.constraint(None)? {
             Some(constraint) => table.constraints.push(constraint),
             None => table.columns.push(self.column(&mut table.constraints)?),
@@ -102,7 +109,7 @@ impl Reader<'_> {
             return name.map_or(Ok(None), |_| Err(self.expected("PRIMARY KEY, UNIQUE or FOREIGN KEY")));
         };
         let columns = column.map_or_else(|| self.bracketed(Self::identifier), |one| Ok(vec![one.clone()]))?;
-        let mut references = None;
+        let (mut references, mut waiver) = (None, None);
         if kind == ConstraintKind::Foreign {
             self.expect("REFERENCES")?;
             references = Some((self.name()?, self.optional_columns()?));
@@ -110,8 +117,10 @@ impl Reader<'_> {
         loop {
             if self.eat_any(&["ON UPDATE", "ON DELETE"]).is_some() {
                 self.eat_any(KEY_ACTIONS).ok_or_else(|| self.expected(&KEY_ACTIONS.join(", ")))?;
+            } else if let Some(phrase) = self.eat_any(WAIVERS) {
+                waiver = Some(phrase);
             } else if self.eat_any(CONSTRAINT_PROPERTIES).is_none() {
-                return Ok(Some(Constraint { name, kind, columns, references }));
+                return Ok(Some(Constraint { name, kind, columns, references, waiver }));
             }
         }
     }

@@ -12,6 +12,16 @@ pub enum Command {
         restrict: bool,
     },
     Undrop(Target),
+    CreateIndex {
+        table: ObjectName,
+        index: IndexDefinition,
+        if_taken: IfTaken,
+    },
+    DropIndex {
+        table: ObjectName,
+        index: Ident,
+        if_exists: bool,
+    },
     Restore {
         table: ObjectName,
         to: Box<ast::TableVersion>,
@@ -93,13 +103,15 @@ pub enum TableForm {
     Dynamic,
     Event,
     Interactive,
+    Hybrid,
 }
 
 impl TableForm {
-    pub const PHRASES: [(&str, Self); 3] = [
+    pub const PHRASES: [(&str, Self); 4] = [
         ("DYNAMIC TABLE", Self::Dynamic),
         ("EVENT TABLE", Self::Event),
         ("INTERACTIVE TABLE", Self::Interactive),
+        ("HYBRID TABLE", Self::Hybrid),
     ];
 
     pub fn phrase(self) -> &'static str {
@@ -167,6 +179,9 @@ pub struct TableBody {
     pub columns: Vec<ColumnDefinition>,
     /// The constraints, including those that are written beside a column.
     pub constraints: Vec<Constraint>,
+    /// Whether its keys are enforced.
+    pub is_hybrid: bool,
+    pub indexes: Vec<IndexDefinition>,
     /// The text of its expressions.
     pub cluster_by: Option<String>,
     pub like: Option<ObjectName>,
@@ -174,6 +189,11 @@ pub struct TableBody {
     pub template: Option<Box<ast::Query>>,
     pub query: Option<Box<ast::Query>>,
     pub query_text: String,
+}
+
+pub struct IndexDefinition {
+    pub name: Ident,
+    pub columns: Vec<Ident>,
 }
 
 pub struct ViewBody {
@@ -220,6 +240,8 @@ pub struct Constraint {
     pub columns: Vec<Ident>,
     /// A foreign key's table, and its columns if they are named.
     pub references: Option<(ObjectName, Vec<Ident>)>,
+    /// The property, such as NOT ENFORCED, that asks for no check at the end of each statement.
+    pub waiver: Option<&'static str>,
 }
 
 pub enum Alteration {
@@ -287,6 +309,8 @@ pub enum Subject {
     Objects,
     Columns,
     PrimaryKeys,
+    UniqueKeys,
+    Indexes,
     FileFormats,
     Variables,
     Tasks,

@@ -53,13 +53,17 @@ impl Reader<'_> {
         if let Some(command) = self.without_effect("CREATE") {
             return Ok(command);
         }
+        if self.eat("INDEX") {
+            return self.create_index(or_replace);
+        }
+        self.refuse("CREATE", &["UNIQUE INDEX"])?;
         let (place, is_secure) = (self.place(), self.eat("SECURE"));
         let is_scoped = self.eat_any(&["LOCAL", "GLOBAL"]).is_some();
         let lifetime = self.choose(LIFETIMES).unwrap_or(Lifetime::Permanent);
         let (kind, form) = self.kind("CREATE")?;
         let misfit = match (lifetime, kind) {
             _ if is_secure && kind != ObjectKind::View => Some("only a view can be SECURE"),
-            (Lifetime::Temporary, _) if form.is_some() => {
+            (Lifetime::Temporary, _) if form.is_some_and(|form| form != TableForm::Hybrid) => {
                 Some("a dynamic, event or interactive table can't be TEMPORARY")
             }
             (Lifetime::Temporary, ObjectKind::Table | ObjectKind::View) => None,
@@ -88,7 +92,7 @@ impl Reader<'_> {
                 Body::Clone { source, at }
             }
             ObjectKind::Table => match form {
-                None => Body::Table(self.table_body(&mut options)?),
+                None | Some(TableForm::Hybrid) => Body::Table(self.table_body(form.is_some(), &mut options)?),
                 Some(TableForm::Event) => Body::EventTable,
                 Some(form) => self.derived_body(form, &mut options)?,
             },
@@ -133,8 +137,8 @@ impl Reader<'_> {
         }
     }
 
-    fn table_body(&mut self, options: &mut Options) -> Result<TableBody> {
-        let mut table = TableBody::default();
+    fn table_body(&mut self, is_hybrid: bool, options: &mut Options) -> Result<TableBody> {
+        let mut table = TableBody { is_hybrid, ..TableBody::default() };
         loop {
             let is_blank = table.columns.is_empty() && table.like.is_none() && table.template.is_none();
             if is_blank && *self.peek(0) == Token::LParen {
@@ -161,7 +165,7 @@ impl Reader<'_> {
     fn derived_body(&mut self, form: TableForm, options: &mut Options) -> Result<Body> {
         let within = format!("CREATE {} …", form.phrase());
         self.refuse(&within, NOT_IN_DYNAMIC_TABLES)?;
-        let table = self.table_body(options);
+        let table = self.table_body(false, options);
         self.refuse(&within, NOT_IN_DYNAMIC_TABLES)?;
         let table = table?;
         if table.query.is_none() {

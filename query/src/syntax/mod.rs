@@ -11,6 +11,7 @@ mod create;
 mod dialect;
 mod events;
 mod files;
+mod indexes;
 mod kinds;
 mod limits;
 mod maintenance;
@@ -30,8 +31,8 @@ use sqlparser::ast;
 
 pub use command::{
     Alteration, Assigned, Body, ColumnChange, ColumnDefault, ColumnDefinition, Command, Constraint,
-    ConstraintKind, Create, IfTaken, Lifetime, NewColumn, Options, Show, Subject, TableBody, TableForm,
-    Target, ViewBody,
+    ConstraintKind, Create, IfTaken, IndexDefinition, Lifetime, NewColumn, Options, Show, Subject, TableBody,
+    TableForm, Target, ViewBody,
 };
 pub use copy::{CopyInto, Unload};
 pub use files::{ExternalBody, FileCommand, FileVerb};

@@ -15,6 +15,7 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("DYNAMIC TABLES", Subject::TablesOf(TableForm::Dynamic)),
     ("EVENT TABLES", Subject::TablesOf(TableForm::Event)),
     ("INTERACTIVE TABLES", Subject::TablesOf(TableForm::Interactive)),
+    ("HYBRID TABLES", Subject::TablesOf(TableForm::Hybrid)),
     ("VIEWS", Subject::Views),
     ("STREAMS", Subject::Streams),
     ("STAGES", Subject::Stages),
@@ -23,6 +24,8 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("FILE FORMATS", Subject::FileFormats),
     ("COLUMNS", Subject::Columns),
     ("PRIMARY KEYS", Subject::PrimaryKeys),
+    ("UNIQUE KEYS", Subject::UniqueKeys),
+    ("INDEXES", Subject::Indexes),
     ("VARIABLES", Subject::Variables),
     ("TASKS", Subject::Tasks),
     ("PIPES", Subject::Pipes),
@@ -38,7 +41,7 @@ const HOLDERS: &[(&str, ObjectKind)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "TRANSACTIONS", "LOCKS", "UNIQUE KEYS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
+    "TRANSACTIONS", "LOCKS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
     "USER PROCEDURES", "REGIONS",
 ];
 
@@ -57,8 +60,10 @@ impl Reader<'_> {
         if let Some(subject) = self.eat_any(WITHOUT_EFFECT) {
             return Ok(self.ignore(format!("SHOW {subject}")));
         }
-        self.refuse("SHOW", UNSUPPORTED).and_then(|()| self.refuse_plural())?;
-        let subject = self.choose(SUBJECTS).ok_or_else(|| self.expected("what to show, such as TABLES"))?;
+        let Some(subject) = self.choose(SUBJECTS) else {
+            self.refuse("SHOW", UNSUPPORTED).and_then(|()| self.refuse_plural())?;
+            return Err(self.expected("what to show, such as TABLES"));
+        };
         let has_history =
             matches!(subject, Subject::Databases | Subject::Schemas | Subject::Tables) && self.eat("HISTORY");
         let like = self.string_after("LIKE")?;

@@ -54,6 +54,11 @@ impl Value {
 }
 
 impl Type {
+    /// Whether both types are exact, and the other holds every value of this one.
+    pub(crate) fn widens_to(&self, other: &Self) -> bool {
+        widens(self, other)
+    }
+
     /// The NUMBER with these digits before and after the point, or with as many before it as there is room for.
     pub(crate) fn with_places(whole: u8, scale: u8) -> Self {
         Self::decimal(whole.saturating_add(scale), scale.min(MAX_PRECISION) as i8)

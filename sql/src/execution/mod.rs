@@ -1,5 +1,6 @@
 //! Running a plan on DataFusion, from a thread that waits for its batches.
 
+mod first_rows;
 pub(crate) mod listing;
 mod lookups;
 mod opaque;
@@ -142,9 +143,13 @@ impl Executor {
     /// Starts a plan that is already tractable.
     fn run_shallow(&self, plan: LogicalPlan) -> Result<Running> {
         let most_bytes = self.memory_limit.map_or(LOOKUP_BYTES, |limit| LOOKUP_BYTES.min(limit / 4));
-        let optimised = self.state(true)?.optimize(&plan)?;
+        let optimised = self.optimised(&plan)?;
         drop(plan);
         self.start(look_up_partners(optimised, most_bytes, &|side| self.start(side))?)
+    }
+
+    fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+        first_rows::follow_indexes(self.state(true)?.optimize(plan)?)
     }
 
     fn start(&self, plan: LogicalPlan) -> Result<Running> {
@@ -181,9 +186,11 @@ impl Executor {
 
     /// The steps by which the plan would run, a line each.
     pub fn explain(&self, plan: LogicalPlan) -> Result<String> {
-        let plan = self.tractable(plan)?;
+        let plan = self.optimised(&self.tractable(plan)?)?;
         let (state, (sender, planned)) = (self.state(is_better_serial(&plan))?, channel());
-        runtime()?.spawn(async move { sender.send(state.create_physical_plan(&plan).await).is_ok() });
+        runtime()?.spawn(async move {
+            sender.send(state.query_planner().create_physical_plan(&plan, &*state).await).is_ok()
+        });
         let physical = planned.recv().map_err(|_| crashed())??;
         Ok(displayable(physical.as_ref()).indent(false).to_string())
     }

@@ -1,10 +1,10 @@
-//! A table's declared keys, by the names of their columns. None is enforced.
+//! A table's keys, by the names of their columns. The enforced ones are the engine's indexes, and are stored nowhere else.
 //!
-//! The primary key is also the engine's key, which speeds up merges. One without a name is stored as nothing else, so a table
+//! A primary key that is only declared is also the engine's key, which speeds up merges. One without a name is stored as nothing else, so a table
 //! that has no other constraint stays a plain one.
 
 use firndb::layer::definitions::{self, Constraint, Constraints, ObjectId};
-use firndb::{Name, ObjectInfo, Transaction};
+use firndb::{IndexKind, Name, ObjectInfo, TableInfo, Transaction};
 use firndb_query::syntax::ConstraintKind;
 
 use crate::Result;
@@ -20,6 +20,7 @@ pub(crate) struct Declared {
     pub name: String,
     /// Whether `name` was only made up for showing.
     pub is_unnamed: bool,
+    pub is_enforced: bool,
     pub kind: ConstraintKind,
     pub columns: Vec<String>,
     /// A foreign key's table, if that is another.
@@ -28,6 +29,19 @@ pub(crate) struct Declared {
 
 pub(crate) fn generated_name(number: u64) -> String {
     format!("SYS_CONSTRAINT_{number:016x}")
+}
+
+pub(crate) fn enforced(table: &TableInfo) -> Vec<Declared> {
+    let key = |index: firndb::IndexInfo| {
+        let kind = match index.kind {
+            IndexKind::PrimaryKey => ConstraintKind::Primary,
+            IndexKind::Unique => ConstraintKind::Unique,
+            _ => return None,
+        };
+        let (name, columns) = (index.name, index.columns);
+        Some(Declared { name, is_unnamed: false, is_enforced: true, kind, columns, references: None })
+    };
+    definitions::declared_indexes(table).into_iter().filter_map(key).collect()
 }
 
 /// The object's constraints. Only a table has any. A constraint that has lost a column is left out.
@@ -40,6 +54,7 @@ pub(crate) fn of(object: &ObjectInfo) -> Result<Vec<Declared>> {
         Some(Declared {
             name: name.clone(),
             is_unnamed: false,
+            is_enforced: false,
             kind: KINDS.into_iter().find(|(_, stored)| stored == kind)?.0,
             columns: columns.iter().copied().map(column_name).collect::<Option<_>>()?,
             references: *references,
@@ -51,9 +66,20 @@ pub(crate) fn of(object: &ObjectInfo) -> Result<Vec<Declared>> {
     let columns = table.key();
     let is_key = |named: &[String]| named.len() == columns.len() && named.iter().all(|c| columns.contains(c));
     declared.retain(|constraint| constraint.kind != ConstraintKind::Primary || is_key(&constraint.columns));
+    let enforced = enforced(&table);
+    declared.retain(|it| enforced.iter().all(|key| (key.kind, &key.columns) != (it.kind, &it.columns)));
+    declared.retain(|it| it.kind != ConstraintKind::Primary || primary_key(&enforced).is_empty());
+    declared.extend(enforced);
     if primary_key(&declared).is_empty() && !columns.is_empty() {
         let (name, kind) = (generated_name(table.id()), ConstraintKind::Primary);
-        declared.push(Declared { name, is_unnamed: true, kind, columns, references: None });
+        declared.push(Declared {
+            name,
+            is_unnamed: true,
+            is_enforced: false,
+            kind,
+            columns,
+            references: None,
+        });
     }
     Ok(declared)
 }
@@ -63,7 +89,7 @@ pub(crate) fn primary_key(constraints: &[Declared]) -> Vec<&str> {
     keys.flat_map(|key| &key.columns).map(String::as_str).collect()
 }
 
-/// Makes these the table's constraints, and their primary key the engine's key.
+/// Stores those of a table's constraints that are only declared, and makes the primary key the engine's key.
 pub(crate) fn save(transaction: &mut Transaction, name: &Name, constraints: &[Declared]) -> Result<()> {
     transaction.set_key(name, &primary_key(constraints))?;
     let table = transaction.table(name)?;
@@ -79,7 +105,7 @@ pub(crate) fn save(transaction: &mut Transaction, name: &Name, constraints: &[De
     };
     let is_only_the_key = |it: &&Declared| it.kind == ConstraintKind::Primary && it.is_unnamed;
     let mut declared: Vec<_> =
-        constraints.iter().filter(|it| !is_only_the_key(it)).filter_map(by_ids).collect();
+        constraints.iter().filter(|it| !it.is_enforced && !is_only_the_key(it)).filter_map(by_ids).collect();
     declared.sort_by(|first, second| first.name.cmp(&second.name));
     if !declared.is_empty() || definitions::attached::<Constraints>(&table)?.is_some() {
         definitions::attach(transaction, &table, &Constraints { declared })?;

@@ -1,6 +1,7 @@
 //! What each kind of object stores, and how a query reads it. A new kind of object has its stored definition in
 //! `format/src/objects/`, a module here, and its statements in `statements/kinds/`.
 
+pub(crate) mod clustering;
 pub(crate) mod constraints;
 pub(crate) mod dynamic_tables;
 pub(crate) mod event_tables;

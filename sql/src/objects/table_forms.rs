@@ -1,4 +1,4 @@
-//! Dynamic, event and interactive tables, as the statements about any table tell them apart.
+//! Dynamic, event, interactive and hybrid tables, as the statements about any table tell them apart.
 
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use firndb::{Name, NameMatch, ObjectInfo, TableInfo, code};
@@ -8,6 +8,7 @@ use firndb_query::syntax::TableForm;
 
 use super::lookup::{self, keyword};
 use super::property_keys::{self as key, is_on};
+use super::{clustering, constraints};
 use crate::{Error, Result};
 
 pub(crate) fn has_form(object: &ObjectInfo, form: TableForm) -> bool {
@@ -15,10 +16,11 @@ pub(crate) fn has_form(object: &ObjectInfo, form: TableForm) -> bool {
         TableForm::Dynamic => table.is_dynamic(),
         TableForm::Event => is_on(object, key::EVENT),
         TableForm::Interactive => is_on(object, key::INTERACTIVE),
+        TableForm::Hybrid => !constraints::enforced(&table).is_empty(),
     })
 }
 
-/// The form that the object was created with, if it is no plain table.
+/// The form that the object was created with, if it is no plain table. A hybrid table is a plain one with enforced keys.
 pub(crate) fn form_of(object: &ObjectInfo) -> Option<TableForm> {
     [TableForm::Interactive, TableForm::Dynamic, TableForm::Event]
         .into_iter()
@@ -64,7 +66,7 @@ pub(crate) fn sort_columns(table: &TableInfo) -> Result<Vec<usize>> {
             "Interactive table {name} needs CLUSTER BY, with the columns to sort it by."
         ))
     };
-    let keys = table.properties().get(key::CLUSTER_BY).ok_or_else(lacking)?;
+    let keys = clustering::text(table).ok_or_else(lacking)?;
     let column = |text: &str| {
         let wanted = parts_of_text(text).ok().filter(|parts| parts.len() == 1)?.pop()?;
         NameMatch::first(

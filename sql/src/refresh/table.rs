@@ -12,6 +12,7 @@ use firndb_query::binder::{Environment, MaintainedQuery};
 use firndb_query::incremental::{Budget, Circuit, Evaluation, State, with_tables};
 
 use super::method::{Method, choose, circuit_of, plan_hash};
+use crate::objects::clustering;
 use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::table_forms;
 use crate::session::Session;
@@ -120,6 +121,7 @@ impl Work<'_> {
         let (name, owner) = (self.table.table.name(), &self.table.table);
         if is_rebuilt {
             dynamic_tables::set_columns(transaction, &name, &self.query.columns)?;
+            clustering::renew(transaction, owner)?;
             dynamic_tables::reset_states(
                 transaction,
                 owner,

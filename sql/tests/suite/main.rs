@@ -15,6 +15,7 @@ mod drifting_dumps;
 mod dynamic_tables;
 mod embedding;
 mod errors;
+mod keys;
 mod lookups;
 mod model;
 mod queries;

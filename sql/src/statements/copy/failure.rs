@@ -1,6 +1,6 @@
 //! Why a row or a file doesn't load.
 
-use firndb::code::Code;
+use firndb::code::{self, Code};
 use firndb_files::ErrorKind;
 
 use crate::objects::file_formats::{unreadable, with_options};
@@ -16,10 +16,12 @@ pub(super) struct Failure {
     pub cause: Cause,
 }
 
-/// Where the fault is. ON_ERROR passes over only those of the file.
+/// Where the fault is. ON_ERROR passes over only those of the file and of its keys.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
     File,
+    /// With the file, two rows of the table would have one value of an enforced key.
+    Key,
     /// A request for the file failed.
     Fetch,
     /// The statement was cancelled, or the table can't be written.
@@ -32,7 +34,8 @@ impl Failure {
     }
 
     pub fn of_table(error: firndb::Error) -> Box<Self> {
-        Self::of(Cause::Statement, error.into())
+        let is_of_key = error.class() == Some(code::KEY_EXISTS);
+        Self::of(if is_of_key { Cause::Key } else { Cause::Statement }, error.into())
     }
 }
 

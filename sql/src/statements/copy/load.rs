@@ -10,7 +10,7 @@ use firndb_connectors::stages::StagedFile;
 use firndb_files::Survey;
 use firndb_query::binder::settings::Given;
 use firndb_query::binder::{Binder, Input};
-use firndb_query::syntax::CopyInto;
+use firndb_query::syntax::{CopyInto, TableForm};
 
 use super::evolution;
 use super::failure::{Cause, Read};
@@ -20,6 +20,7 @@ use super::pass::Pass;
 use super::reading::{Extent, Reading};
 use crate::Result;
 use crate::objects::load_records::{FileOutcome, Record, Status};
+use crate::objects::table_forms::has_form;
 use crate::session::Session;
 
 /// Loads the files that `owner`, the table or a pipe, has yet to load: those of `only`, or else all that the
@@ -91,7 +92,7 @@ impl Load<'_> {
                 Err(failure) => *failure,
             };
             match failure.cause {
-                Cause::File if self.loader.on_error != OnError::Abort => {
+                Cause::File | Cause::Key if self.loader.on_error != OnError::Abort => {
                     self.outcomes.push(Pass::failed(&self.loader, file, failure.first));
                 }
                 Cause::Fetch if self.loader.is_pipe => {
@@ -110,6 +111,9 @@ impl Load<'_> {
         files: &mut std::slice::Iter<'f, StagedFile>,
     ) -> Result<Option<(&'f StagedFile, Read<Reading>)>> {
         let (session, loader, outcomes, mut last) = (self.session, &self.loader, &mut self.outcomes, None);
+        // A repeated key must be laid to one file, if the others are to load.
+        let is_each_alone =
+            loader.on_error != OnError::Abort && has_form(&loader.target.table, TableForm::Hybrid);
         let next_file = || {
             if let Err(error) = session.executor.check_cancelled() {
                 return Some(vec![Err(error)]);
@@ -117,7 +121,7 @@ impl Load<'_> {
             let file = files.next()?;
             match Reading::of(loader, session, file) {
                 Ok(Reading { is_misfit, extent: Extent::Whole(rows, outcome) })
-                    if !(is_misfit && loader.may_change_columns()) =>
+                    if !(is_each_alone || (is_misfit && loader.may_change_columns())) =>
                 {
                     outcomes.push(*outcome);
                     Some(rows.into_iter().map(Ok).collect())

@@ -11,7 +11,7 @@ use crate::execution::listing::either;
 use crate::objects::lookup::keyword;
 use crate::objects::properties::{is_on, key};
 use crate::objects::reserved::INFORMATION_SCHEMA;
-use crate::objects::{stream_sources, table_forms};
+use crate::objects::{clustering, stream_sources, table_forms};
 use crate::session::Session;
 
 /// The role that is said to own everything.
@@ -131,7 +131,12 @@ impl Entry {
     }
 
     pub fn cluster_by(&self) -> Option<String> {
-        self.object.properties().get(key::CLUSTER_BY).map(|keys| format!("LINEAR({keys})"))
+        clustering::text(&self.object.as_table()?).map(|keys| format!("LINEAR({keys})"))
+    }
+
+    /// Whether compaction keeps it sorted.
+    pub fn is_clustered(&self) -> bool {
+        self.object.as_table().is_some_and(|table| !clustering::columns(&table).is_empty())
     }
 
     pub fn rows(&self) -> Option<u64> {

@@ -136,11 +136,12 @@ fn tables(scope: Scope) -> Result<RecordBatch> {
         .same(&["IS_INSERTABLE_INTO", "IS_TYPED"], "YES")
         .null(&["COMMIT_ACTION"]);
     times_and_comment(listing, scope)
-        .same(&["AUTO_CLUSTERING_ON"], "NO")
+        .text("AUTO_CLUSTERING_ON", |entry| either(entry.is_clustered(), "YES", "NO"))
         .text("IS_TEMPORARY", |entry| either(entry.object.is_temporary(), "YES", "NO"))
         .same(&["IS_ICEBERG"], "NO")
         .text("IS_DYNAMIC", |entry| either(entry.has_form(TableForm::Dynamic), "YES", "NO"))
-        .same(&["IS_IMMUTABLE", "IS_HYBRID"], "NO")
+        .same(&["IS_IMMUTABLE"], "NO")
+        .text("IS_HYBRID", |entry| either(entry.has_form(TableForm::Hybrid), "YES", "NO"))
         .batch()
 }
 

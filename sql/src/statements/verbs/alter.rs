@@ -1,6 +1,6 @@
 //! ALTER and COMMENT.
 
-use firndb::{Name, ObjectInfo, ObjectKind, Transaction, code};
+use firndb::{Name, NameMatch, ObjectInfo, ObjectKind, Transaction, code};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Environment, Input, Namespace, settings, spelled};
 use firndb_query::syntax::{Alteration, TableForm, Target};
@@ -8,9 +8,8 @@ use sqlparser::ast::ObjectName;
 
 use super::is_special;
 use crate::execution::Rows;
-use crate::objects::properties::{self, key};
 use crate::objects::table_forms::{self, has_form};
-use crate::objects::{lookup, reserved};
+use crate::objects::{clustering, lookup, properties, reserved};
 use crate::session::Session;
 use crate::statements::kinds::streams::view_streams;
 use crate::statements::kinds::tables::{column_changes, constraints, delta_properties};
@@ -112,9 +111,7 @@ fn apply(
         Alteration::Suspended(is_suspended) => {
             dynamic_tables::set_suspended(session, transaction, object, *is_suspended)
         }
-        Alteration::ClusterBy(keys) => {
-            Ok(transaction.set_property(kind, name, key::CLUSTER_BY, keys.as_deref())?)
-        }
+        Alteration::ClusterBy(keys) => clustering::set(session, transaction, &name, keys.as_deref()),
         Alteration::Columns(changes) => changes
             .iter()
             .try_for_each(|change| column_changes::alter(&mut binder, transaction, object, change)),
@@ -131,14 +128,19 @@ fn apply(
         }
         Alteration::DropConstraint(wanted) => {
             let wanted = spelled(wanted);
-            constraints::remove(transaction, &name, &wanted, |constraint| constraint.name == wanted)
+            let all = crate::objects::constraints::of(object)?;
+            let named = all.iter().map(|constraint| (constraint.name.as_str(), &constraint.name));
+            let found = NameMatch::first(&wanted, named, Name::same_but_for_case);
+            constraints::remove(session, transaction, &name, &wanted, |constraint| {
+                Some(&constraint.name) == found
+            })
         }
         Alteration::DropKey(wanted, identifiers) => {
             let all = column_names(session, transaction, object)?;
             let named =
                 identifiers.iter().map(|column| Ok(all[lookup::column_index(all.iter(), column)?].clone()));
             let named = named.collect::<Result<Vec<_>>>()?;
-            constraints::remove(transaction, &name, wanted.phrase(), |constraint| {
+            constraints::remove(session, transaction, &name, wanted.phrase(), |constraint| {
                 constraint.kind == *wanted && (named.is_empty() || constraint.columns == named)
             })
         }

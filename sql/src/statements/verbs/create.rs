@@ -41,7 +41,7 @@ pub(crate) fn run(session: &mut Session, input: Input, create: &Create) -> Resul
     if lookup::is_holder(kind) {
         namespace::enter(session, &name);
     }
-    let kind = create.form.map_or_else(
+    let kind = lasting_form(create).map_or_else(
         || kind.to_string(),
         |form| {
             let (first, rest) = form.phrase().split_at(1);
@@ -50,6 +50,11 @@ pub(crate) fn run(session: &mut Session, input: Input, create: &Create) -> Resul
     );
     let outcome = if create.if_taken == IfTaken::Alter { "created or altered" } else { "created" };
     Rows::status(format!("{kind} {} successfully {outcome}.", name.object()))
+}
+
+/// The form that the new object has for life. Any plain table is hybrid for as long as it has an enforced key.
+fn lasting_form(create: &Create) -> Option<TableForm> {
+    create.form.filter(|form| *form != TableForm::Hybrid)
 }
 
 struct Creation<'a> {
@@ -211,7 +216,7 @@ impl<'a> Creation<'a> {
 
     /// The object that has the name, if the statement may keep or replace it.
     fn namesake(&self) -> Result<Option<ObjectInfo>> {
-        let Create { kind, form, if_taken, .. } = *self.create;
+        let Create { kind, if_taken, .. } = *self.create;
         let found = match lookup::is_holder(kind) {
             true => self.session.find(self.transaction, kind, &self.name)?,
             false if lookup::has_own_names(kind) => lookup::find_stored(self.transaction, kind, &self.name)?,
@@ -225,7 +230,7 @@ impl<'a> Creation<'a> {
             self.session.notice(format!("{taken} also exists, with a name that differs only in case."));
             return Ok(None);
         }
-        if old.kind() != kind || table_forms::form_of(&old) != form {
+        if old.kind() != kind || table_forms::form_of(&old) != lasting_form(self.create) {
             let message = format!("Object '{taken}' already exists as {}", table_forms::phrase(&old));
             return Err(Error::new(code::EXISTS_AS_OTHER_KIND, message));
         }

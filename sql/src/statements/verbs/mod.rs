@@ -13,7 +13,7 @@ use firndb_query::binder::Input;
 use firndb_query::syntax::{Command, IfTaken, Setting};
 
 use super::kinds::stages::{self, staged_files};
-use super::kinds::tables::{delta_properties, history, maintenance, restore};
+use super::kinds::tables::{delta_properties, history, indexes, maintenance, restore};
 use super::kinds::{dynamic_tables, event_tables, external_tables, pipes, tasks};
 use super::session_settings::{namespace, parameters, variables};
 use crate::Result;
@@ -38,6 +38,12 @@ fn dispatch(session: &mut Session, input: Input, command: &Command) -> Result<Ro
         Command::Refresh { target, path } => stages::refresh(session, input, target, path),
         Command::Create(create) => create::run(session, input, create),
         Command::Drop { target, restrict } => drop::run(session, input, target, *restrict),
+        Command::CreateIndex { table, index, if_taken } => {
+            indexes::create(session, input, table, index, *if_taken)
+        }
+        Command::DropIndex { table, index, if_exists } => {
+            indexes::drop(session, input, table, index, *if_exists)
+        }
         Command::Undrop(target) => drop::undo(session, input, target),
         Command::RefreshTables { targets, is_explained: false } => {
             dynamic_tables::refresh(session, input, targets)

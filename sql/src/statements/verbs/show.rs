@@ -14,6 +14,7 @@ use crate::objects::constraints;
 use crate::objects::lookup;
 use crate::objects::properties::is_on;
 use crate::session::Session;
+use crate::statements::kinds::tables::indexes;
 use crate::statements::kinds::tasks::task_listings;
 use crate::statements::kinds::{dynamic_tables, external_tables, file_formats, pipes, stages};
 use crate::statements::listings::columns::ColumnEntry;
@@ -35,6 +36,7 @@ pub(crate) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             let tables = narrow(tables, show, Entry::name)?;
             let start = Listing::of(&tables).time("created_on", Entry::created).text("name", Entry::name);
             return match form {
+                TableForm::Hybrid => hybrid_tables(start, show.is_terse).rows(session),
                 _ if show.is_terse => terse(start, false).rows(session),
                 TableForm::Dynamic => dynamic_tables::listings::show(session, snapshot, &tables),
                 TableForm::Event | TableForm::Interactive => objects(start, true).rows(session),
@@ -60,7 +62,16 @@ pub(crate) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             let all = ColumnEntry::all(scope, &tables(&[Table, View, ExternalTable]));
             return columns(session, &narrow(all, show, ColumnEntry::name)?);
         }
-        Subject::PrimaryKeys => return primary_keys(session, &narrow(tables(&[Table]), show, Entry::name)?),
+        Subject::PrimaryKeys | Subject::UniqueKeys => {
+            let is_primary = show.subject == Subject::PrimaryKeys;
+            let kind = if is_primary { ConstraintKind::Primary } else { ConstraintKind::Unique };
+            return keys(session, &narrow(tables(&[Table]), show, Entry::name)?, kind);
+        }
+        Subject::Indexes => {
+            let tables = tables(&[Table]);
+            let wanted = narrow(indexes::all(&tables)?, show, |(_, index)| index.name.clone())?;
+            return indexes::show(session, &wanted, show.is_terse);
+        }
         Subject::Variables => {
             let names = narrow(session.variables.keys().collect(), show, |name| (*name).clone())?;
             return variables::show(session, &names);
@@ -97,10 +108,15 @@ fn holder(mut binder: Binder, snapshot: &Snapshot, show: &Show) -> Result<(Name,
     let allowed: &[ObjectKind] = match show.subject {
         Subject::Databases | Subject::Variables => &[Account],
         Subject::Schemas => &[Database, Account],
-        Subject::Columns | Subject::PrimaryKeys if name.is_some() => &[Table, View, Schema, Database],
+        Subject::Columns | Subject::PrimaryKeys | Subject::UniqueKeys | Subject::Indexes
+            if name.is_some() =>
+        {
+            &[Table, View, Schema, Database]
+        }
         _ => &[Schema, Database, Account],
     };
-    let kind = kind.unwrap_or(allowed[0]);
+    let is_any_table = show.subject == Subject::Indexes && *kind == Some(Table) && name.is_none();
+    let kind = kind.filter(|_| !is_any_table).unwrap_or(allowed[0]);
     if !allowed.contains(&kind) || (kind == Account && name.is_some()) {
         return Err(Error::compilation(format!(
             "These objects can't be shown IN {}.",
@@ -147,6 +163,21 @@ fn terse(start: Listing<Entry>, of_streams: bool) -> Listing<Entry> {
         .when(of_streams, |listing| listing.text("tableOn", table))
 }
 
+fn hybrid_tables(start: Listing<Entry>, is_terse: bool) -> Listing<Entry> {
+    start
+        .when(is_terse, |listing| listing.same(&["kind"], "HYBRID TABLE"))
+        .text("database_name", Entry::database)
+        .text("schema_name", Entry::schema)
+        .when(!is_terse, |listing| {
+            listing
+                .same(&["owner"], OWNER)
+                .number("rows", Entry::rows)
+                .number("bytes", Entry::bytes)
+                .text("comment", comment)
+                .same(&["owner_role_type"], "ROLE")
+        })
+}
+
 fn holders<'a>(start: Listing<'a, Entry>, session: &Session, of_databases: bool) -> Listing<'a, Entry> {
     let current = [session.namespace.database.clone(), session.namespace.schema.clone()];
     start
@@ -177,12 +208,12 @@ fn objects(start: Listing<Entry>, of_tables: bool) -> Listing<Entry> {
     if !of_tables {
         return listing
             .same(&["owner_role_type"], "ROLE")
-            .same(&["is_hybrid"], "N")
+            .text("is_hybrid", is(TableForm::Hybrid))
             .text("is_dynamic", is(TableForm::Dynamic))
             .same(&["is_iceberg"], "N");
     }
     listing
-        .same(&["automatic_clustering"], "OFF")
+        .text("automatic_clustering", |entry| either(entry.is_clustered(), "ON", "OFF"))
         .text("change_tracking", Entry::change_tracking)
         .same(&["search_optimization"], "OFF")
         .number("search_optimization_progress", |_| None)
@@ -193,7 +224,8 @@ fn objects(start: Listing<Entry>, of_tables: bool) -> Listing<Entry> {
         })
         .same(&["owner_role_type"], "ROLE")
         .text("is_event", is(TableForm::Event))
-        .same(&["is_hybrid", "is_iceberg"], "N")
+        .text("is_hybrid", is(TableForm::Hybrid))
+        .same(&["is_iceberg"], "N")
         .text("is_dynamic", is(TableForm::Dynamic))
         .same(&["is_immutable"], "N")
         .text("is_interactive", is(TableForm::Interactive))
@@ -250,11 +282,11 @@ fn columns(session: &Session, columns: &[ColumnEntry]) -> Result<Rows> {
         .rows(session)
 }
 
-fn primary_keys(session: &Session, tables: &[Entry]) -> Result<Rows> {
+fn keys(session: &Session, tables: &[Entry], kind: ConstraintKind) -> Result<Rows> {
     let mut parts = Vec::new();
     for entry in tables {
         let declared = constraints::of(&entry.object)?;
-        for key in declared.into_iter().filter(|constraint| constraint.kind == ConstraintKind::Primary) {
+        for key in declared.into_iter().filter(|constraint| constraint.kind == kind) {
             parts.extend(
                 (1_u64..).zip(key.columns).map(|(nth, column)| (entry, column, nth, key.name.clone())),
             );

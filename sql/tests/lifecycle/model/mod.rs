@@ -71,6 +71,7 @@ pub struct Schema {
     pub pipes: BTreeMap<String, Pipe>,
     pub tasks: BTreeMap<String, Task>,
     pub graph: Option<Graph>,
+    pub accounts: Option<Accounts>,
     /// The lines of the table `DELIVERED`, to which every consumer adds what it gets.
     pub delivered: Vec<String>,
 }
@@ -92,6 +93,21 @@ pub struct Graph {
     pub seen: Vec<(i64, i64)>,
     /// Whether a refresh has failed since.
     pub has_failed: bool,
+}
+
+/// The hybrid table `ACCOUNTS`, whose primary key is `ID`.
+#[derive(Clone)]
+pub struct Accounts {
+    /// Each row's `ID` and `BADGE`.
+    pub rows: Vec<(i64, i64)>,
+    pub is_badge_unique: bool,
+}
+
+impl Accounts {
+    pub fn keeps_its_keys(&self) -> bool {
+        let (ids, badges): (BTreeSet<_>, BTreeSet<_>) = self.rows.iter().copied().unzip();
+        ids.len() == self.rows.len() && (!self.is_badge_unique || badges.len() == self.rows.len())
+    }
 }
 
 /// A root task, which consumes a stream.
@@ -120,6 +136,7 @@ impl Schema {
             pipes: BTreeMap::new(),
             tasks: BTreeMap::new(),
             graph: None,
+            accounts: None,
             delivered: Vec::new(),
         }
     }

@@ -26,6 +26,9 @@ pub struct Table {
     pub retention_days: u32,
     /// The names and defaults of the columns after `K` and `V`.
     pub added_columns: Vec<(String, i64)>,
+    /// The columns of its clustering key and of its index `SOUGHT`, as SQL lists them.
+    pub cluster_by: Option<&'static str>,
+    pub index: Option<&'static str>,
     /// What COPY has loaded.
     pub loaded: BTreeSet<File>,
     /// The first is the table's creation, and each other changed its rows.
@@ -39,6 +42,8 @@ impl Table {
             id: now.serial,
             retention_days,
             added_columns: Vec::new(),
+            cluster_by: None,
+            index: None,
             loaded: BTreeSet::new(),
             versions: vec![(now, Rc::default())],
             last_row_id: 0,

@@ -49,8 +49,9 @@ fn define_graph(world: &mut World) -> Option<()> {
     let table = world.pick_table()?;
     let (source, grouped) = (world.spell(&table), world.spell("GROUPED"));
     let (verb, mode) = (world.pick(&["OR ALTER", "OR REPLACE"]), world.pick(&["AUTO", "AUTO", "FULL"]));
+    let layout = world.pick(&["", "CLUSTER BY (total)"]);
     world.sql(format!(
-        "CREATE {verb} DYNAMIC TABLE grouped TARGET_LAG = DOWNSTREAM REFRESH_MODE = {mode} AS \
+        "CREATE {verb} DYNAMIC TABLE grouped {layout} TARGET_LAG = DOWNSTREAM REFRESH_MODE = {mode} AS \
          SELECT k % 10 AS digit, COUNT(*) AS n, SUM(v) AS total, MAX(v) AS most FROM {source} GROUP BY 1"
     ));
     world.sql(format!(

@@ -24,6 +24,8 @@ mod dynamic_tables;
 mod evolution;
 mod files;
 mod folder;
+mod indexes;
+mod keys;
 mod overlaps;
 mod pipelines;
 mod rows;
@@ -43,6 +45,8 @@ pub const FAMILIES: &[Family] = &[
     tables::FAMILY,
     rows::FAMILY,
     overlaps::FAMILY,
+    keys::FAMILY,
+    indexes::FAMILY,
     streams::FAMILY,
     bookmarks::FAMILY,
     files::FAMILY,
@@ -87,6 +91,7 @@ pub fn start(world: &mut World) {
     for operation in [tables::create_table, tables::create_table, streams::stream_on_table, rows::insert] {
         operation(world).unwrap();
     }
+    keys::create_accounts(world).unwrap();
 }
 
 pub fn finish(world: &mut World) {

@@ -25,6 +25,7 @@ fn check(world: &mut World) {
     for (place, schema) in &world.model.schemas {
         let names = schema.tables.keys().chain(schema.streams.keys()).map(String::as_str);
         let names = names.chain(schema.graph.iter().flat_map(|_| ["GROUPED", "TOTAL"]));
+        let names = names.chain(schema.accounts.iter().map(|_| "ACCOUNTS"));
         expected.extend(names.chain(["DELIVERED"]).map(|name| format!("{place}.{name}")));
     }
     assert_same("the catalog", &found, &expected);

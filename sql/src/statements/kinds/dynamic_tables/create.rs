@@ -9,6 +9,7 @@ use firndb_query::binder::{Binder, Input, Namespace, spelled};
 use firndb_query::syntax::TableBody;
 
 use super::{check_mode, first_failure, options};
+use crate::objects::clustering::{self, borrowed};
 use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::properties::{self, Property, key, table_options};
 use crate::refresh::{bind, refresh_together};
@@ -44,6 +45,7 @@ impl NewDynamicTable<'_> {
             _ => error,
         })?;
         check_mode(session, &definition, &query)?;
+        let cluster_by = self.body.cluster_by.as_deref();
         set.push((key::CLUSTER_BY.to_owned(), self.body.cluster_by.clone()));
         let mut progress = RefreshProgress::default();
         match old.map(Dynamic::required).transpose()? {
@@ -51,22 +53,28 @@ impl NewDynamicTable<'_> {
                 (definition.suspension, progress) = (old.definition.suspension, old.progress);
                 let unset = DECLARED.map(|key| (key.to_owned(), None));
                 properties::apply(transaction, ObjectKind::Table, name, &[&unset[..], &set].concat())?;
+                // The new key may name columns that only the refresh will add.
+                if clustering::text(&old.table).as_deref() != cluster_by {
+                    transaction.cluster_by(name, &[])?;
+                }
                 if progress.plan.is_none() {
                     dynamic_tables::set_columns(transaction, name, &query.columns)?;
                 }
             }
-            None => dynamic_tables::create(
-                transaction,
-                name,
-                &query.columns,
-                table_options(TableOptions::default(), &set),
-            )?,
+            None => {
+                let sorted_by = clustering::sorted_columns(session, (name, &query.columns), cluster_by)?;
+                let options = table_options(TableOptions::default().cluster_by(&borrowed(&sorted_by)), &set);
+                dynamic_tables::create(transaction, name, &query.columns, options)?;
+            }
         }
         let table = Dynamic { table: transaction.table(name)?, definition, progress };
         table.save(transaction)?;
         if !table.definition.is_filled_on_schedule || table.progress.plan.is_some() {
             let all = refresh_together(session, transaction, &[table.id()], RefreshTrigger::Creation)?;
             first_failure(session, &all, &[table.id()]).map_or(Ok(()), Err)?;
+        }
+        if old.is_some() {
+            clustering::set(session, transaction, name, cluster_by)?;
         }
         for given in &self.body.columns {
             transaction.set_column_metadata(

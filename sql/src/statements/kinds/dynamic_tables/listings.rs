@@ -64,7 +64,7 @@ pub(crate) fn show(session: &Session, snapshot: &Snapshot, entries: &[Entry]) ->
         .text("warehouse", |(_, table, _)| table.definition.warehouse.clone())
         .text("comment", |(entry, ..)| entry.comment().unwrap_or_default())
         .text("text", |(_, table, _)| table.definition.statement.clone())
-        .same(&["automatic_clustering"], "OFF")
+        .text("automatic_clustering", |(entry, ..)| either(entry.is_clustered(), "ON", "OFF"))
         .text("scheduling_state", |(_, table, _)| {
             either(held_back.contains(&table.id()), "SUSPENDED", "RUNNING")
         })

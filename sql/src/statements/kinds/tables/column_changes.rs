@@ -10,8 +10,8 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Token;
 
 use super::{constraints, defaults};
-use crate::objects::lookup;
 use crate::objects::properties::key;
+use crate::objects::{clustering, lookup};
 use crate::statements::kinds::{tables, views};
 use crate::statements::listings::columns;
 use crate::{Error, Result};
@@ -99,8 +99,8 @@ pub(crate) fn rename(transaction: &mut Transaction, name: &Name, old: &Ident, ne
 
 /// The text of the table's clustering key with a column renamed, if the key has that column.
 fn renamed_clustering(table: &TableInfo, old: &str, new: &str) -> Result<Option<String>> {
-    let Some(keys) = table.properties().get(key::CLUSTER_BY) else { return Ok(None) };
-    let source = Source::stored(keys)?;
+    let Some(keys) = clustering::text(table) else { return Ok(None) };
+    let source = Source::stored(&keys)?;
     let (parser, mut renamed, mut is_found) = (source.parser(), String::new(), false);
     for index in 0.. {
         let token = parser.token_at(index);
@@ -144,6 +144,11 @@ pub(crate) fn alter(
             Ok(transaction.set_column_metadata(&name, field.name(), column::COMMENT, text.as_deref())?)
         }
         ColumnChange::Nullable(nullable) => Ok(transaction.set_nullable(&name, field.name(), *nullable)?),
+        ColumnChange::Type(new) if Type::declared(new).is_ok_and(|ty| !clustering::is_sortable(&ty)) => {
+            let environment = binder.environment;
+            let change = |transaction: &mut Transaction| change_type(binder, transaction, &name, &field, new);
+            clustering::around_change(environment, transaction, &name, change)
+        }
         ColumnChange::Type(new) => change_type(binder, transaction, &name, &field, new),
         ColumnChange::Default(default) => set_default(binder, transaction, &name, field, default.as_ref()),
     }

@@ -1,13 +1,14 @@
 //! Declaring and dropping a table's constraints.
 
 use firndb::layer::definitions::ObjectId;
-use firndb::{Name, ObjectKind, Snapshot, TableInfo, Transaction};
+use firndb::{IndexKind, Name, ObjectKind, Snapshot, TableInfo, Transaction};
 use firndb_query::Raise;
-use firndb_query::binder::{Binder, spelled};
+use firndb_query::binder::{Binder, Environment, spelled};
 use firndb_query::syntax::{Constraint, ConstraintKind};
 
-use crate::objects::constraints::generated_name;
+use crate::objects::clustering::borrowed;
 pub(super) use crate::objects::constraints::{Declared, of, primary_key, save};
+use crate::objects::constraints::{enforced, generated_name};
 use crate::objects::lookup;
 use crate::{Error, Result};
 
@@ -31,8 +32,14 @@ pub(crate) fn declare(
         .columns
         .iter()
         .map(|column| Ok(names[lookup::column_index(names.iter(), column)?].clone()));
-    let mut declared =
-        Declared { name, is_unnamed, kind, columns: columns.collect::<Result<_>>()?, references: None };
+    let mut declared = Declared {
+        name,
+        is_unnamed,
+        is_enforced: false,
+        kind,
+        columns: columns.collect::<Result<_>>()?,
+        references: None,
+    };
     if let Some((parent, parent_columns)) = &constraint.references {
         let (parent, mut names) = (binder.name(ObjectKind::Table, parent)?, names.to_vec());
         if parent.parts() != table.parts() {
@@ -49,6 +56,32 @@ pub(crate) fn declare(
     Ok(declared)
 }
 
+/// Refuses a constraint that asks a hybrid table not to enforce it.
+pub(super) fn refuse_waiver(constraint: &Constraint) -> Result<()> {
+    constraint.waiver.map_or(Ok(()), |waiver| {
+        Err(Error::compilation(format!(
+            "A hybrid table checks its keys at the end of each statement, so none can be {waiver}."
+        )))
+    })
+}
+
+/// Has the engine enforce a key. One without a name gets the name that it would get from a program.
+pub(super) fn enforce(transaction: &mut Transaction, table: &Name, key: &Declared) -> Result<()> {
+    let (kind, usual_name) = match key.kind {
+        ConstraintKind::Primary => (IndexKind::PrimaryKey, "primary_key".to_owned()),
+        ConstraintKind::Unique => (IndexKind::Unique, format!("unique_{}", key.columns.join("_"))),
+        ConstraintKind::Foreign => {
+            let message = format!(
+                "Firn doesn't enforce a FOREIGN KEY, so the hybrid table {table} can't have one. Leave it out."
+            );
+            return Err(Error::new(firndb::code::UNSUPPORTED, message));
+        }
+    };
+    let name = if key.is_unnamed { &usual_name } else { &key.name };
+    Ok(transaction.create_index(table, name, kind, &borrowed(&key.columns))?)
+}
+
+/// Adds a constraint, which is enforced if the table is hybrid.
 pub(crate) fn add(
     binder: &mut Binder,
     transaction: &mut Transaction,
@@ -58,12 +91,17 @@ pub(crate) fn add(
     let table = transaction.table(name)?;
     let names: Vec<_> = table.schema().fields().iter().map(|field| field.name().clone()).collect();
     let mut declared = of(&table)?;
-    declared.push(declare(binder, transaction, (name, &names), &declared, new)?);
+    let key = declare(binder, transaction, (name, &names), &declared, new)?;
+    if !enforced(&table).is_empty() {
+        return refuse_waiver(new).and_then(|()| enforce(transaction, name, &key));
+    }
+    declared.push(key);
     save(transaction, name, &declared)
 }
 
 /// Drops the constraint that `is_meant` picks. `described` is for the error if there is none.
 pub(crate) fn remove(
+    environment: &dyn Environment,
     transaction: &mut Transaction,
     name: &Name,
     described: &str,
@@ -73,7 +111,16 @@ pub(crate) fn remove(
     let Some(place) = declared.iter().position(is_meant) else {
         return Err(Error::compilation(format!("constraint '{described}' does not exist on table {name}")));
     };
-    declared.remove(place);
+    let removed = declared.remove(place);
+    if removed.is_enforced {
+        transaction.drop_index(name, &removed.name)?;
+        if declared.iter().all(|key| !key.is_enforced) {
+            environment.notice(format!(
+                "Table {name} is no longer hybrid: that was its last enforced key. Keys added now are only declared."
+            ));
+        }
+        return Ok(());
+    }
     save(transaction, name, &declared)
 }
 
@@ -85,7 +132,12 @@ pub(crate) fn before_column_changes(
     column: &str,
 ) -> Result<()> {
     let declared = of(table)?;
-    if declared.iter().flat_map(|constraint| &constraint.columns).any(|name| name == column) {
+    if declared
+        .iter()
+        .filter(|it| !it.is_enforced)
+        .flat_map(|constraint| &constraint.columns)
+        .any(|name| name == column)
+    {
         save(transaction, &table.name(), &declared)?;
     }
     Ok(())

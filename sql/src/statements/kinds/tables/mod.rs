@@ -5,12 +5,13 @@ pub(crate) mod constraints;
 mod defaults;
 pub(crate) mod delta_properties;
 pub(crate) mod history;
+pub(crate) mod indexes;
 pub(crate) mod maintenance;
 pub(crate) mod restore;
 mod template;
 
 use arrow::datatypes::{Field, Schema};
-use firndb::{Name, ObjectKind, TableOptions, Transaction, code, column, property};
+use firndb::{IndexKind, Name, ObjectKind, TableOptions, Transaction, code, column, property};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, Relation, spelled};
 use firndb_query::syntax::{Body, ColumnDefault, ColumnDefinition, TableBody};
@@ -18,6 +19,8 @@ use firndb_query::values::{Conversion, Type};
 use sqlparser::ast::Expr;
 
 use self::constraints::Declared;
+use self::indexes::NewIndex;
+use crate::objects::clustering::{self, borrowed};
 use crate::objects::lookup;
 use crate::objects::properties::{Property, key, table_options};
 use crate::objects::tables::storable;
@@ -56,6 +59,9 @@ pub(crate) struct NewTable {
     /// The names of the columns whose types are guesses.
     guessed: Vec<String>,
     constraints: Vec<Declared>,
+    /// Whether the constraints are to be enforced.
+    is_hybrid: bool,
+    indexes: Vec<NewIndex>,
     cluster_by: Option<String>,
     /// The ENABLE_SCHEMA_EVOLUTION of the table that it is LIKE.
     evolution: Option<String>,
@@ -71,17 +77,26 @@ impl NewTable {
         name: &Name,
         body: &TableBody,
     ) -> Result<Self> {
-        let cluster_by = body.cluster_by.clone();
+        let (cluster_by, is_hybrid) = (body.cluster_by.clone(), body.is_hybrid);
         if let Some(model) = &body.like {
             let model = binder.name(ObjectKind::Table, model)?;
             let model = transaction
                 .table(lookup::get(binder.environment, transaction, [ObjectKind::Table], &model)?.name())?;
+            let mut constraints = constraints::of(&model)?;
+            if !is_hybrid && constraints.iter().any(|key| key.is_enforced) {
+                session.notice(format!(
+                    "The keys of {name} are only declared. CREATE HYBRID TABLE … LIKE would enforce them."
+                ));
+            }
+            constraints.iter_mut().for_each(|key| key.is_enforced = false);
             return Ok(Self {
                 fields: model.schema().fields().iter().map(|field| Field::clone(field)).collect(),
                 guessed: model.guessed_columns(),
-                constraints: constraints::of(&model)?,
+                constraints,
+                is_hybrid,
+                indexes: indexes::secondary(&model),
                 evolution: model.properties().get(property::SCHEMA_EVOLUTION).cloned(),
-                cluster_by: cluster_by.or_else(|| model.properties().get(key::CLUSTER_BY).cloned()),
+                cluster_by: cluster_by.or_else(|| clustering::text(&model)),
                 rows: None,
             });
         }
@@ -91,6 +106,8 @@ impl NewTable {
                 fields,
                 guessed,
                 constraints: Vec::new(),
+                is_hybrid,
+                indexes: Vec::new(),
                 cluster_by,
                 evolution: None,
                 rows: None,
@@ -111,8 +128,12 @@ impl NewTable {
             columns.collect::<Result<_>>()?
         };
         let mut declared = Vec::new();
+        let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+        let indexes = body.indexes.iter().map(|index| NewIndex::of(index, &names)).collect::<Result<_>>()?;
         for constraint in &body.constraints {
-            let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+            if is_hybrid {
+                constraints::refuse_waiver(constraint)?;
+            }
             declared.push(constraints::declare(
                 &mut binder,
                 transaction,
@@ -126,7 +147,16 @@ impl NewTable {
             field.set_nullable(false);
         }
         binder.streams.iter().try_for_each(|stream| transaction.consume(stream).map(drop))?;
-        Ok(Self { fields, guessed: Vec::new(), constraints: declared, cluster_by, evolution: None, rows })
+        Ok(Self {
+            fields,
+            guessed: Vec::new(),
+            constraints: declared,
+            is_hybrid,
+            indexes,
+            cluster_by,
+            evolution: None,
+            rows,
+        })
     }
 
     pub fn create(
@@ -137,16 +167,28 @@ impl NewTable {
         name: &Name,
         mut properties: Vec<Property>,
     ) -> Result<()> {
+        if self.is_hybrid && constraints::primary_key(&self.constraints).is_empty() {
+            return Err(Error::compilation(format!("Hybrid table {name} needs a PRIMARY KEY.")));
+        }
+        let schema = Schema::new(self.fields.clone());
+        let sorted_by = clustering::sorted_columns(session, (name, &schema), self.cluster_by.as_deref())?;
         properties.push((key::CLUSTER_BY.to_owned(), self.cluster_by));
         if !properties.iter().any(|(key, _)| key.eq_ignore_ascii_case(property::SCHEMA_EVOLUTION)) {
             properties.push((property::SCHEMA_EVOLUTION.to_owned(), self.evolution));
         }
-        let guessed: Vec<_> = self.guessed.iter().map(String::as_str).collect();
-        let options =
-            TableOptions::default().key(&constraints::primary_key(&self.constraints)).guessed(&guessed);
-        let options = table_options(options, &properties);
-        transaction.create_table_with(name, &Schema::new(self.fields.clone()), options)?;
-        constraints::save(transaction, name, &self.constraints)?;
+        let options = TableOptions::default()
+            .key(&constraints::primary_key(&self.constraints))
+            .guessed(&borrowed(&self.guessed))
+            .cluster_by(&borrowed(&sorted_by));
+        transaction.create_table_with(name, &schema, table_options(options, &properties))?;
+        if self.is_hybrid {
+            self.constraints.iter().try_for_each(|key| constraints::enforce(transaction, name, key))?;
+        } else {
+            constraints::save(transaction, name, &self.constraints)?;
+        }
+        for index in &self.indexes {
+            transaction.create_index(name, &index.name, IndexKind::Secondary, &borrowed(&index.columns))?;
+        }
         for field in &self.fields {
             if let Some(value) = defaults::value(&mut binder, field)? {
                 transaction.set_default(name, field.name(), Some(value))?;
