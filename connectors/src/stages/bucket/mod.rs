@@ -97,7 +97,7 @@ impl BucketFolder {
         bucket.run(calls(bucket.client()))
     }
 
-    fn key(&self, path: &str) -> io::Result<Key> {
+    pub(crate) fn key(&self, path: &str) -> io::Result<Key> {
         Key::parse(format!("{}/{path}", self.root))
             .map_err(|_| io::Error::other("its path has a control character, an empty part, . or .."))
     }
