@@ -38,7 +38,7 @@ const SPARE_SEEDS: u64 = 8;
 #[test]
 fn the_database_agrees_with_the_model_all_its_life() {
     let is_long = std::env::var_os("FIRN_LONG_TESTS").is_some_and(|value| value == "1");
-    let (usual, steps) = if is_long { (16, 600) } else { (2, 300) };
+    let (usual, steps) = if is_long { (16, 600) } else { (2, 330) };
     let mut tally = Tally::new();
     if let Some(seeds) = chosen_seeds() {
         return play_all(seeds, steps, &mut tally);

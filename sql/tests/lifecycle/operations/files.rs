@@ -157,11 +157,15 @@ fn copy_and_purge(world: &mut World) -> Option<()> {
     Some(())
 }
 
-fn refresh_directory(world: &mut World) -> Option<()> {
-    let (place, now) = (pick_place(world), world.now());
+pub fn refresh_directory_of(world: &mut World, place: Place) {
     world.sql(format!("ALTER STAGE {place} REFRESH"));
-    let files = files(world, place).clone();
-    world.schema().stages.get_mut(&place)?.refresh_directory(now, &files);
+    let (files, now) = (files(world, place).clone(), world.now());
+    world.schema().stages.get_mut(&place).unwrap().refresh_directory(now, &files);
+}
+
+fn refresh_directory(world: &mut World) -> Option<()> {
+    let place = pick_place(world);
+    refresh_directory_of(world, place);
     Some(())
 }
 

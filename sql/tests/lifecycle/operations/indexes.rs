@@ -6,7 +6,7 @@ use super::Family;
 use crate::world::{World, assert_same};
 
 pub const FAMILY: Family = Family {
-    operations: operations![cluster_table: 3, index_table: 2, read_by_index: 3],
+    operations: operations![cluster_table: 2, index_table: 1, read_by_index: 2],
     outcomes: &[SORTED_UNDER_READERS],
     check,
 };

@@ -10,10 +10,10 @@ use crate::world::{World, assert_same, lines};
 pub const FAMILY: Family = Family {
     operations: operations![
         create_accounts: 1,
-        write_accounts: 6,
-        race_for_a_key: 2,
+        write_accounts: 4,
+        race_for_a_key: 1,
         toggle_unique_key: 1,
-        reshape_accounts: 2,
+        reshape_accounts: 1,
     ],
     outcomes: &[REFUSED, LOST_RACE],
     check,

@@ -12,7 +12,7 @@ pub const FAMILY: Family = Family {
     operations: operations![
         stream_on_table: 2,
         stream_on_view: 3,
-        stream_on_stage: 1,
+        stream_on_stage: 2,
         stream_on_external_table: 2,
         consume: 12,
         consume_from_outside: 3,
@@ -151,13 +151,15 @@ fn stream_on_view(world: &mut World) -> Option<()> {
 fn stream_on_stage(world: &mut World) -> Option<()> {
     let (name, place) = (name_for_new_stream(world)?, files::pick_place(world));
     create(world, name, format!("STAGE {place}"), Source::Stage(place));
+    // A file and a refresh of just this stage would seldom follow by chance.
+    files::write_new_file(world, place);
+    files::refresh_directory_of(world, place);
     Some(())
 }
 
 fn stream_on_external_table(world: &mut World) -> Option<()> {
     let (name, place) = (name_for_new_stream(world)?, files::pick_place(world));
     create(world, name, format!("EXTERNAL TABLE {place}_ROWS"), Source::ExternalTable(place));
-    // A file and a refresh of just this stage would seldom follow by chance.
     files::write_new_file(world, place);
     files::refresh_external_table_of(world, place);
     Some(())
