@@ -44,3 +44,11 @@ pub use firndb_query::syntax::{Script, ScriptStatement};
 pub use pipelines::health;
 pub use pipelines::runner::{Runner, Stopper};
 pub use statements::event::Event;
+
+/// Pulls from PostgreSQL, and pushes to Delta Lake, PostgreSQL and SQLite, which [`Connection::push`] runs.
+pub mod transfers {
+    #[cfg(feature = "postgres")]
+    pub use firndb_connectors::pull;
+    pub use firndb_connectors::push;
+    pub use firndb_connectors::transfer::{Control, Step};
+}

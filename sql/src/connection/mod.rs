@@ -3,6 +3,7 @@
 mod conditions;
 mod defaults;
 mod streams;
+mod transfers;
 
 use std::fmt;
 

@@ -79,7 +79,7 @@ impl Connection {
         Ok(changes)
     }
 
-    fn changes_of(&self, stream: &StreamInfo) -> Result<StreamChanges> {
+    pub(super) fn changes_of(&self, stream: &StreamInfo) -> Result<StreamChanges> {
         if stream.source().is_none_or(|source| source.kind() == ObjectKind::Table) {
             let changes = stream.changes()?;
             return Ok(StreamChanges { token: changes.token(), rows: Origin::Table(changes) });
