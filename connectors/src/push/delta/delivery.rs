@@ -11,7 +11,9 @@ use super::reading::{Origin, Reading, select};
 use super::types::hold;
 use super::writing::Writer;
 use super::{index, vectors};
-use crate::push::target::{ChangeBatch, ChangeKind, ColumnChange, Delivery, Layout, duplicate_key};
+use crate::push::target::{
+    ChangeBatch, ChangeKind, ColumnChange, Delivery, Layout, duplicate_key, needs_resync,
+};
 
 /// Puts the changes into the draft, and counts them.
 pub(super) fn apply(draft: &mut Draft, delivery: Delivery<'_>) -> Result<u64> {
@@ -143,7 +145,7 @@ fn look_up(draft: &Draft, layout: &Layout, mut sought: Sought, deleted: &mut Del
         }
     }
     match sought.leaves.contains(&true) {
-        true => Err(draft.store.refusal("it lacks a row that was pushed to it; mend it with --resync")),
+        true => Err(needs_resync("The Delta table lacks a row that was pushed to it")),
         false => Ok(()),
     }
 }
