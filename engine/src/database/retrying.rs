@@ -17,6 +17,7 @@ const CONFLICTS_BEFORE_A_TURN: u32 = 2;
 /// A turn lasts this long, and four times as long as an attempt took. It doubles when it doesn't suffice, a few times.
 const SHORTEST_TURN: Duration = Duration::from_millis(100);
 const MOST_DOUBLINGS: u32 = 4;
+const LONGEST_DRAIN: Duration = Duration::from_millis(20);
 
 /// Choices for [`Database::write_with`].
 #[derive(Clone, Debug, Default)]
@@ -105,6 +106,8 @@ impl Database {
                     let allowance = (SHORTEST_TURN + 4 * longest) * (1 << turns_lost.min(MOST_DOUBLINGS));
                     let taken = options.in_time(|| turns.take(self.engine(), &contested, allowance));
                     taken.map_err(|error| options.explain(error))?;
+                    // A commit that looked for a turn just before this one began is still on its way.
+                    std::thread::sleep(LONGEST_DRAIN.min(longest / 16));
                 }
             }
         }

@@ -34,6 +34,6 @@ pub(crate) use lookup::{Found, by_reading, lookup, lookup_cost};
 pub(crate) use predicate::Predicate;
 pub(crate) use scan::TableScan;
 pub use scan::{ROW_ID_COLUMN, ScanEstimate};
-pub(crate) use sorted_file::OrderKey;
+pub(crate) use sorted_file::{NO_ORDER, OrderKey};
 #[cfg(feature = "serde")]
 pub(crate) use {filter::in_column_type, predicate::parsed};

@@ -16,6 +16,9 @@ use crate::{Error, Result};
 /// A search reads this many rows at a time, since each read has a cost of its own.
 const SAMPLES: u32 = 12;
 
+pub(crate) const NO_ORDER: &str =
+    "nested values, intervals, 256-bit decimals and TIMESTAMP_TZ have none. TIMESTAMP_LTZ has";
+
 /// The columns that rows are ordered by, the most significant first.
 #[derive(Clone)]
 pub(crate) struct OrderKey {
@@ -26,9 +29,9 @@ pub(crate) struct OrderKey {
 impl OrderKey {
     pub fn new(columns: Vec<Column>) -> Result<Self> {
         if let Some(column) = columns.iter().find(|column| !has_order(column.field.data_type())) {
-            let (name, data_type) = (column.field.name(), column.field.data_type());
             return Err(Error::invalid(format!(
-                "Rows can't be ordered by {name}: values of {data_type} have no order"
+                "Rows can't be ordered by {}: {NO_ORDER}",
+                column.field.name()
             )));
         }
         if columns.is_empty() {

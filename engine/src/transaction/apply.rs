@@ -20,6 +20,7 @@ use crate::conform::InputRows;
 use crate::partitions::{Fetch, Selection};
 use crate::read::{KeySet, lookup};
 use crate::state::Table;
+use crate::write::unique;
 use crate::{ACTION_COLUMN, Error, IS_UPDATE_COLUMN, IntoBatch, Name, ROW_ID_COLUMN, Result};
 
 /// Which source row each target row was last written from, as runs in which both row IDs count up. Each run is kept under
@@ -89,6 +90,7 @@ impl Transaction {
 
     fn apply_batch(&mut self, table: &Table, key: &[Column], batch: &ChangeBatch) -> Result<Counts> {
         let (mut writer, store) = (self.writer(table)?, &self.pin.engine.store);
+        unique::refuse_null_match(table, key, &batch.values)?;
         let keys = KeySet::new(batch.values.key(table, key)?)?;
         let outcomes = batch.outcomes(&keys);
         let found = lookup(store, &writer.table.rows, key, &keys)?;

@@ -9,6 +9,7 @@ use firndb_format::values::has_order;
 use super::Transaction;
 use crate::base::{NameMatch, check_name, code};
 use crate::catalog::not_found;
+use crate::read::NO_ORDER;
 use crate::snapshot::{CLUSTERING_NAME, files_of_index, listed_indexes};
 use crate::state::{Table, has_columns};
 use crate::write::unique;
@@ -140,10 +141,13 @@ pub(super) fn fit_indexes(table: &Table, definition: &mut TableDefinition) -> Re
     indexes.retain(|index| index.role.is_enforced() || index.columns.iter().all(|id| find(*id).is_some()));
     for index in indexes.iter() {
         let refuse = |id, cause: &str| {
-            let (column, index, table) = (name_of(id), &index.name, &table.object.name);
-            Err(Error::invalid(format!(
-                "Column {column} {cause}, since it is part of the index {index} of table {table}."
-            )))
+            let (column, name, table) = (name_of(id), &index.name, &table.object.name);
+            let (kind, remedy) =
+                if index.role.is_enforced() { ("key", " Drop the key first.") } else { ("index", "") };
+            let message = format!(
+                "Column {column} is part of the {kind} {name} of table {table}, so it {cause}.{remedy}"
+            );
+            Err(Error::coded(code::COMPILATION, message))
         };
         for id in index.columns.iter().copied() {
             let field: &Arc<Field> = match find(id) {
@@ -151,10 +155,7 @@ pub(super) fn fit_indexes(table: &Table, definition: &mut TableDefinition) -> Re
                 None => return refuse(id, "can't be dropped"),
             };
             if !index.role.is_enforced() && !has_order(field.data_type()) {
-                return refuse(
-                    id,
-                    &format!("must have values that can be sorted, unlike those of {}", field.data_type()),
-                );
+                return refuse(id, &format!("needs an order, and {NO_ORDER}"));
             }
             let was_required = table.columns().iter().any(|old| old.id == id && !old.field.is_nullable());
             if index.role == IndexRole::Primary && field.is_nullable() && was_required {

@@ -9,10 +9,10 @@ use super::Transaction;
 use crate::conform::InputRows;
 use crate::state::Table;
 use crate::values::shape::is_text;
-use crate::write::Merge;
+use crate::write::{Merge, unique};
 use crate::{Error, IntoBatch, MergeOptions, Merged, Name, Result};
 
-/// Merging by key. Keys match if they are not distinct: NULL matches NULL.
+/// Merging by key. Keys match if they are not distinct: NULL matches NULL, except that a unique key refuses it.
 ///
 /// Two transactions that merge the same key conflict, so that only one inserts it. A mirror conflicts with any merge or
 /// overwrite that committed before it.
@@ -54,7 +54,10 @@ impl Transaction {
         if !options.mirror {
             self.refuse_respelled_key(&before, &key)?;
         }
-        let mut batches = rows.into_iter().map(|batch| InputRows::of(&batch.into_batch()?, &before));
+        let mut batches = rows.into_iter().map(|batch| {
+            let rows = InputRows::of(&batch.into_batch()?, &before)?;
+            unique::refuse_null_match(&before, &key, &rows).map(|()| rows)
+        });
         self.atomically(|tx| {
             let (mut writer, first_row) = (tx.writer(&before)?, tx.next_row_id());
             let mut merge = Merge::new(&engine, &before, &key, options);

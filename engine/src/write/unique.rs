@@ -11,6 +11,8 @@ use firndb_format::log::{Column, Index, IndexRole, Partition};
 use firndb_format::values::hash_keys;
 
 use super::merge::SeenKeys;
+use crate::base::code;
+use crate::conform::InputRows;
 use crate::engine::Engine;
 use crate::partitions::{Fetch, Selection, Store, batched};
 use crate::read::{KeySet, lookup, spelled};
@@ -37,6 +39,27 @@ pub(crate) fn check_added(
 /// Fails if any two rows of the table have one value of the key.
 pub(crate) fn check_all(engine: &Engine, table: &Table, index: &Index) -> Result<()> {
     repeated_value(engine, table, index)?.map_or(Ok(()), |values| Err(violation(table, index, &values)))
+}
+
+/// Fails if rows are to be matched by a unique key and have a NULL in it. Any number of stored rows may have one, and a merge
+/// would overwrite them all.
+pub(crate) fn refuse_null_match(table: &Table, key: &[Column], rows: &InputRows) -> Result<()> {
+    let is_key = |index: &&Index| {
+        index.role == IndexRole::Unique
+            && index.columns.len() == key.len()
+            && key.iter().all(|column| index.columns.contains(&column.id))
+    };
+    let Some(index) = table.enforced_keys().find(is_key) else { return Ok(()) };
+    let Some((column, _)) =
+        key.iter().zip(rows.key(table, key)?).find(|(_, values)| values.logical_null_count() > 0)
+    else {
+        return Ok(());
+    };
+    let (column, key) = (column.field.name(), &index.name);
+    let message = format!(
+        "A row has NULL in {column}, so the unique key {key} can't tell which row it stands for: append it"
+    );
+    Err(Error::coded(code::NULL_NOT_ALLOWED, message))
 }
 
 fn violation(table: &Table, index: &Index, values: &str) -> Error {

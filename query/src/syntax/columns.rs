@@ -2,6 +2,7 @@
 
 use sqlparser::ast::{Expr, Ident};
 use sqlparser::dialect::{Dialect, Precedence, SnowflakeDialect};
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
@@ -27,6 +28,15 @@ impl Reader<'_> {
         {
             table.indexes.push(index);
             return Ok(());
+        }
+        // A column may be called INDEX, but no type takes a name in brackets as its only argument.
+        let is_clause = *self.peek(2) == Token::LParen
+            && matches!(self.peek(3), Token::Word(word) if word.keyword == Keyword::NoKeyword);
+        if self.sees("INDEX") && is_clause && matches!(self.peek(4), Token::Comma | Token::RParen) {
+            return Err(syntax_error(
+                "only a hybrid table takes INDEX among its columns: use CREATE INDEX",
+                self.place(),
+            ));
         }
         match self.constraint(None)? {
             Some(constraint) => table.constraints.push(constraint),

@@ -13,6 +13,8 @@ pub const INTERACTIVE: &str = "firn.interactive";
 pub const LOG_LEVEL: &str = "log_level";
 /// The same for the outcomes of tasks, pipes and refreshes.
 pub const LOG_EVENT_LEVEL: &str = "log_event_level";
+/// `true` on a table whose last enforced key SQL dropped, so that the key which replaces it is enforced too.
+pub const WAS_HYBRID: &str = "firn.was_hybrid";
 pub const SECURE: &str = "secure";
 pub const TRANSIENT: &str = "transient";
 

@@ -114,7 +114,9 @@ fn null_repeats_in_a_unique_key_and_is_refused_in_a_primary_one() {
     first.commit().and_then(|()| second.commit()).unwrap();
     let error = db.write(|tx| tx.append("t", [batch([("v", texts(["a"]))])])).unwrap_err();
     assert_eq!(error.class(), Some(code::NULL_NOT_ALLOWED));
-    assert_eq!(db.now().table("t").unwrap().rows(), 3);
+    let error = db.write(|tx| tx.merge("t", &["v"], [without_v(&[4])])).unwrap_err();
+    assert!(error.to_string().contains("can't tell which row"), "{error}");
+    assert_eq!(ids(db.now().scan("t").unwrap()), [1, 2, 3]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use firndb_query::syntax::{Constraint, ConstraintKind};
 use crate::objects::clustering::borrowed;
 pub(super) use crate::objects::constraints::{Declared, of, primary_key, save};
 use crate::objects::constraints::{enforced, generated_name};
-use crate::objects::lookup;
+use crate::objects::{lookup, property_keys};
 use crate::{Error, Result};
 
 /// Checks a new constraint of the table that has this name, these columns and the `others`.
@@ -77,7 +77,11 @@ pub(super) fn enforce(transaction: &mut Transaction, table: &Name, key: &Declare
             return Err(Error::new(firndb::code::UNSUPPORTED, message));
         }
     };
-    let name = if key.is_unnamed { &usual_name } else { &key.name };
+    // A renamed column's key keeps its name, which a new column may then call for.
+    let taken: Vec<_> = enforced(&transaction.table(table)?).into_iter().map(|other| other.name).collect();
+    let numbered = (2..).map(|nth| format!("{usual_name}_{nth}"));
+    let free = std::iter::once(usual_name.clone()).chain(numbered).find(|name| !taken.contains(name));
+    let name = free.as_ref().filter(|_| key.is_unnamed).unwrap_or(&key.name);
     Ok(transaction.create_index(table, name, kind, &borrowed(&key.columns))?)
 }
 
@@ -92,7 +96,7 @@ pub(crate) fn add(
     let names: Vec<_> = table.schema().fields().iter().map(|field| field.name().clone()).collect();
     let mut declared = of(&table)?;
     let key = declare(binder, transaction, (name, &names), &declared, new)?;
-    if !enforced(&table).is_empty() {
+    if !enforced(&table).is_empty() || property_keys::is_on(&table, property_keys::WAS_HYBRID) {
         return refuse_waiver(new).and_then(|()| enforce(transaction, name, &key));
     }
     declared.push(key);
@@ -115,8 +119,9 @@ pub(crate) fn remove(
     if removed.is_enforced {
         transaction.drop_index(name, &removed.name)?;
         if declared.iter().all(|key| !key.is_enforced) {
+            transaction.set_property(ObjectKind::Table, name, property_keys::WAS_HYBRID, Some("true"))?;
             environment.notice(format!(
-                "Table {name} is no longer hybrid: that was its last enforced key. Keys added now are only declared."
+                "That was the last enforced key of {name}. A key that you add is enforced again."
             ));
         }
         return Ok(());
