@@ -1,4 +1,4 @@
-"""SPEC.md's "Definitions" and "The first release's forms": what views, stages, pipes and tasks store."""
+"""SPEC.md's "Definitions" and "The first release's forms": what views, stages, pipes, tasks, pulls and pushes store."""
 
 import json
 import re
@@ -22,6 +22,13 @@ RUN = {
     "source": ("Schedule", "Trigger", "Statement"), "root": "varint", "group": "varint", "body": "string",
     "condition?": "string", "scheduled": "time", "started?": "time", "completed?": "time",
     "statement_id?": "string", "error?": {"code": "string", "message": "string"},
+}
+PULLED_TABLE = {
+    "schema": "string", "name": "string", "relation": "varint", "table": "reference", "copied_at": "varint",
+    "columns": [{
+        "number": "varint", "name": "string", "type_id": "varint", "modifier": "varint", "is_key": "flag",
+        "column": "varint",
+    }],
 }
 KINDS: dict[int, tuple[str, dict[str, Any]]] = {
     1: ("view", {"query": "string", "statement?": "string", "columns": ["string"], "column_comments": "map"}),
@@ -53,6 +60,17 @@ KINDS: dict[int, tuple[str, dict[str, Any]]] = {
         "plan?": "varint", "data_time?": "time", "recorded": "varint", "ended?": "time", "failures": "varint",
         "error?": {"code": "string", "message": "string"},
     }),
+    11: ("pull", {
+        "url": "string", "slot": "string", "publication": "string", "has_all_tables": "flag", "server?": "string",
+        "tables": [PULLED_TABLE],
+    }),
+    12: ("push", {
+        "url": "string", "source": "reference", "stream": "reference", "key": ["string"], "is_plain": "flag",
+    }),
+    13: ("transfer progress", {
+        "position": "varint", "data_time?": "time", "bytes_behind": "varint", "rows": "varint",
+        "error?": {"code": "string", "message": "string"},
+    }),
 }
 # fmt: on
 (
@@ -66,6 +84,9 @@ KINDS: dict[int, tuple[str, dict[str, Any]]] = {
     PROGRESS,
     DYNAMIC_TABLE,
     REFRESH_PROGRESS,
+    PULL,
+    PUSH,
+    TRANSFER_PROGRESS,
 ) = KINDS
 
 

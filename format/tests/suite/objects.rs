@@ -72,6 +72,25 @@ fn task(rng: &mut Choices) -> Task {
     }
 }
 
+fn pulled_table(rng: &mut Choices) -> PulledTable {
+    let column = |rng: &mut Choices| PulledColumn {
+        number: number(rng),
+        name: text(rng),
+        type_id: number(rng),
+        modifier: number(rng),
+        is_key: rng.random(),
+        column: ColumnId(rng.random()),
+    };
+    PulledTable {
+        schema: text(rng),
+        name: text(rng),
+        relation: number(rng),
+        table: id(rng),
+        copied_at: number(rng),
+        columns: some(rng, column),
+    }
+}
+
 trait AnyDefinition: Debug {
     /// Checks that the definition comes back, and gives its envelope.
     fn sealed(&self) -> Envelope;
@@ -136,6 +155,28 @@ fn one_of_each_kind(rng: &mut Choices) -> Vec<Box<dyn AnyDefinition>> {
             recorded: number(rng),
             ended: maybe(rng, time),
             failures: number(rng),
+            error: maybe(rng, |rng| RunError { code: text(rng), message: text(rng) }),
+        }),
+        Box::new(Pull {
+            url: text(rng),
+            slot: text(rng),
+            publication: text(rng),
+            has_all_tables: rng.random(),
+            server: maybe(rng, text),
+            tables: some(rng, pulled_table),
+        }),
+        Box::new(Push {
+            url: text(rng),
+            source: id(rng),
+            stream: id(rng),
+            key: some(rng, text),
+            is_plain: rng.random(),
+        }),
+        Box::new(TransferProgress {
+            position: number(rng),
+            data_time: maybe(rng, time),
+            bytes_behind: number(rng),
+            rows: number(rng),
             error: maybe(rng, |rng| RunError { code: text(rng), message: text(rng) }),
         }),
     ]
