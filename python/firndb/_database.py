@@ -16,6 +16,7 @@ from ._errors import InputError, MaintenanceWarning
 from ._rows import Result
 from ._stream import Stream
 from ._table import Table
+from ._transfers import Transfers
 from ._types import Data, Names, Path, Point, listed
 from .reports import Backup, Collection, Compaction, IoStats, MaintenanceFailure, Salvage, Verification
 
@@ -206,7 +207,7 @@ class Transaction(Scope):
             self.commit()
 
 
-class Database(Scope):
+class Database(Scope, Transfers):
     """An open folder, which `open` gives. Threads may share it, and processes may share the folder."""
 
     def __init__(self, path: Path, handle: _native.Handle) -> None:
@@ -218,6 +219,9 @@ class Database(Scope):
     def _scope(self) -> _native.Scope:
         blocks = _BLOCKS.get()
         return blocks.get(self, self._own) if blocks else self._own
+
+    def _in_transaction(self) -> bool:
+        return self._scope() is not self._own
 
     def transaction(self) -> Transaction:
         """Starts a transaction. Within another transaction's `with` block, it gives a nested block of that one.

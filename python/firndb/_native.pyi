@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 from typing_extensions import Self
 
 from . import reports
+from ._transfers import Watch
 from ._types import Data, Filter, Path, Point
 
 VERSION: str
@@ -83,6 +84,26 @@ class Handle:
     def vacuum(self, dry_run: bool) -> reports.Collection: ...
     def backup(self, folder: Path) -> reports.Backup: ...
     def io_stats(self) -> reports.IoStats: ...
+
+class Transfers:
+    def __new__(cls, handle: Handle) -> Self: ...
+    def pull(
+        self, url: str, tables: Sequence[str], name: str | None, into: str | None, resync: bool, watch: Watch
+    ) -> reports.Transferred: ...
+    def push(
+        self,
+        source: str,
+        url: str,
+        key: Sequence[str],
+        name: str | None,
+        target_table: str | None,
+        is_plain: bool,
+        resync: bool,
+        watch: Watch,
+    ) -> reports.Transferred: ...
+    def remove_pull(self, url_or_name: str, force: bool) -> None: ...
+    def remove_push(self, name: str, url: str | None) -> None: ...
+    def statuses(self, of_pulls: bool) -> list[reports.Transfer]: ...
 
 class Driver:
     def __new__(cls, handle: Handle, table: str, lease: timedelta, piece_rows: int) -> Self: ...

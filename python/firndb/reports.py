@@ -1,6 +1,6 @@
 """The types of the dicts that calls report with. A pair of numbers is a range with both ends included."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -148,3 +148,39 @@ class Salvage(TypedDict):
     tables: list[tuple[str, int]]
     pending: list[tuple[str, str]]
     losses: list[dict[str, Any]]
+
+
+class Step(TypedDict, total=False):
+    """What a pull or a push tells `progress`. Each has a `kind`.
+
+    "copying" has the `table` and its `rows` so far. "committed" has the `rows` that changed, and their `lag` if that
+    is known. "waiting", for the other side to come back, and "notice" have a `message`.
+    """
+
+    kind: str
+    table: str
+    rows: int
+    lag: timedelta | None
+    message: str
+
+
+class Transferred(TypedDict):
+    """The name of the pull or the push that ran, and how many rows this run copied or changed."""
+
+    name: str
+    rows: int
+
+
+class Transfer(TypedDict):
+    """One entry of `Database.pulls` or `Database.pushes`.
+
+    `tables` are those that a pull fills, or the one that a push reads. `rows` counts all of its runs. `lag` is None
+    where it is unknown, and `error` says why the last run failed, if it did.
+    """
+
+    name: str
+    url: str
+    tables: list[str]
+    rows: int
+    lag: timedelta | None
+    error: str | None

@@ -20,6 +20,7 @@ mod scanning;
 mod scope;
 mod selection;
 mod session;
+mod transfers;
 mod values;
 mod writes;
 
@@ -49,6 +50,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<rows::Rows>()?;
     module.add_class::<scope::Scope>()?;
     module.add_class::<session::Session>()?;
+    module.add_class::<transfers::Transfers>()?;
     module.add_function(wrap_pyfunction!(cluster::read_piece, module)?)?;
     module.add_function(wrap_pyfunction!(cluster::write_rows, module)?)?;
     module.add_function(wrap_pyfunction!(database::lock_descriptors, module)?)?;

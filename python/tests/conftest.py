@@ -28,7 +28,7 @@ def db(tmp_path: Path) -> Iterator[firndb.Database]:
         yield database
 
 
-def require(program: str | None, name: str) -> None:
+def require(program: str | Path | None, name: str) -> None:
     """`.ci/run` insists on the servers. Elsewhere, their tests are skipped on a machine that lacks them."""
     if program is None:
         (pytest.fail if os.environ.get("FIRN_NEED_SERVERS") else pytest.skip)(f"{name} is not installed")

@@ -2,6 +2,7 @@
 
 mod advice;
 mod commands;
+mod passwords;
 mod terminal;
 #[cfg(any(test, not(feature = "sql")))]
 mod without_sql;
@@ -14,9 +15,12 @@ use clap::{Parser, Subcommand};
 use firndb_sql as sql_layer;
 
 #[cfg(feature = "sql")]
-use self::commands::{check::Check, run::Run, sql::Sql};
+use self::commands::{check::Check, pull::Pull, push::Push, run::Run, sql::Sql};
 #[cfg(not(feature = "sql"))]
-use self::without_sql::{self as sql_layer, Unavailable as Check, Unavailable as Run, Unavailable as Sql};
+use self::without_sql::{
+    self as sql_layer, Unavailable as Check, Unavailable as Pull, Unavailable as Push, Unavailable as Run,
+    Unavailable as Sql,
+};
 
 /// Tables that know what changed. A database is a folder.
 #[derive(Parser)]
@@ -43,9 +47,13 @@ enum Command {
     /// Create, list, check, explain, read and drop streams of a table's changes
     #[command(subcommand)]
     Stream(commands::stream::Stream),
+    /// Keep tables equal to those of a PostgreSQL database
+    Pull(Pull),
+    /// Keep a table in Delta Lake, PostgreSQL or SQLite equal to a table or a view
+    Push(Push),
     /// Load pipes, run tasks and refresh dynamic tables, until stopped
     Run(Run),
-    /// Fail if a stream, a task, a pipe, a dynamic table or maintenance needs attention
+    /// Fail if a stream, a task, a pipe, a dynamic table, a pull, a push or maintenance needs attention
     Check(Check),
     /// Show what a database, or any one file of it, holds
     Inspect(commands::inspect::Inspect),
@@ -64,7 +72,7 @@ enum Command {
 /// Runs the command, and returns its exit status. The first argument is the program's name. Bad arguments end the process.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let succeeded = |()| ExitCode::SUCCESS;
-    let outcome = match Arguments::parse_from(arguments).command {
+    let outcome = match passwords::parse::<Arguments>(arguments).command {
         Command::Sql(sql) => sql.run(),
         Command::Create(create) => create.run().map(succeeded),
         Command::Import(import) => import.run().map(succeeded),
@@ -72,6 +80,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Changes(changes) => changes.run().map(succeeded),
         Command::Diff(diff) => diff.run().map(succeeded),
         Command::Stream(stream) => stream.run().map(succeeded),
+        Command::Pull(pull) => pull.run().map(succeeded),
+        Command::Push(push) => push.run().map(succeeded),
         Command::Run(run) => run.run(),
         Command::Check(check) => check.run().map(succeeded),
         Command::Inspect(inspect) => inspect.run().map(succeeded),

@@ -13,6 +13,7 @@ pub(crate) mod lookup;
 pub(crate) mod pipes;
 pub(crate) mod properties;
 pub(crate) mod property_keys;
+pub(crate) mod pulls;
 pub(crate) mod reserved;
 pub(crate) mod stages;
 pub(crate) mod stream_sources;

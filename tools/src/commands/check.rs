@@ -18,8 +18,8 @@ pub struct Check {
     /// Fail for a stream that goes stale within this time, such as 90s, 30m, 24h or 7d
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = humantime::parse_duration)]
     within: Duration,
-    /// Fail for a pipe with a file that has waited this long, or a dynamic table this far past its lag
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = humantime::parse_duration)]
+    /// Fail for a pipe with a file that has waited this long, a pull or a push that lags as long, or a dynamic table this far past its lag
+    #[arg(long, visible_alias = "lag", value_name = "TIME", default_value = "24h", value_parser = humantime::parse_duration)]
     pipe_lag: Duration,
     #[command(flatten)]
     report: Report,

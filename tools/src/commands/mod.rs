@@ -12,14 +12,22 @@ pub mod import;
 pub mod inspect;
 pub mod log;
 mod output_options;
+#[cfg(feature = "sql")]
+pub mod pull;
+#[cfg(feature = "sql")]
+pub mod push;
 mod read_flags;
 mod report;
 #[cfg(feature = "sql")]
 pub mod run;
 pub mod salvage;
 #[cfg(feature = "sql")]
+mod signals;
+#[cfg(feature = "sql")]
 pub mod sql;
 pub mod stream;
+#[cfg(feature = "sql")]
+mod transfer;
 pub mod verify;
 
 use std::path::Path;

@@ -3,16 +3,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use firndb_sql::{Event, Runner};
 use serde_json::json;
 
-use crate::terminal;
-
-/// The exit status that shells give for a program that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
+use super::signals::on_first_signal;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -35,15 +31,8 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let runner = Runner::new(&super::open(&self.db)?);
-        let (stopper, is_stopping) = (runner.stopper(), AtomicBool::new(false));
-        let on_signal = move || {
-            if is_stopping.swap(true, Ordering::Relaxed) {
-                std::process::exit(INTERRUPTED);
-            }
-            terminal::warn("Stopping after the work that is under way. Interrupt again to stop at once.");
-            stopper.stop();
-        };
-        ctrlc::set_handler(on_signal).context("can't listen for signals")?;
+        let stopper = runner.stopper();
+        on_first_signal(move || stopper.stop())?;
         let mut has_failed = false;
         let report = |event: &Event| {
             has_failed |= event.error.is_some();

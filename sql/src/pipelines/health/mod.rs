@@ -6,11 +6,13 @@ mod dynamic_tables;
 mod pipes;
 mod streams;
 mod tasks;
+mod transfers;
 
 use std::time::Duration;
 
 use firndb::{Database, Name, ObjectInfo, Snapshot};
 
+pub use self::transfers::TransferStatus;
 use crate::session::Session;
 use crate::statements::event::kind_name;
 use crate::statements::new_session;
@@ -20,7 +22,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `stream`, `task`, `pipe`, `dynamic table` or `maintenance`.
+    /// `stream`, `task`, `pipe`, `dynamic table`, `pull`, `push` or `maintenance`.
     pub kind: String,
     /// The object's name. Maintenance has none.
     pub name: Option<Name>,
@@ -66,12 +68,16 @@ impl Checkup {
     }
 
     /// Every finding. A stream is at risk if it goes stale `within` that time, and a pipe is behind if a file has
-    /// waited for longer than `pipe_lag`. So is a dynamic table that is staler than its own lag by that much.
+    /// waited for longer than `pipe_lag`. So is a pull or a push that lags by that much, and a dynamic table that is
+    /// that much staler than its own lag.
     pub fn all(&self, within: Duration, pipe_lag: Duration) -> Result<Vec<Finding>> {
         let mut findings = self.streams(within);
+        findings
+            .retain(|it| it.state == "at_risk" || !it.name.as_ref().is_some_and(|name| self.is_pushed(name)));
         findings.extend(self.tasks()?);
         findings.extend(self.pipes(pipe_lag));
         findings.extend(self.dynamic_tables(pipe_lag));
+        findings.extend(self.transfers(pipe_lag));
         findings.extend(self.maintenance());
         Ok(findings)
     }

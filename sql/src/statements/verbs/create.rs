@@ -12,7 +12,7 @@ use super::{clone, is_special};
 use crate::execution::Rows;
 use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::properties::{self, is_on, key};
-use crate::objects::{lookup, reserved, stream_sources, table_forms};
+use crate::objects::{lookup, pulls, reserved, stream_sources, table_forms};
 use crate::session::Session;
 use crate::statements::kinds::dynamic_tables::{self, NewDynamicTable};
 use crate::statements::kinds::streams::{self, NewStream, view_streams};
@@ -253,6 +253,9 @@ impl<'a> Creation<'a> {
         };
         let before = broken(self.transaction);
         self.transaction.drop_object(old.kind(), old.name())?;
+        for notice in pulls::notices_of_drop(&old) {
+            self.session.notice(notice);
+        }
         let names: Vec<_> = broken(self.transaction).difference(&before).map(Name::to_string).collect();
         if !names.is_empty() {
             let (streams, them) = if names.len() == 1 { ("stream", "it") } else { ("streams", "them") };

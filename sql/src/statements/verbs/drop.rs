@@ -6,7 +6,7 @@ use firndb_query::binder::{Binder, Environment, Input, Namespace};
 use firndb_query::syntax::Target;
 
 use crate::execution::Rows;
-use crate::objects::{constraints, lookup, reserved, table_forms};
+use crate::objects::{constraints, lookup, pulls, reserved, table_forms};
 use crate::session::Session;
 use crate::statements::kinds::runnable;
 use crate::{Error, Result};
@@ -26,6 +26,9 @@ pub(crate) fn run(session: &mut Session, input: Input, target: &Target, restrict
             refuse_if_referenced(session, transaction, kind, &name)?;
         }
         transaction.drop_object(kind, &name)?;
+        for notice in pulls::notices_of_drop(&object) {
+            session.notice(notice);
+        }
         Ok((name, true))
     })?;
     if !existed {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use firndb::layer::definitions::{self, Typed};
 use firndb::{IndexKind, ObjectInfo, ObjectKind, Snapshot, StreamInfo, TableInfo, property};
-use firndb_format::objects::{Envelope, ExternalTable, FileFormat, Pipe, Stage, Task, View};
+use firndb_format::objects::{Envelope, ExternalTable, FileFormat, Pipe, Pull, Push, Stage, Task, View};
 use serde_json::{Value, json};
 
 use crate::commands::report::{Report, maybe_time, shortened, time};
@@ -28,6 +28,8 @@ impl Defined {
     /// A definition that can't be read, such as a later release's, hides neither its object nor the others.
     fn describe(&self, object: &ObjectInfo, report: &Report) -> Value {
         let (mut row, fields) = (named(object), (self.read)(object));
+        #[cfg(feature = "sql")]
+        let fields = fields.and_then(|fields| add_progress(object, report, &mut row).map(|()| fields));
         let problem = fields.as_ref().err().map(ToString::to_string);
         let fields = fields.unwrap_or_default();
         if report.is_json() {
@@ -51,7 +53,25 @@ const DEFINED: &[Defined] = &[
     Defined::of::<ExternalTable>("external_tables", ObjectKind::ExternalTable, &["path", "table_format"]),
     Defined::of::<Pipe>("pipes", ObjectKind::Pipe, &["is_paused", "copy"]),
     Defined::of::<Task>("tasks", ObjectKind::Task, &["schedule", "body"]),
+    Defined::of::<Pull>("pulls", ObjectKind::Pull, &["url", "slot"]),
+    Defined::of::<Push>("pushes", ObjectKind::Push, &["url"]),
 ];
+
+/// Adds to the row of a pull or a push how far it has come.
+#[cfg(feature = "sql")]
+fn add_progress(object: &ObjectInfo, report: &Report, row: &mut Value) -> Result<()> {
+    if !matches!(object.kind(), ObjectKind::Pull | ObjectKind::Push) {
+        return Ok(());
+    }
+    let status = firndb_sql::health::TransferStatus::of(object, std::time::SystemTime::now())?;
+    let brief = |text: String| if report.is_json() { text } else { shortened(&text, FIELD_WIDTH) };
+    let tables = report.names(status.tables.iter().map(ToString::to_string).collect());
+    row["tables"] = tables.as_str().map_or_else(|| tables.clone(), |names| brief(names.to_owned()).into());
+    row["rows"] = status.rows.into();
+    row["lag_seconds"] = status.lag.map(|lag| lag.as_millis() as f64 / 1000.0).into();
+    row["error"] = status.error.map(brief).into();
+    Ok(())
+}
 
 fn fields<T: Typed>(object: &ObjectInfo) -> Result<Value> {
     Ok(Envelope::of(&definitions::read::<T>(object)?).to_json()?)
