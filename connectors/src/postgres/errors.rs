@@ -8,7 +8,7 @@ use firndb::{Error, code};
 use crate::transfer::outage;
 
 pub(super) fn invalid(message: impl Into<String>) -> Error {
-    Error::coded(code::EXECUTION, message)
+    Error::coded(code::BAD_OPTION_VALUE, message)
 }
 
 /// The error "Could not `action`: …". It is an [`outage`] where trying again may help.

@@ -6,6 +6,8 @@ mod address;
 mod columns;
 mod delta;
 mod driver;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod rows;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -127,7 +129,7 @@ fn open(address: &Address, table: &str, is_plain: bool) -> Result<Box<dyn Target
     match address {
         Address::Delta(location) => delta::open(location, is_plain),
         #[cfg(feature = "postgres")]
-        Address::Postgres { given, .. } => Err(not_built(&given[..8])), // postgres::open(given, table)
+        Address::Postgres { given, .. } => postgres::open(given, table),
         #[cfg(feature = "sqlite")]
         Address::Sqlite(path) => sqlite::open(path, table),
         #[cfg(not(feature = "sqlite"))]
