@@ -18,6 +18,8 @@ mod errors;
 mod keys;
 mod lookups;
 mod model;
+#[cfg(feature = "sqlite")]
+mod pushes;
 mod queries;
 mod released;
 mod scratch;

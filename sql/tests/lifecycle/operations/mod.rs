@@ -28,6 +28,8 @@ mod indexes;
 mod keys;
 mod overlaps;
 mod pipelines;
+#[cfg(feature = "sqlite")]
+mod pushes;
 mod rows;
 mod streams;
 mod tables;
@@ -53,6 +55,8 @@ pub const FAMILIES: &[Family] = &[
     evolution::FAMILY,
     pipelines::FAMILY,
     dynamic_tables::FAMILY,
+    #[cfg(feature = "sqlite")]
+    pushes::FAMILY,
     clones::FAMILY,
     temporaries::FAMILY,
     drops::FAMILY,
@@ -73,6 +77,11 @@ pub struct Operation {
     /// How often it is tried, relative to the others.
     pub weight: usize,
     pub run: fn(&mut World) -> Option<()>,
+}
+
+/// Whether this is the name of a push or of its stream. The model has neither: a push is checked by its target's rows.
+fn is_of_push(name: &str) -> bool {
+    name.contains("_TO_SQLITE")
 }
 
 /// The check of a family whose effects the other families' checks cover.

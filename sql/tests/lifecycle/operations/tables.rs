@@ -21,6 +21,7 @@ fn check(world: &mut World) {
     let snapshot = world.snapshot();
     let mut found: Vec<_> = snapshot.tables().iter().map(|table| table.name().to_string()).collect();
     found.extend(snapshot.streams().iter().map(|stream| stream.name().to_string()));
+    found.retain(|name| !super::is_of_push(name));
     let mut expected = Vec::new();
     for (place, schema) in &world.model.schemas {
         let names = schema.tables.keys().chain(schema.streams.keys()).map(String::as_str);

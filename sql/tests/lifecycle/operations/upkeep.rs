@@ -61,7 +61,8 @@ fn check_health(world: &mut World) -> Option<()> {
     }
     let findings = Checkup::new(world.database()).unwrap().all(Duration::ZERO, Duration::MAX).unwrap();
     let others = findings.into_iter().filter(|finding| finding.kind != "task");
-    let found: Vec<_> = others.map(|it| it.name.map_or(it.cause, |name| name.to_string())).collect();
+    let found = others.map(|it| it.name.map_or(it.cause, |name| name.to_string()));
+    let found: Vec<_> = found.filter(|name| !super::is_of_push(name)).collect();
     assert_same("the checkup", &found, &expected);
     Some(())
 }
