@@ -40,8 +40,8 @@ pub(super) struct SourceColumn {
     pub data_type: DataType,
     /// Whether changes find their row by it. If no column is so, they find it by all of them.
     pub is_key: bool,
-    /// Its place in the primary key.
-    pub primary_place: Option<i32>,
+    /// Whether it is part of the primary key.
+    pub is_primary: bool,
     /// Whether the table, or one of its partitions, has a value for the rows that are older than the column.
     pub has_fill: bool,
     /// That value, if it is the table's own.
@@ -119,8 +119,8 @@ const DESCRIBE: &str = "
         'columns', ARRAY(SELECT json_build_object(
                         'number', attnum, 'name', attname, 'type_id', atttypid::int8, 'modifier', atttypmod, 'dimensions', attndims,
                         'type_name', format_type(atttypid, atttypmod), 'is_dropped', attisdropped, 'is_generated', attgenerated <> '',
-                        'primary_place', (SELECT array_position(indkey[0:indnkeyatts - 1], attnum) FROM pg_index
-                                          WHERE indrelid = c.oid AND indisprimary),
+                        'is_primary', EXISTS (SELECT FROM pg_index
+                                          WHERE indrelid = c.oid AND indisprimary AND attnum = ANY(indkey[0:indnkeyatts - 1])),
                         'has_fill', atthasmissing OR c.relkind = 'p' AND EXISTS (
                             SELECT FROM tree JOIN pg_attribute p ON p.attrelid = member
                             WHERE root = c.oid AND p.attname = a.attname AND p.atthasmissing),
@@ -161,7 +161,7 @@ struct ColumnRow {
     type_name: String,
     is_dropped: bool,
     is_generated: bool,
-    primary_place: Option<i32>,
+    is_primary: bool,
     has_fill: bool,
     fill: Option<String>,
 }
@@ -195,7 +195,7 @@ impl TableRow {
                 other => other,
             },
             is_key: key.contains(&column.name),
-            primary_place: column.primary_place,
+            is_primary: column.is_primary,
             has_fill: column.has_fill,
             fill: column.fill.clone(),
         });

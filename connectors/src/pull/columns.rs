@@ -160,7 +160,8 @@ pub(super) fn follow(
     }
 
     let (table, key) = (tx.table(&name)?, declared_key(source, &names));
-    if table.key() != key {
+    let old_key = table.key();
+    if old_key.len() != key.len() || old_key.iter().any(|column| !key.contains(&column.as_str())) {
         tx.set_key(&name, &key)?;
     }
     let (ids, schema) = (definitions::column_ids(&table), table.schema());
@@ -191,8 +192,7 @@ fn add(tx: &mut Transaction, table: &Name, column: &SourceColumn) -> Result<()> 
 /// The primary key, or else the replica identity. `names` are the Firn names of the source's columns.
 pub(super) fn declared_key<'a>(source: &SourceTable, names: &'a [String]) -> Vec<&'a str> {
     let columns = || source.columns.iter().zip(names);
-    let mut key: Vec<_> = columns().filter(|(column, _)| column.primary_place.is_some()).collect();
-    key.sort_by_key(|(column, _)| column.primary_place);
+    let mut key: Vec<_> = columns().filter(|(column, _)| column.is_primary).collect();
     if key.is_empty() {
         key.extend(columns().filter(|(column, _)| column.is_key));
     }
