@@ -91,6 +91,9 @@ pub(crate) trait ColumnarFormat: Sync {
 pub(crate) trait Encoder {
     fn write(&mut self, batch: &RecordBatch) -> Result<()>;
 
+    /// Hears that the next rows are one read of a stream, which ends at `position`.
+    fn start_read(&mut self, _stream: &str, _position: &str, _time: std::time::SystemTime) {}
+
     /// How many texts were written behind an apostrophe, so as not to be run as formulas.
     fn guarded_texts(&self) -> u64 {
         0

@@ -8,7 +8,7 @@
 
 mod arrow;
 pub(crate) mod csv;
-mod debezium;
+pub(crate) mod debezium;
 pub(crate) mod decoding;
 pub(crate) mod interface;
 pub(crate) mod json;
@@ -126,7 +126,7 @@ impl Format {
                 Box::new(csv::CsvEncoder::new(file, &schema, continues_file, self == Self::Csv)?)
             }
             Self::Json => Box::new(json::JsonLinesEncoder(file)),
-            Self::Debezium => Box::new(debezium::DebeziumEncoder(file)),
+            Self::Debezium => Box::new(debezium::DebeziumEncoder::new(file)),
             Self::Parquet => Box::new(parquet::ParquetEncoder::new(
                 file,
                 &schema,

@@ -5,6 +5,7 @@ mod result;
 mod unload;
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -50,6 +51,11 @@ impl Output {
     /// Whether the rows go to a terminal.
     pub fn is_terminal(&self) -> bool {
         self.destination.is_terminal()
+    }
+
+    /// Says that the next rows are one read of a stream, made at `time`, which ends at `position`. Debezium's events say so too.
+    pub fn start_read(&mut self, stream: &str, position: &str, time: SystemTime) {
+        self.encoder.start_read(stream, position, time);
     }
 
     /// Writes a batch.

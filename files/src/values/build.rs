@@ -70,6 +70,9 @@ pub(crate) fn build(cells: &[Cell<'_>], to: &DataType, options: ParseOptions) ->
         }
         T::Struct(fields) => match Holds::of(to) {
             Some(holds) => cast(&nested::variants(cells, holds)?, to),
+            None if nested::are_instants(cells, fields) => {
+                nested::instants_with_offsets(cells, fields, options)
+            }
             None => nested::structs(cells, fields, options),
         },
         T::Map(entries, sorted) => nested::map(cells, entries, *sorted, options),

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ListArray, MapArray, StringArray, StructArray};
+use arrow::array::{Array, Int16Array, ListArray, MapArray, StringArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use arrow::error::ArrowError;
 
 use super::build::{Built, build};
+use super::date_time::parse_date_time;
 use super::notation::{DecimalMark, Notation, ParseOptions};
 use super::scalar::{ParseFailure, Parsed, Reason, bad, each};
 use crate::error::quoted;
@@ -67,6 +68,25 @@ pub(super) fn structs(cells: &[Cell<'_>], fields: &Fields, options: ParseOptions
         columns.iter().zip(fields).map(|(cells, field)| child(cells, field, |row| valid[row], options));
     let columns = columns.collect::<Result<_, _>>()?;
     Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, Some(valid.into()), cells.len())?))
+}
+
+/// Whether the struct is SQL's TIMESTAMP_TZ, and the cells give it as a time and not by its fields.
+pub(super) fn are_instants(cells: &[Cell<'_>], fields: &Fields) -> bool {
+    let parts = fields.iter().map(|field| (field.name().as_str(), field.is_nullable()));
+    parts.eq([("timestamp", false), ("offset_minutes", false)])
+        && !cells.iter().any(|cell| cell.text.trim_start().starts_with('{'))
+}
+
+pub(super) fn instants_with_offsets(cells: &[Cell<'_>], fields: &Fields, options: ParseOptions) -> Built {
+    let instants = build(cells, fields[0].data_type(), options)?;
+    let minutes = |text| match parse_date_time(text, options.notation.order).and_then(|parsed| parsed.offset)
+    {
+        Some(seconds) if seconds % 60 == 0 => Ok((seconds / 60) as i16),
+        _ => bad("has no offset from UTC in whole minutes, and the column keeps one"),
+    };
+    let offsets = each(cells, Cell::value, minutes).collect::<Result<Int16Array, _>>()?;
+    let nulls = offsets.nulls().cloned();
+    Ok(Arc::new(StructArray::try_new(fields.clone(), vec![instants, Arc::new(offsets)], nulls)?))
 }
 
 /// Builds a VARIANT, OBJECT or ARRAY column. A string of a JSON file stays a string. Any other cell holds JSON.

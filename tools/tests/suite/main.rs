@@ -5,6 +5,7 @@
 mod audit;
 mod check;
 mod csv_input;
+mod debezium;
 mod demo;
 mod diff;
 mod drift;

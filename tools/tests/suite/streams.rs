@@ -44,10 +44,17 @@ fn two_dumps_give_their_difference_until_it_is_consumed() {
 fn debezium_has_one_line_for_an_update() {
     let mut events = rows(&changed().ok("stream read db s --format debezium"));
     events.sort_by_key(|event| event["op"].to_string());
+    let (source, time) = (events[0]["source"].clone(), events[0]["ts_ms"].clone());
+    assert_eq!(
+        source,
+        json!({"connector": "firn", "name": "s", "position": source["position"], "ts_ms": time})
+    );
+    assert!(source["position"].as_str().unwrap().parse::<firndb::Token>().is_ok());
+    assert!(time.as_u64().unwrap() > 1_700_000_000_000);
     let expected = [
-        json!({"before": null, "after": {"id": 4, "v": "d"}, "op": "c"}),
-        json!({"before": {"id": 3, "v": "c"}, "after": null, "op": "d"}),
-        json!({"before": {"id": 2, "v": "b"}, "after": {"id": 2, "v": "B"}, "op": "u"}),
+        json!({"before": null, "after": {"id": 4, "v": "d"}, "op": "c", "source": source, "ts_ms": time}),
+        json!({"before": {"id": 3, "v": "c"}, "after": null, "op": "d", "source": source, "ts_ms": time}),
+        json!({"before": {"id": 2, "v": "b"}, "after": {"id": 2, "v": "B"}, "op": "u", "source": source, "ts_ms": time}),
     ];
     assert_eq!(events, expected);
 }

@@ -23,7 +23,7 @@ fn cast(array: &dyn Array, to: &T) -> ArrayRef {
 }
 
 /// Three rows: two of values, and one of NULLs.
-fn every_type() -> RecordBatch {
+pub fn every_type() -> RecordBatch {
     let item = Arc::new(Field::new_list_field(T::Int32, true));
     let scalars = [
         (T::Boolean, "true", "false"),

@@ -30,6 +30,17 @@ pub struct Imported {
     pub notes: Vec<String>,
 }
 
+/// Words an error that may be a file's, or a list of the ways in which the files don't fit the table.
+pub fn explained(error: firndb::Error, table: &str) -> anyhow::Error {
+    let in_file =
+        std::error::Error::source(&error).and_then(|source| source.downcast_ref::<firndb_files::Error>());
+    match (in_file, error.mismatches()) {
+        (Some(error), _) => anyhow!(error.diagnostic().message(with_flags)),
+        (None, []) => error.into(),
+        (None, all) => anyhow!(Mismatch::list(table, all, |it| it.advice("--evolve", "--ignore-extra"))),
+    }
+}
+
 pub struct Load<'a> {
     flags: &'a Import,
     sources: &'a [Source],
@@ -107,17 +118,9 @@ impl<'a> Load<'a> {
         let inserts = lacks_value || self.flags.key.is_empty();
         let change =
             FileEvolution { table, columns, evolution: self.evolution(), inserts, wording: with_flags };
-        change.apply(transaction, self.sources, &self.options).map_err(|error| {
-            let in_file = std::error::Error::source(&error)
-                .and_then(|source| source.downcast_ref::<firndb_files::Error>());
-            match (in_file, error.mismatches()) {
-                (Some(error), _) => anyhow!(error.diagnostic().message(with_flags)),
-                (None, []) => error.into(),
-                (None, all) => anyhow!(
-                    Mismatch::list(&self.flags.table, all, |it| it.advice("--evolve", "--ignore-extra"))
-                ),
-            }
-        })
+        change
+            .apply(transaction, self.sources, &self.options)
+            .map_err(|error| explained(error, &self.flags.table))
     }
 
     /// Notes what kind of fault a file's error is, and words it.

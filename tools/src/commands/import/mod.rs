@@ -1,5 +1,6 @@
 //! `firn import`
 
+mod events;
 mod load;
 mod rejects;
 
@@ -8,7 +9,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use firndb::{Database, DeleteLimit, Duplicates};
+use firndb::{Database, DeleteLimit, Duplicates, Transaction};
 use firndb_files::{Source, parent_folder, sync_folder};
 use indicatif::HumanCount;
 
@@ -16,6 +17,13 @@ use self::load::{Imported, Load};
 use super::read_flags::ReadFlags;
 use crate::advice::worded;
 use crate::terminal;
+
+/// The formats that a file's content doesn't tell.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum InputFormat {
+    /// Debezium's change events in JSON, applied in order by --key or else the table's key
+    Debezium,
+}
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -26,6 +34,12 @@ pub struct Import {
     /// The files, perhaps compressed with gzip or zstd, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Read the files as changes, and not as rows
+    #[arg(long, value_enum, ignore_case = true, conflicts_with_all = [
+        "mirror", "max_delete", "remember", "dedup", "rejects", "separator", "quote", "rows_at", "no_formula_guard",
+        "skip", "no_header", "null", "decimal", "date_order",
+    ])]
+    format: Option<InputFormat>,
     /// Update the rows that have a file row's values in these columns, and insert the others
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     key: Vec<String>,
@@ -117,8 +131,7 @@ impl Import {
         crate::sql_layer::attach(database);
         // `write` starts over after a conflict, so it must see the engine's errors as they were.
         let load = |transaction: &mut _| {
-            Load::new(self, sources)
-                .run(transaction)
+            self.apply(sources, transaction)
                 .map_err(|error| error.downcast().unwrap_or_else(firndb::Error::external))
         };
         Ok(database.write(load)?)
@@ -133,7 +146,14 @@ impl Import {
         let database =
             Database::open_with(&self.db, firndb::Options::default().background_maintenance(false))?;
         crate::sql_layer::attach(&database);
-        Load::new(self, sources).run(&mut database.begin()?)
+        self.apply(sources, &mut database.begin()?)
+    }
+
+    fn apply(&self, sources: &[Source], transaction: &mut Transaction) -> Result<Imported> {
+        match self.format {
+            Some(InputFormat::Debezium) => events::apply(self, sources, transaction),
+            None => Load::new(self, sources).run(transaction),
+        }
     }
 
     fn report(&self, imported: &Imported) {
@@ -163,8 +183,8 @@ impl Import {
         }
         let mut line = format!("{}: {} inserted", self.table, terminal::rows(merged.counts.inserted));
         let counts = [
-            (!self.key.is_empty(), merged.counts.updated, "updated"),
-            (self.mirror, merged.counts.deleted, "deleted"),
+            (!self.key.is_empty() || self.format.is_some(), merged.counts.updated, "updated"),
+            (self.mirror || self.format.is_some(), merged.counts.deleted, "deleted"),
             (merged.duplicates > 0, merged.duplicates, "left out for a repeated key"),
             (self.rejects.is_some(), *rejected, "rejected"),
         ];

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read as _};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use arrow::datatypes::{Schema, SchemaRef};
@@ -49,7 +50,7 @@ impl Read {
         loop {
             let token = changes.token();
             self.check_columns(&first, &changes)?;
-            copy(changes, &mut output, None)?;
+            self.write(changes, &mut output)?;
             if !self.follow {
                 return output.finish().map_err(worded);
             }
@@ -66,7 +67,7 @@ impl Read {
         if !self.follow {
             return self.consume_once(&database, &sql, |changes| {
                 let mut output = self.open_output(&changes)?;
-                copy(changes, &mut output, None)?;
+                self.write(changes, &mut output)?;
                 output.finish().map_err(worded)
             });
         }
@@ -76,11 +77,16 @@ impl Read {
         loop {
             self.consume_once(&database, &sql, |changes| {
                 self.check_columns(&first, &changes)?;
-                copy(changes, &mut output, None)?;
+                self.write(changes, &mut output)?;
                 output.flush().map_err(worded)
             })?;
             database.wait_for_data(self.name.as_str(), None)?;
         }
+    }
+
+    fn write(&self, changes: StreamChanges, output: &mut Output) -> Result<()> {
+        output.start_read(&self.name, &changes.token().to_string(), SystemTime::now());
+        copy(changes, output, None)
     }
 
     /// Consumes the stream in one transaction. It never starts over after a conflict, since what was written can't be taken back.

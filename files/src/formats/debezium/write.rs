@@ -2,19 +2,43 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::{AsArray, RecordBatch};
 use firndb::{ACTION_COLUMN, IS_UPDATE_COLUMN, ROW_ID_COLUMN};
 
-use super::interface::Encoder;
 use crate::error::{Error, Result};
+use crate::formats::interface::Encoder;
 use crate::values::ObjectPrinter;
+use crate::variant::quote;
 
 const WRITE_BYTES: usize = 1 << 18;
 
-pub(super) struct DebeziumEncoder(pub File);
+/// What the `source` of Firn's own events gives as its connector.
+pub(super) const CONNECTOR: &str = "firn";
+
+pub(crate) struct DebeziumEncoder {
+    file: File,
+    /// The members that follow `op` in every event of the present read.
+    origin: String,
+}
+
+impl DebeziumEncoder {
+    pub fn new(file: File) -> Self {
+        Self { file, origin: String::new() }
+    }
+}
 
 impl Encoder for DebeziumEncoder {
+    fn start_read(&mut self, stream: &str, position: &str, time: SystemTime) {
+        let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        self.origin = format!(",\"source\":{{\"connector\":\"{CONNECTOR}\",\"name\":");
+        quote(stream, &mut self.origin);
+        self.origin.push_str(",\"position\":");
+        quote(position, &mut self.origin);
+        self.origin.push_str(&format!(",\"ts_ms\":{millis}}},\"ts_ms\":{millis}"));
+    }
+
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let actions = batch.column_by_name(ACTION_COLUMN).and_then(|array| array.as_string_opt::<i32>());
         let updates = batch.column_by_name(IS_UPDATE_COLUMN).and_then(|array| array.as_boolean_opt());
@@ -47,9 +71,9 @@ impl Encoder for DebeziumEncoder {
                     None => out.push_str("null"),
                 }
             }
-            out.extend([",\"op\":\"", op, "\"}\n"]);
+            out.extend([",\"op\":\"", op, "\"", &self.origin, "}\n"]);
             if out.len() >= WRITE_BYTES || rows.is_empty() {
-                self.0.write_all(out.as_bytes())?;
+                self.file.write_all(out.as_bytes())?;
                 out.clear();
             }
         }
