@@ -48,6 +48,12 @@ pub enum ObjectKind {
     Pull,
     /// A table elsewhere that is kept equal to one here.
     Push,
+    /// Statements that CALL runs.
+    Procedure,
+    /// An expression or a query with parameters.
+    Function,
+    /// A source of numbers.
+    Sequence,
 }
 
 impl ObjectKind {
@@ -78,6 +84,9 @@ impl ObjectKind {
             Kind::TASK => Self::Task,
             Kind::PULL => Self::Pull,
             Kind::PUSH => Self::Push,
+            Kind::PROCEDURE => Self::Procedure,
+            Kind::FUNCTION => Self::Function,
+            Kind::SEQUENCE => Self::Sequence,
             _ => Self::Other,
         }
     }

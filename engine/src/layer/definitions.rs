@@ -8,9 +8,10 @@ use firndb_format::log::Definition;
 use firndb_format::objects::Envelope;
 pub use firndb_format::objects::{
     Backlog, Constraint, ConstraintKind, Constraints, DynamicTable, ExternalTable, FileFormat, FormatChoice,
-    FormatOption, LoadStatus, Pipe, Pull, PulledColumn, PulledTable, Push, RefreshAction, RefreshMode,
-    RefreshProgress, RefreshState, RefreshTrigger, Run, RunError, RunSource, RunState, Stage, Suspension,
-    SuspensionCause, TableFormat, Task, TaskProgress, TransferProgress, Typed, View, released,
+    FormatOption, Function, LoadStatus, NumberSequence, Parameter, Pipe, Procedure, Pull, PulledColumn,
+    PulledTable, Push, RefreshAction, RefreshMode, RefreshProgress, RefreshState, RefreshTrigger, Routine,
+    Run, RunError, RunSource, RunState, Stage, Suspension, SuspensionCause, TableFormat, Task, TaskOptions,
+    TaskProgress, TransferProgress, Typed, View, released,
 };
 pub use firndb_format::{ColumnId, ObjectId};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firndb_format::log::{Definition, Object, Partition, StreamDefinition};
-use firndb_format::objects::{Envelope, NOTHING, hidden_tables, released};
+use firndb_format::objects::{Envelope, NOTHING, Push, hidden_tables, released};
 use firndb_format::{ObjectId, Sequence};
 
 use super::Transaction;
@@ -119,6 +119,10 @@ impl Transaction {
             (ObjectKind::Stage | ObjectKind::ExternalTable, _) => None,
             _ => at,
         };
+        let catalog = &self.state.catalog;
+        let pushes = catalog.children(source.id).filter(|child| ObjectKind::of(child) == ObjectKind::Push);
+        let pushed: Vec<_> =
+            pushes.filter_map(|push| Some(catalog.definition::<Push>(push).ok()?.stream)).collect();
         let is_cloned = |child: &&Arc<Object>| {
             child.parent == source.id
                 && child.dropped.is_none()
@@ -126,6 +130,7 @@ impl Transaction {
                 && !child.properties.contains_key(property::TEMPORARY)
                 // A copy would share the original's slot or target.
                 && !matches!(ObjectKind::of(child), ObjectKind::Pull | ObjectKind::Push)
+                && !pushed.contains(&child.id)
         };
         let children: Vec<_> = self.state.catalog.objects().filter(is_cloned).cloned().collect();
         for child in children {

@@ -64,7 +64,7 @@ macro_rules! plain_fields {
         }
     )+};
 }
-plain_fields!(bool, u8, u32, u64, String);
+plain_fields!(bool, u8, u32, u64, i64, String);
 
 impl Field for ColumnId {
     fn write(&self, out: &mut Writer) {

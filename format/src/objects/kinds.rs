@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::fields::Field;
 use super::{
-    Constraints, DynamicTable, Envelope, ExternalTable, FileFormat, Pipe, Pull, Push, RefreshProgress, Stage,
-    Task, TaskProgress, TransferProgress, View,
+    Constraints, DynamicTable, Envelope, ExternalTable, FileFormat, Function, NumberSequence, Pipe,
+    Procedure, Pull, Push, RefreshProgress, Stage, Task, TaskOptions, TaskProgress, TransferProgress, View,
 };
 use crate::wire::{Cursor, Wire};
 use crate::{Error, Result};
@@ -79,6 +79,10 @@ kinds! {
     PULL = 11, "pull": Pull, version 1;
     PUSH = 12, "push": Push, version 1;
     TRANSFER_PROGRESS = 13, "transfer progress": TransferProgress, version 1;
+    PROCEDURE = 14, "procedure": Procedure, version 1;
+    FUNCTION = 15, "function": Function, version 1;
+    SEQUENCE = 16, "sequence": NumberSequence, version 1;
+    TASK_OPTIONS = 17, "task options": TaskOptions, version 1;
 }
 
 impl fmt::Display for Kind {

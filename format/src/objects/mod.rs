@@ -21,6 +21,7 @@ pub mod hidden_tables;
 mod kinds;
 pub(crate) mod object;
 pub mod released;
+mod routines;
 pub(crate) mod table;
 mod transfers;
 
@@ -28,4 +29,5 @@ pub use definitions::*;
 pub use dynamic_tables::*;
 pub use envelope::{Envelope, NOTHING};
 pub use kinds::{Kind, Typed};
+pub use routines::*;
 pub use transfers::*;

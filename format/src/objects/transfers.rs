@@ -81,7 +81,7 @@ record! {
     /// How far a pull or a push has come. It is attached to that.
     #[derive(Default)]
     pub struct TransferProgress {
-        /// For a pull, the source's position after the last transaction that is in its tables.
+        /// For a pull, the source's position after the last transaction that is in its tables. For a push, its stream's offset.
         pub position: u64,
         /// The time up to which it has all of its source's changes, as far as is known.
         pub data_time: Option<SystemTime>,

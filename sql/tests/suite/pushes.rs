@@ -85,3 +85,14 @@ fn a_dynamic_table_is_pushed_as_it_is_refreshed() {
     run(&mut connection, &format!("{CHANGES}; ALTER DYNAMIC TABLE v REFRESH"));
     assert_eq!(push(&connection, &out, &["shop"], false).unwrap().1, "a 31, c 1");
 }
+
+#[test]
+fn the_clone_of_a_schema_has_no_push_and_no_stream_of_one() {
+    let view = "CREATE VIEW v AS SELECT shop, amount FROM orders";
+    let ((_folder, database, mut connection), out) =
+        (prepared(&format!("{ORDERS} {view}")), TempDir::new().unwrap());
+    push(&connection, &out, &[], false).unwrap();
+    run(&mut connection, "CREATE SCHEMA copy CLONE public");
+    let now = database.snapshot().unwrap();
+    assert_eq!((now.objects(firndb::ObjectKind::Push).len(), now.streams().len()), (1, 1));
+}
