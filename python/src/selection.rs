@@ -35,7 +35,14 @@ pub(crate) fn borrowed(names: &[String]) -> Vec<&str> {
 /// The values of a statement's `?` marks.
 pub(crate) fn parameters_of(values: &[Bound<'_, PyAny>]) -> Result<Vec<ScalarValue>> {
     let parameter = |value| {
-        let scalar = ScalarValue::try_from_array(&array_of_one(&Value::of(value)?)?, 0);
+        // The commonest values need no array, which counts when there are many sets of them.
+        let value = match Value::of(value)? {
+            Value::Text(text) => return Ok(ScalarValue::from(text)),
+            Value::Float(number) => return Ok(ScalarValue::from(number)),
+            Value::Integer(number) if i64::try_from(number).is_ok() => return Ok((number as i64).into()),
+            other => other,
+        };
+        let scalar = ScalarValue::try_from_array(&array_of_one(&value)?, 0);
         scalar.map_err(|error| Failure::input(error.to_string()))
     };
     values.iter().map(parameter).collect()

@@ -96,6 +96,18 @@ impl Session {
         })
     }
 
+    fn execute_many(&self, py: Python<'_>, sql: &str, sets: Vec<Vec<Bound<'_, PyAny>>>) -> Result<Outcome> {
+        let sets = sets.iter().map(|set| parameters_of(set)).collect::<Result<Vec<_>>>()?;
+        released(py, || self.connection.with(|it| Ok(outcome_of(it.execute_many(sql, &sets)?))))
+    }
+
+    /// No rows, with the columns that the statement would give.
+    fn describe(&self, py: Python<'_>, sql: &str, parameters: Vec<Bound<'_, PyAny>>) -> Result<Rows> {
+        let parameters = parameters_of(&parameters)?;
+        let schema = released(py, || self.connection.with(|it| Ok(it.describe(sql, &parameters)?)))?;
+        Ok(Rows::once(schema, Box::new(std::iter::empty())))
+    }
+
     fn in_transaction(&self, py: Python<'_>) -> Result<bool> {
         released(py, || self.connection.with(|it| Ok(it.in_transaction())))
     }

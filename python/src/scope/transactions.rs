@@ -16,19 +16,15 @@ use crate::writes::Note;
 
 const ENDED: &str = "The transaction has ended";
 
-/// The session that ran a transaction's SQL, and an empty transaction. The engine commits the real one, since only it tells
-/// of the commit. Committing the empty one then has the session do what its statements left for later, such as COPY's PURGE.
-type Epilogue = Option<(Connection, Transaction)>;
-
 impl Open {
-    /// Follows the commit, and gives the warnings of the transaction's writes.
-    fn finish(&self, committed: &Committed, epilogue: Epilogue) -> Result<Vec<Note>> {
+    /// Follows the commit, and gives the warnings of the transaction's writes. `connection` ran its SQL, if it had any.
+    fn finish(&self, committed: &Committed, connection: Option<Connection>) -> Vec<Note> {
         let versions = committed.versions().into_iter().map(|(name, version)| (name.to_string(), version));
         self.committed.get_or_init(|| (committed.number(), committed.time(), versions.collect()));
-        if let Some((mut connection, empty)) = epilogue {
-            connection.commit_lent(empty)?;
+        if let Some(mut connection) = connection {
+            connection.finish_lent();
         }
-        Ok(std::mem::take(&mut *self.notes.lock()))
+        std::mem::take(&mut *self.notes.lock())
     }
 }
 
@@ -44,16 +40,17 @@ impl Scope {
     }
 
     /// Takes the transaction out, to be committed. Later calls on the scope are refused.
-    fn end(&self) -> Result<(Transaction, Epilogue)> {
+    fn end(&self) -> Result<(Transaction, Option<Connection>)> {
         let open = self.open()?;
-        let (transaction, connection) = (open.transaction.take()?, open.connection.take()?);
-        let database = self.handle.get().database()?;
-        Ok((transaction, connection.map(|it| database.begin().map(|empty| (it, empty))).transpose()?))
+        let ended = (open.transaction.take()?, open.connection.take()?);
+        // A transaction whose database was closed meanwhile must not commit.
+        self.handle.get().database()?;
+        Ok(ended)
     }
 
     pub(super) fn commit_once(&self) -> Result<Vec<Note>> {
-        let (transaction, epilogue) = self.end()?;
-        self.open()?.finish(&transaction.commit_returning()?, epilogue)
+        let (transaction, connection) = self.end()?;
+        Ok(self.open()?.finish(&transaction.commit_returning()?, connection))
     }
 
     /// Calls `work` with a scope for each attempt, and gives what it gave in the attempt that committed.
@@ -74,12 +71,12 @@ impl Scope {
                     Ok((work.call1(py, (&scope,)), scope))
                 })?;
                 let (ended, outcome) = (scope.get().end(), outcome?);
-                let (transaction, epilogue) = ended?;
+                let (transaction, connection) = ended?;
                 *lent = transaction;
-                Ok((outcome, scope, epilogue))
+                Ok((outcome, scope, connection))
             };
-            let ((outcome, scope, epilogue), committed) = database.write_with(&options, attempt)?;
-            let notes = scope.get().open()?.finish(&committed, epilogue)?;
+            let ((outcome, scope, connection), committed) = database.write_with(&options, attempt)?;
+            let notes = scope.get().open()?.finish(&committed, connection);
             Ok((outcome, notes))
         })
     }

@@ -225,6 +225,9 @@ impl Binder<'_> {
             return self.environment.variable(&name).ok_or_else(unknown);
         }
         let number = mark.get(1..).and_then(|digits| digits.parse::<usize>().ok());
+        if let Some((_, column)) = self.parameter_columns.iter().find(|(own, _)| Some(*own) == number) {
+            return Ok(column.clone());
+        }
         let given = number.and_then(|number| self.input.parameters.get(number.checked_sub(1)?));
         let unbound = || Error::new(code::UNBOUND_PARAMETER, format!("Bind variable {mark} not set."));
         Value::parameter(given.ok_or_else(unbound)?)

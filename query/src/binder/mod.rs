@@ -15,6 +15,7 @@ mod items;
 mod limits;
 mod maintained;
 mod namespace;
+pub mod overloads;
 mod past;
 mod paths;
 mod predicates;
@@ -77,6 +78,8 @@ pub struct Binder<'a> {
     pub is_described: bool,
     /// The columns that the statement's calls of INFER_SCHEMA found.
     pub inferred_columns: Vec<Field>,
+    /// When an expression is bound for many sets of parameters at once: the column for each mark, by its number.
+    pub parameter_columns: Vec<(usize, Value)>,
     /// Inside a view that is read AT a point: that point.
     past: Option<Point>,
     /// Inside a view whose tables or changes are wanted: what it has read so far.
@@ -123,6 +126,7 @@ impl<'a> Binder<'a> {
             is_stored: false,
             is_described: false,
             inferred_columns: Vec::new(),
+            parameter_columns: Vec::new(),
             past: None,
             tracking: None,
             input,

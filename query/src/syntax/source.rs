@@ -106,6 +106,24 @@ impl Source {
         self.tokens.iter().filter_map(position).max().unwrap_or(0)
     }
 
+    /// The greatest number of any `?` or `:n`, up to as many parameters as a client may bind.
+    pub fn highest_parameter(&self) -> usize {
+        let number = |(at, token): (usize, &TokenWithSpan)| match (&token.token, self.tokens.get(at + 1)) {
+            (Token::Placeholder(mark), _) => mark.strip_prefix(['?', ':'])?.parse().ok(),
+            (Token::Colon, Some(TokenWithSpan { token: Token::Number(digits, _), .. })) => {
+                digits.parse().ok().filter(|it| *it <= usize::from(u16::MAX))
+            }
+            _ => None,
+        };
+        self.tokens.iter().enumerate().filter_map(number).max().unwrap_or(0)
+    }
+
+    /// The tokens in upper case, without blanks and comments.
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let words = self.tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
+        words.map(|word| word.token.to_string().to_uppercase())
+    }
+
     fn offset(&self, wanted: Location) -> usize {
         let first = (self.start, 0);
         let marks = self.marks.get_or_init(|| self.letters(first).step_by(LETTERS_BETWEEN_MARKS).collect());

@@ -53,6 +53,11 @@ impl Value {
         Ok(Self::constant(ScalarValue::try_from_array(&with_plain_nans(&given.to_array()?)?, 0)?))
     }
 
+    /// The values that the caller of a statement gave for one mark, as [`Self::parameter`] would hold each.
+    pub fn parameters(given: ArrayRef) -> Result<ArrayRef> {
+        Ok(if has_float_leaf(given.data_type()) { with_plain_nans(&given)? } else { given })
+    }
+
     /// The value with 0.0 in place of -0.0.
     pub(crate) fn with_one_zero(self) -> Self {
         const NAME: &str = "one_zero";

@@ -42,6 +42,19 @@ impl Connection {
         statements::execute(&mut self.session, Source::stored(sql), parameters)
     }
 
+    /// Runs one statement for each set of parameters, in one transaction, and sums its counts. An INSERT of one row of
+    /// VALUES is bound once and writes all rows together. If an INSERT, UPDATE, DELETE or MERGE fails for one set, none
+    /// has any effect, also in an open transaction. Other statements give the last set's result.
+    pub fn execute_many(&mut self, sql: &str, rows: &[Vec<ScalarValue>]) -> Result<Rows> {
+        statements::prepared::execute_many(&mut self.session, Source::stored(sql), rows)
+    }
+
+    /// The columns of a statement's result, without running it. Marks beyond `parameters` count as NULL. A statement whose
+    /// columns only its run tells, such as COPY or CALL, is described by the one column `status`.
+    pub fn describe(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<SchemaRef> {
+        statements::prepared::describe(&mut self.session, &Source::stored(sql)?, parameters)
+    }
+
     /// Runs one statement of a [`Script`](crate::Script). Its errors give their places in that script.
     pub fn execute_statement(&mut self, statement: &ScriptStatement) -> Result<Rows> {
         statements::execute(&mut self.session, Source::of_statement(statement), &[])
@@ -67,6 +80,12 @@ impl Connection {
     /// then, such as COPY's PURGE.
     pub fn commit_lent(&mut self, transaction: Transaction) -> Result<()> {
         self.session.commit_lent(transaction)
+    }
+
+    /// Does what the statements of a lent transaction left for after its commit. This is for a caller that has committed
+    /// the transaction with the engine, in place of [`commit_lent`](Self::commit_lent).
+    pub fn finish_lent(&mut self) {
+        self.session.run_after_commit_hooks();
     }
 
     /// Runs `work` so that its statements can read rows of the caller's by name. `find` is asked once for each unqualified

@@ -1,6 +1,7 @@
 //! Running a plan on DataFusion, from a thread that waits for its batches.
 
 mod first_rows;
+mod kind;
 pub(crate) mod listing;
 mod lookups;
 mod opaque;
@@ -38,6 +39,7 @@ use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use lookups::{is_better_serial, look_up_partners};
+pub use kind::StatementKind;
 pub use rows::Rows;
 
 use crate::{Error, Result};

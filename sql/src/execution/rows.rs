@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::LogicalPlan;
 
-use super::Executor;
+use super::{Executor, StatementKind};
 use crate::Result;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -21,6 +21,7 @@ pub struct Rows {
     batches: Batches,
     pub(crate) statement_id: String,
     pub(crate) notices: Vec<String>,
+    pub(crate) kind: StatementKind,
     affected: Option<u64>,
 }
 
@@ -45,6 +46,11 @@ impl Rows {
         self.affected
     }
 
+    /// What sort of statement it was.
+    pub fn kind(&self) -> StatementKind {
+        self.kind
+    }
+
     /// The same batches behind Arrow's own trait.
     pub fn into_reader(self) -> impl RecordBatchReader + Send + 'static {
         let schema = self.schema();
@@ -60,6 +66,7 @@ impl Rows {
             batches: Box::new(batches),
             statement_id: String::new(),
             notices: Vec::new(),
+            kind: StatementKind::default(),
             affected: None,
         }
     }

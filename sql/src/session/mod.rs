@@ -31,6 +31,8 @@ pub(crate) struct Session {
     pub namespace: Namespace,
     /// The variables' values, which are constants, by their names in upper case.
     pub variables: BTreeMap<String, Value>,
+    /// The parameters that ALTER SESSION has set and that need no field of their own, by their names.
+    pub parameters: BTreeMap<String, String>,
     pub results: Results,
     pub executor: Executor,
     /// What the calling program lends to the running statement.
@@ -60,6 +62,7 @@ impl Session {
             database,
             namespace: Namespace::default(),
             variables: BTreeMap::new(),
+            parameters: BTreeMap::new(),
             results: Results::default(),
             executor: Executor::default(),
             frames: None,
@@ -178,6 +181,12 @@ impl Session {
             hook(self);
         }
         Ok(())
+    }
+
+    pub fn run_after_commit_hooks(&mut self) {
+        for hook in std::mem::take(self.after_commit_hooks.get_mut()) {
+            hook(self);
+        }
     }
 
     /// Does something once the statement that has just run is committed, which may be now or never.

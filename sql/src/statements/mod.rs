@@ -14,6 +14,7 @@ mod copy;
 pub(crate) mod event;
 pub(crate) mod kinds;
 mod listings;
+pub(crate) mod prepared;
 mod session_settings;
 mod verbs;
 pub(crate) mod writing;
@@ -24,7 +25,7 @@ use firndb_query::binder::{Binder, Input};
 use firndb_query::syntax::{Source, Statement};
 
 use crate::Result;
-use crate::execution::Rows;
+use crate::execution::{Rows, StatementKind};
 use crate::session::Session;
 use crate::session::results::KEPT_RESULT_BYTES;
 
@@ -39,11 +40,20 @@ pub(crate) fn execute(
     source: Result<Source>,
     parameters: &[ScalarValue],
 ) -> Result<Rows> {
+    recorded(session, source, |session, source| dispatch(session, Input { source, parameters }))
+}
+
+fn recorded(
+    session: &mut Session,
+    source: Result<Source>,
+    run: impl FnOnce(&mut Session, &Source) -> Result<Rows> + Send,
+) -> Result<Rows> {
     session.executor.start_statement();
     let canceller = session.executor.canceller.clone();
     let outcome = source.and_then(|source| {
-        let run = || dispatch(session, Input { source: &source, parameters });
+        let run = || run(session, &source);
         let mut rows = source.stack.run(|| firndb::cancellable(move || canceller.is_cancelled(), run))?;
+        rows.kind = StatementKind::of(&source).unwrap_or(rows.kind);
         Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
     });
     let (id, notices) = (session.take_statement_id(), session.take_notices());

@@ -175,18 +175,24 @@ impl Change {
         let key: Option<Vec<&str>> = matches!(self.kind, Kind::Merge { .. }).then(|| names.collect());
         let counts = transaction.edit_rows(&self.target.name, key.as_deref(), edits)?;
 
+        let columns = self.counts([counts.inserted, counts.updated, counts.deleted, repeated.len()]);
+        Rows::counts(&columns, counts.inserted + counts.updated + counts.deleted)
+    }
+
+    /// Those of the counts that this statement shows, with their names.
+    pub fn counts(&self, [inserted, updated, deleted, repeated]: [u64; 4]) -> Vec<(&'static str, u64)> {
         let all = [
-            (Action::Insert, "number of rows inserted", counts.inserted),
-            (Action::Update, "number of rows updated", counts.updated),
-            (Action::Delete, "number of rows deleted", counts.deleted),
+            (Action::Insert, "number of rows inserted", inserted),
+            (Action::Update, "number of rows updated", updated),
+            (Action::Delete, "number of rows deleted", deleted),
         ];
         let present =
             all.into_iter().filter(|(action, ..)| self.clauses.iter().any(|clause| clause.0 == *action));
         let mut columns: Vec<_> = present.map(|(_, name, count)| (name, count)).collect();
         if matches!(self.kind, Kind::Update { .. }) {
-            columns.push(("number of multi-joined rows updated", repeated.len()));
+            columns.push(("number of multi-joined rows updated", repeated));
         }
-        Rows::counts(&columns, counts.inserted + counts.updated + counts.deleted)
+        columns
     }
 
     fn edits(&self, batch: &RecordBatch) -> Result<Vec<RowEdit>> {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Field, Schema};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, lit, not, when};
 use firndb::Transaction;
 use firndb_query::Raise;
@@ -14,6 +15,7 @@ use sqlparser::ast::{
     self, MultiTableInsertIntoClause, MultiTableInsertType, MultiTableInsertValue, SetExpr, TableObject,
 };
 
+use super::parameter_sets::values_of;
 use super::target::{Target, is_default};
 use crate::execution::{Rows, batch_bytes};
 use crate::session::Session;
@@ -21,6 +23,11 @@ use crate::{Error, Result};
 
 /// How many rows of an insert into several tables wait for each, so that its partitions aren't tiny.
 const WAITING_BYTES: usize = 32 << 20;
+
+/// How many sets of parameters make one batch.
+const SETS_IN_BATCH: usize = 8192;
+
+const INSERTED: &str = "number of rows inserted";
 
 pub(super) struct Insertion {
     overwrites: bool,
@@ -36,29 +43,14 @@ enum Form {
 
 impl Insertion {
     pub fn plan(binder: &mut Binder, insert: &ast::Insert) -> Result<Self> {
-        refuse_clauses(&[
-            (
-                insert.or.is_some() || insert.on.is_some() || insert.ignore || insert.replace_into,
-                "INSERT with a rule for conflicts",
-            ),
-            (insert.returning.is_some() || insert.output.is_some(), "RETURNING"),
-            (insert.partitioned.is_some(), "INSERT with PARTITION"),
-        ])?;
-        let query = insert
-            .source
-            .as_deref()
-            .ok_or_else(|| Error::unsupported("INSERT with no VALUES and no query"))?;
+        let query = source_of(insert)?;
         let form = match (&insert.multi_table_insert_type, &insert.table) {
             (Some(kind), _) => several(binder, insert, query, *kind == MultiTableInsertType::First)?,
             (None, TableObject::TableName(name)) => {
                 let target = Target::named(binder, name)?.taking_rows()?;
                 let columns = target.columns(binder, &insert.columns)?;
-                match &*query.body {
-                    SetExpr::Values(values)
-                        if query.with.is_none()
-                            && query.order_by.is_none()
-                            && query.limit_clause.is_none() =>
-                    {
+                match plain_values(query) {
+                    Some(values) => {
                         let rows: Vec<&[ast::Expr]> =
                             values.rows.iter().map(|row| row.content.as_slice()).collect();
                         rows.iter().try_for_each(|row| Target::check_count(columns.len(), row.len()))?;
@@ -71,7 +63,7 @@ impl Insertion {
                         let batches = batches.collect::<Result<_>>()?;
                         Form::Values(target, batches)
                     }
-                    _ => {
+                    None => {
                         let rows = binder.query(query)?;
                         let values = target.assign(
                             columns.into_iter(),
@@ -87,6 +79,45 @@ impl Insertion {
             (None, other) => return Err(Error::unsupported(format!("INSERT INTO {other}"))),
         };
         Ok(Self { overwrites: insert.overwrite, form })
+    }
+
+    /// Plans an INSERT of one row of VALUES for many sets of parameters. Other forms give `None`.
+    pub fn plan_many(
+        binder: &mut Binder,
+        insert: &ast::Insert,
+        sets: &[Vec<ScalarValue>],
+    ) -> Result<Option<Self>> {
+        let rows = plain_values(source_of(insert)?).map(|values| values.rows.as_slice());
+        let (None, TableObject::TableName(name), Some([row])) =
+            (&insert.multi_table_insert_type, &insert.table, rows)
+        else {
+            return Ok(None);
+        };
+        // A parameter in IDENTIFIER(…) may name another table or column for each set.
+        let mut parts = insert.columns.iter().chain([name]).flat_map(|name| &name.0);
+        if parts.any(|part| part.as_ident().is_none()) {
+            return Ok(None);
+        }
+        let target = Target::named(binder, name)?.taking_rows()?;
+        let columns = target.columns(binder, &insert.columns)?;
+        Target::check_count(columns.len(), row.content.len())?;
+        let mut batches = Vec::new();
+        for sets in sets.chunks(SETS_IN_BATCH) {
+            let mut arrays = Vec::new();
+            for (&column, cell) in columns.iter().zip(&row.content).filter(|(_, cell)| !is_default(cell)) {
+                let values = values_of(binder, cell, &Type::of(target.field(column)), sets);
+                arrays.push((column, values.map_err(|error| error.for_column(target.field(column).name()))?));
+            }
+            batches.push(with_defaults(binder, &target, arrays, sets.len())?);
+        }
+        Ok(Some(Self { overwrites: insert.overwrite, form: Form::Values(target, batches) }))
+    }
+
+    /// The names of the counts that running it gives.
+    pub fn count_names(&self) -> Vec<String> {
+        let Form::Several(intos, _) = &self.form else { return vec![INSERTED.to_owned()] };
+        let is_first = |at: &usize| intos[..*at].iter().all(|(known, _)| known.name != intos[*at].0.name);
+        (0..intos.len()).filter(is_first).map(|at| inserted_into(&intos[at].0)).collect()
     }
 
     pub fn into_plan(self) -> Result<LogicalPlan> {
@@ -111,8 +142,30 @@ impl Insertion {
             true => transaction.overwrite(&target.name, batches)?,
             false => transaction.append(&target.name, batches)?,
         };
-        Rows::counts(&[("number of rows inserted", counts.inserted)], counts.inserted)
+        Rows::counts(&[(INSERTED, counts.inserted)], counts.inserted)
     }
+}
+
+fn source_of(insert: &ast::Insert) -> Result<&ast::Query> {
+    refuse_clauses(&[
+        (
+            insert.or.is_some() || insert.on.is_some() || insert.ignore || insert.replace_into,
+            "INSERT with a rule for conflicts",
+        ),
+        (insert.returning.is_some() || insert.output.is_some(), "RETURNING"),
+        (insert.partitioned.is_some(), "INSERT with PARTITION"),
+    ])?;
+    insert.source.as_deref().ok_or_else(|| Error::unsupported("INSERT with no VALUES and no query"))
+}
+
+/// The rows of VALUES, if the query is nothing else.
+fn plain_values(query: &ast::Query) -> Option<&ast::Values> {
+    let SetExpr::Values(values) = &*query.body else { return None };
+    (query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none()).then_some(values)
+}
+
+fn inserted_into(target: &Target) -> String {
+    format!("{INSERTED} into {}", target.name.object())
 }
 
 fn batch_of(
@@ -129,10 +182,20 @@ fn batch_of(
         let values = binder.column_of(cells, &Type::of(target.field(column)), Conversion::Assign);
         arrays.push((column, values.map_err(|error| error.for_column(target.field(column).name()))?));
     }
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    with_defaults(binder, target, arrays, rows.len())
+}
+
+/// A batch of some columns' values, by their indexes, and of the defaults of the others.
+fn with_defaults(
+    binder: &mut Binder,
+    target: &Target,
+    mut arrays: Vec<(usize, ArrayRef)>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
     let blank = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options)?;
-    let placeholders = given.iter().map(|(_, column)| (*column, Expr::default())).collect();
-    for (column, default) in target.with_defaults(binder, placeholders)?.into_iter().skip(given.len()) {
+    let placeholders = arrays.iter().map(|(column, _)| (*column, Expr::default())).collect();
+    for (column, default) in target.with_defaults(binder, placeholders)?.into_iter().skip(arrays.len()) {
         arrays.push((column, evaluate(&default, &blank)?));
     }
     let fields: Vec<_> = arrays
@@ -231,10 +294,7 @@ fn distribute(
             }
         }
     }
-    let names: Vec<_> = tables
-        .iter()
-        .map(|(target, ..)| format!("number of rows inserted into {}", target.name.object()))
-        .collect();
+    let names: Vec<_> = tables.iter().map(|(target, ..)| inserted_into(target)).collect();
     let counts: Vec<_> = names.iter().map(String::as_str).zip(tables.iter().map(|table| table.2)).collect();
     Rows::counts(&counts, counts.iter().map(|(_, count)| count).sum())
 }

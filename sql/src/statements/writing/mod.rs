@@ -4,16 +4,19 @@ mod change;
 mod insert;
 mod merge;
 mod merge_key;
+mod parameter_sets;
 mod target;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::datatypes::Int64Type;
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, Transaction};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, Relation};
-use firndb_query::syntax::Statement;
+use firndb_query::syntax::{Source, Statement};
 
 pub(crate) use target::Target;
 
@@ -45,26 +48,93 @@ impl Write {
             _ => Err(Error::unsupported("EXPLAIN of this statement")),
         }
     }
-}
 
-pub(crate) fn run(session: &mut Session, input: Input, statement: &Statement) -> Result<Rows> {
-    if let Statement::Explain(statement) = statement {
-        return explain(session, input, statement);
-    }
-    session.write(|session, transaction| {
-        let mut binder = Binder::new(session, transaction, input);
-        let write = Write::plan(&mut binder, statement)?;
-        consume(transaction, &binder.streams)?;
-        match write {
-            Write::Insert(insertion) => insertion.run(session, transaction),
-            Write::Change(change) => change.run(session, transaction),
-            Write::Truncate(target) => {
+    fn run(self, session: &Session, transaction: &mut Transaction) -> Result<Rows> {
+        match self {
+            Self::Insert(insertion) => insertion.run(session, transaction),
+            Self::Change(change) => change.run(session, transaction),
+            Self::Truncate(target) => {
                 if let Some(target) = target {
                     transaction.truncate(&target.name)?;
                 }
                 Rows::executed()
             }
         }
+    }
+}
+
+pub(crate) fn run(session: &mut Session, input: Input, statement: &Statement) -> Result<Rows> {
+    if let Statement::Explain(statement) = statement {
+        return explain(session, input, statement);
+    }
+    session.write(|session, transaction| run_in(session, transaction, input, statement))
+}
+
+fn run_in(
+    session: &Session,
+    transaction: &mut Transaction,
+    input: Input,
+    statement: &Statement,
+) -> Result<Rows> {
+    let mut binder = Binder::new(session, transaction, input);
+    let write = Write::plan(&mut binder, statement)?;
+    consume(transaction, &binder.streams)?;
+    write.run(session, transaction)
+}
+
+/// Whether the statement's result is one row of counts.
+pub(crate) fn counts_rows(statement: &Statement) -> bool {
+    matches!(
+        statement,
+        Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) | Statement::Merge(_)
+    )
+}
+
+/// The names of the counts that a statement would give.
+pub(crate) fn count_names(binder: &mut Binder, statement: &Statement) -> Result<Vec<String>> {
+    Ok(match Write::plan(binder, statement)? {
+        Write::Insert(insertion) => insertion.count_names(),
+        Write::Change(change) => change.counts([0; 4]).iter().map(|(name, _)| (*name).to_owned()).collect(),
+        Write::Truncate(_) => Vec::new(),
+    })
+}
+
+/// Runs a statement that [counts rows](counts_rows) for each set of parameters, all or nothing, and sums its counts.
+pub(crate) fn run_many(
+    session: &mut Session,
+    source: &Source,
+    statement: &Statement,
+    sets: &[Vec<ScalarValue>],
+) -> Result<Rows> {
+    if sets.is_empty() {
+        let nulls = vec![ScalarValue::Null; source.highest_parameter()];
+        let mut binder = Binder::new(session, &session.snapshot()?, Input { source, parameters: &nulls });
+        let names = count_names(&mut binder, statement)?;
+        return Rows::counts(&names.iter().map(|name| (name.as_str(), 0)).collect::<Vec<_>>(), 0);
+    }
+    session.write(|session, transaction| {
+        let mut binder = Binder::new(session, transaction, Input { source, parameters: &sets[0] });
+        if let Statement::Insert(insert) = statement
+            && let Some(insertion) = Insertion::plan_many(&mut binder, insert, sets)?
+        {
+            consume(transaction, &binder.streams)?;
+            return insertion.run(session, transaction);
+        }
+        let (mut sums, mut affected) = (Vec::<(String, u64)>::new(), 0);
+        for parameters in sets {
+            session.executor.check_cancelled()?;
+            let rows = run_in(session, transaction, Input { source, parameters }, statement)?;
+            affected += rows.rows_affected().unwrap_or(0);
+            if sums.is_empty() {
+                sums = rows.schema().fields().iter().map(|field| (field.name().clone(), 0)).collect();
+            }
+            for batch in rows {
+                for ((_, sum), counts) in sums.iter_mut().zip(batch?.columns()) {
+                    *sum += counts.as_primitive::<Int64Type>().values().iter().sum::<i64>().unsigned_abs();
+                }
+            }
+        }
+        Rows::counts(&sums.iter().map(|(name, sum)| (name.as_str(), *sum)).collect::<Vec<_>>(), affected)
     })
 }
 
