@@ -79,6 +79,7 @@ pub enum Command {
     AlterSession(Vec<Setting>),
     Task(super::TaskCommand),
     Pipe(super::PipeCommand),
+    Routine(super::RoutineCommand),
     /// A statement about warehouses, roles, users or grants, by its first words.
     NoEffect(String),
 }
@@ -154,7 +155,7 @@ pub enum Lifetime {
 
 /// What a new object is made from.
 pub enum Body {
-    /// A database or a schema.
+    /// An object that has only options, such as a schema.
     Empty,
     Table(TableBody),
     /// A dynamic table, or an interactive one with a lag.
@@ -204,6 +205,7 @@ pub struct ViewBody {
     pub text: String,
 }
 
+#[derive(Clone)]
 pub struct ColumnDefinition {
     pub name: Ident,
     /// The column's type, unless a query gives it.
@@ -213,6 +215,7 @@ pub struct ColumnDefinition {
     pub comment: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum ColumnDefault {
     Expression { expr: Box<ast::Expr>, text: String },
     Identity { start: i64, step: i64 },
@@ -310,11 +313,16 @@ pub enum Subject {
     Columns,
     PrimaryKeys,
     UniqueKeys,
+    ImportedKeys,
+    ExportedKeys,
     Indexes,
     FileFormats,
     Variables,
     Tasks,
     Pipes,
+    Sequences,
+    /// Functions or procedures.
+    Routines(ObjectKind),
 }
 
 /// The right side of a SET.

@@ -25,10 +25,17 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("COLUMNS", Subject::Columns),
     ("PRIMARY KEYS", Subject::PrimaryKeys),
     ("UNIQUE KEYS", Subject::UniqueKeys),
+    ("IMPORTED KEYS", Subject::ImportedKeys),
+    ("EXPORTED KEYS", Subject::ExportedKeys),
     ("INDEXES", Subject::Indexes),
     ("VARIABLES", Subject::Variables),
     ("TASKS", Subject::Tasks),
     ("PIPES", Subject::Pipes),
+    ("SEQUENCES", Subject::Sequences),
+    ("FUNCTIONS", Subject::Routines(ObjectKind::Function)),
+    ("USER FUNCTIONS", Subject::Routines(ObjectKind::Function)),
+    ("PROCEDURES", Subject::Routines(ObjectKind::Procedure)),
+    ("USER PROCEDURES", Subject::Routines(ObjectKind::Procedure)),
 ];
 
 const HOLDERS: &[(&str, ObjectKind)] = &[
@@ -41,8 +48,7 @@ const HOLDERS: &[(&str, ObjectKind)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "TRANSACTIONS", "LOCKS", "IMPORTED KEYS", "EXPORTED KEYS", "USER FUNCTIONS",
-    "USER PROCEDURES", "REGIONS",
+    "TRANSACTIONS", "LOCKS", "REGIONS",
 ];
 
 const WITHOUT_EFFECT: &[&str] =

@@ -22,7 +22,8 @@ const SCRIPTING: &[&str] = &[
 pub enum TaskCommand {
     Create { name: ObjectName, if_taken: IfTaken, changes: Vec<TaskChange> },
     Alter { target: Target, change: TaskChange },
-    Execute(ObjectName),
+    Execute { name: ObjectName, is_retry: bool },
+    SetReturnValue(Box<Expr>),
     EnableDependents(Box<Expr>),
 }
 
@@ -48,8 +49,14 @@ impl Reader<'_> {
         }
         if self.eat("EXECUTE TASK") {
             let name = self.name()?;
-            self.refuse("EXECUTE TASK …", &["RETRY LAST", "USING CONFIG"])?;
-            return Ok(Some(TaskCommand::Execute(name)));
+            self.refuse("EXECUTE TASK …", &["RETRY GRAPH RUN GROUP", "USING CONFIG"])?;
+            return Ok(Some(TaskCommand::Execute { name, is_retry: self.eat("RETRY LAST") }));
+        }
+        if ["SELECT", "CALL"].iter().any(|verb| self.eat(&format!("{verb} SYSTEM$SET_RETURN_VALUE"))) {
+            self.expect_token(&Token::LParen)?;
+            let value = self.parser.parse_expr()?;
+            self.expect_token(&Token::RParen)?;
+            return Ok(Some(TaskCommand::SetReturnValue(Box::new(value))));
         }
         // This is spelled as a function, but it changes the database, which no query may. So it is a statement of its
         // own.
@@ -64,6 +71,9 @@ impl Reader<'_> {
 
     /// Takes a CREATE of this kind, as far as the name.
     pub fn creation_of(&mut self, kind: &str) -> Result<Option<(ObjectName, IfTaken)>> {
+        if kind == "TASK" && self.eat("CREATE OR ALTER TASK") {
+            return Ok(Some((self.name()?, IfTaken::Alter)));
+        }
         let or_replace = self.eat(&format!("CREATE OR REPLACE {kind}"));
         if !or_replace && !self.eat(&format!("CREATE {kind}")) {
             return Ok(None);

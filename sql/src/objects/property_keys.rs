@@ -15,6 +15,8 @@ pub const LOG_LEVEL: &str = "log_level";
 pub const LOG_EVENT_LEVEL: &str = "log_event_level";
 /// `true` on a table whose last enforced key SQL dropped, so that the key which replaces it is enforced too.
 pub const WAS_HYBRID: &str = "firn.was_hybrid";
+/// On a table: a JSON object that has, for each foreign key that named the columns it refers to, their IDs.
+pub const REFERRED_COLUMNS: &str = "firn.referred_columns";
 pub const SECURE: &str = "secure";
 pub const TRANSIENT: &str = "transient";
 

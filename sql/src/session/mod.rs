@@ -5,6 +5,7 @@ pub(crate) mod frames;
 pub(crate) mod results;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,6 +23,7 @@ use frames::Frames;
 use results::Results;
 
 use crate::execution::Executor;
+use crate::objects::tasks::RunContext;
 use crate::{Error, Result};
 
 type AfterCommit = Box<dyn FnOnce(&Session) + Send>;
@@ -35,6 +37,7 @@ pub(crate) struct Session {
     pub parameters: BTreeMap<String, String>,
     pub results: Results,
     pub executor: Executor,
+    reserved: crate::objects::sequences::Reserved,
     /// What the calling program lends to the running statement.
     pub frames: Option<Frames>,
     builtins: &'static Builtins,
@@ -43,6 +46,8 @@ pub(crate) struct Session {
     has_temporaries: AtomicBool,
     /// The ID of the task whose body the session runs.
     pub task: Option<u64>,
+    /// What that task knows of its run.
+    pub task_run: Option<Arc<RunContext>>,
     zone: (String, Tz),
     /// The transaction that BEGIN started.
     transaction: Option<Transaction>,
@@ -65,11 +70,13 @@ impl Session {
             parameters: BTreeMap::new(),
             results: Results::default(),
             executor: Executor::default(),
+            reserved: Default::default(),
             frames: None,
             builtins,
             id,
             has_temporaries: AtomicBool::new(false),
             task: None,
+            task_run: None,
             zone: ("UTC".into(), "UTC".parse()?),
             transaction: None,
             after_commit_hooks: Mutex::default(),

@@ -10,6 +10,7 @@ use super::copy;
 use super::kinds::dynamic_tables::listings::refresh_history;
 use super::kinds::pipes::pipe_status;
 use super::kinds::streams::column_changes::column_changes;
+use super::kinds::tasks::runtime;
 use super::kinds::tasks::task_listings::task_history;
 use super::listings::system_views::system_view;
 use crate::objects::external_tables;
@@ -62,6 +63,9 @@ fn function(
     name: &str,
     arguments: &[Value],
 ) -> Result<Option<Value>> {
+    if let Some(value) = runtime::function(session, binder, name, arguments)? {
+        return Ok(Some(value));
+    }
     let value = match (name, arguments) {
         ("LAST_QUERY_ID", [] | [_]) => {
             let number =

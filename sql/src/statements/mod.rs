@@ -69,7 +69,29 @@ fn recorded(
 }
 
 fn dispatch(session: &mut Session, input: Input) -> Result<Rows> {
-    match Statement::parse(input.source)? {
+    let statement = Statement::parse(input.source)?;
+    let changes_rows = matches!(
+        statement,
+        Statement::Insert(_)
+            | Statement::Update(_)
+            | Statement::Delete(_)
+            | Statement::Merge(_)
+            | Statement::Truncate { .. }
+            | Statement::Load(_)
+    );
+    if !changes_rows || session.in_transaction() || session_settings::parameters::is_autocommit(session) {
+        return run_statement(session, input, statement);
+    }
+    session.begin()?;
+    let outcome = run_statement(session, input, statement);
+    if outcome.is_err() {
+        session.rollback();
+    }
+    outcome
+}
+
+fn run_statement(session: &mut Session, input: Input, statement: Statement) -> Result<Rows> {
+    match statement {
         Statement::Query(query) => {
             let snapshot = session.snapshot()?;
             let mut binder = Binder::new(session, &snapshot, input);

@@ -1,5 +1,6 @@
 //! What a task has done: its progress, and a hidden table of its latest runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
@@ -7,8 +8,9 @@ use firndb::layer::definitions::{self, RunError, released};
 use firndb::layer::hidden_tables::{self, RELEASED_RUNS, RUNS};
 use firndb::{Filter, Name, ObjectInfo, ObjectKind, Snapshot, Transaction, code};
 use firndb_query::Raise;
+use serde_json::{Value, json};
 
-use super::{Progress, Run, Source, State};
+use super::{Notes, Progress, Run, Source, State};
 use crate::objects::hidden_rows::{Columns, Row, read_rows};
 use crate::objects::lookup::find_again;
 use crate::{Error, Result};
@@ -16,6 +18,10 @@ use crate::{Error, Result};
 const NUMBER: &str = "number";
 /// The property of the first release's table of runs which says that the task's progress is now in an attachment.
 const SUPERSEDED: &str = "superseded";
+/// The property of a table of runs that has the [`Notes`] of the latest ones: a JSON object, by the runs' numbers.
+const NOTES: &str = "firn.notes";
+/// The notes are rewritten at each run that has any, so the oldest are dropped beyond this size.
+const KEPT_NOTES_BYTES: usize = 32_768;
 const KEPT_RUNS: u64 = 1000;
 /// Older runs are deleted this many at a time.
 const TRIMMED_RUNS: u64 = 100;
@@ -96,6 +102,7 @@ pub(crate) fn record_run(
     task: &ObjectInfo,
     before: Progress,
     run: &Run,
+    notes: &Notes,
 ) -> Result<()> {
     let number = before.ended.saturating_add(1);
     if number > KEPT_RUNS && number.is_multiple_of(TRIMMED_RUNS) {
@@ -109,22 +116,44 @@ pub(crate) fn record_run(
         Some(table) => (table, released_row(number, run)?),
         None => (hidden_tables::ensure(transaction, task, &RUNS)?, row(number, run)?),
     };
-    transaction.append(table, [row])?;
+    transaction.append(&table, [row])?;
+    if *notes != Notes::default() {
+        let mut all = notes_in(&*transaction.table(&table)?);
+        all.insert(number, notes.to_json());
+        let size = |json: &Value| json.to_string().len();
+        let mut bytes: usize = all.values().map(size).sum();
+        while bytes > KEPT_NOTES_BYTES && all.len() > 1 {
+            bytes -= all.pop_first().map_or(0, |(_, oldest)| size(&oldest));
+        }
+        transaction.set_property(ObjectKind::Table, table, NOTES, Some(&json!(all).to_string()))?;
+    }
     save_progress(transaction, task, &Progress { running: None, ended: number, ..before })
+}
+
+fn notes_in(table: &ObjectInfo) -> BTreeMap<u64, Value> {
+    table.properties().get(NOTES).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 /// The runs that have ended and are still kept, oldest first.
 pub(crate) fn runs(snapshot: &Snapshot, task: &ObjectInfo) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
+    Ok(noted_runs(snapshot, task)?.into_iter().map(|(run, _)| run).collect())
+}
+
+/// The same runs, each with its notes.
+pub(crate) fn noted_runs(snapshot: &Snapshot, task: &ObjectInfo) -> Result<Vec<(Run, Notes)>> {
+    let (mut runs, mut notes) = (Vec::new(), BTreeMap::new());
     if let Some(table) = hidden_tables::find(snapshot, task, &RELEASED_RUNS)? {
         let read = |row: Row| Some((row.number(NUMBER)?, released::run(row.text("run")?).ok()?));
         runs.extend(read_rows(&RELEASED_RUNS, table.scan(), read)?);
+        notes.extend(notes_in(&table));
     }
     if let Some(table) = hidden_tables::find(snapshot, task, &RUNS)? {
         runs.extend(read_rows(&RUNS, table.scan(), |row| row.number(NUMBER).zip(run_in(row)))?);
+        notes.extend(notes_in(&table));
     }
     runs.sort_by_key(|(number, _)| *number);
-    Ok(runs.into_iter().map(|(_, run)| run).collect())
+    let notes_of = |number| notes.get(&number).map(Notes::from_json).unwrap_or_default();
+    Ok(runs.into_iter().map(|(number, run)| (run, notes_of(number))).collect())
 }
 
 fn row(number: u64, run: &Run) -> Result<RecordBatch> {

@@ -4,20 +4,22 @@
 //! task's lock runs it.
 
 mod graph;
+mod graph_run;
 mod history;
 mod schedule;
 mod trigger;
 
 use std::time::{Duration, SystemTime};
 
-use firndb::layer::definitions::{self, Suspension};
+use firndb::layer::definitions::{self, Suspension, TaskOptions};
 pub(crate) use firndb::layer::definitions::{
     Run, RunSource as Source, RunState as State, SuspensionCause, TaskProgress as Progress,
 };
 use firndb::{ObjectInfo, Transaction};
 
 pub(crate) use graph::Graph;
-pub(crate) use history::{cut_off, progress, record_run, runs, save_progress, state_name};
+pub(crate) use graph_run::{GraphRun, Notes, RunContext};
+pub(crate) use history::{cut_off, noted_runs, progress, record_run, runs, save_progress, state_name};
 pub(crate) use schedule::Schedule;
 pub(crate) use trigger::{Due, holds};
 
@@ -32,6 +34,7 @@ const DEFAULT_TRIGGER_SECONDS: u64 = 30;
 pub(crate) struct Task {
     pub object: ObjectInfo,
     pub definition: definitions::Task,
+    pub options: TaskOptions,
 }
 
 /// Waits are counted from whole milliseconds, since commits nudge a clock that stands still by a microsecond each.
@@ -42,7 +45,8 @@ pub(crate) fn to_millisecond(time: SystemTime) -> SystemTime {
 
 impl Task {
     pub fn of(object: &ObjectInfo) -> Result<Self> {
-        Ok(Self { object: object.clone(), definition: definitions::read(object)? })
+        let options = definitions::attached(object)?.unwrap_or_default();
+        Ok(Self { object: object.clone(), definition: definitions::read(object)?, options })
     }
 
     /// The IDs of the tasks that it follows.
@@ -59,7 +63,7 @@ impl Task {
     }
 
     pub fn is_root(&self) -> bool {
-        self.definition.after.is_empty()
+        self.definition.after.is_empty() && self.options.finalizes.is_none()
     }
 
     pub fn schedule(&self) -> Option<Schedule> {
@@ -96,6 +100,9 @@ impl Task {
 
     pub fn save(&self, transaction: &mut Transaction) -> Result<()> {
         definitions::replace(transaction, &self.object, &self.definition)?;
+        if self.options != definitions::attached(&self.object)?.unwrap_or_default() {
+            definitions::attach(transaction, &self.object, &self.options)?;
+        }
         Ok(())
     }
 

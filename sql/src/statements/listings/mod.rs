@@ -3,4 +3,5 @@
 pub(crate) mod columns;
 pub(crate) mod entry;
 pub(crate) mod history_filter;
+pub(crate) mod keys;
 pub(crate) mod system_views;

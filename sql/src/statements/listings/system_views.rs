@@ -10,6 +10,7 @@ use firndb_query::syntax::TableForm;
 
 use super::columns::{ColumnEntry, type_name};
 use super::entry::{Entry, OWNER, Scope, StreamEntry};
+use super::keys;
 use crate::execution::listing::{Listing, either};
 use crate::objects::lookup;
 use crate::objects::reserved::{ACCOUNT_USAGE, holder};
@@ -23,8 +24,8 @@ const LACKING_VIEWS: &[&str] = &[
     "CLASS_INSTANCE_PROCEDURES", "CURRENT_PACKAGES_POLICY", "ELEMENT_TYPES", "ENABLED_ROLES", "EVENT_TABLES",
     "EXTERNAL_TABLES", "FIELDS", "FILE_FORMATS", "FUNCTIONS", "HYBRID_TABLES", "INDEXES", "INDEX_COLUMNS",
     "INFORMATION_SCHEMA_CATALOG_NAME", "LOAD_HISTORY", "MODEL_VERSIONS", "OBJECT_PRIVILEGES", "PACKAGES", "PIPES",
-    "PROCEDURES", "REFERENTIAL_CONSTRAINTS", "REPLICATION_DATABASES", "REPLICATION_GROUPS", "SEMANTIC_VIEWS",
-    "SEQUENCES", "SERVICES", "STAGES", "TABLE_CONSTRAINTS", "TABLE_PRIVILEGES", "TABLE_STORAGE_METRICS",
+    "PROCEDURES", "REPLICATION_DATABASES", "REPLICATION_GROUPS", "SEMANTIC_VIEWS",
+    "SEQUENCES", "SERVICES", "STAGES", "TABLE_PRIVILEGES", "TABLE_STORAGE_METRICS",
     "USAGE_PRIVILEGES",
 ];
 
@@ -47,6 +48,8 @@ pub(crate) fn system_view(
         "TABLES" => tables(scope),
         "VIEWS" => views(scope),
         "COLUMNS" => columns(scope),
+        "TABLE_CONSTRAINTS" if !is_history => keys::table_constraints(scope),
+        "REFERENTIAL_CONSTRAINTS" if !is_history => keys::referential_constraints(scope),
         "STREAMS" if is_history => streams(scope),
         _ if is_history || LACKING_VIEWS.contains(&view.as_str()) => {
             Err(Error::unsupported(format_args!("{}.{view}", schema.object())))
@@ -185,6 +188,7 @@ fn columns(scope: Scope) -> Result<RecordBatch> {
         .text("IDENTITY_ORDERED", |column| column.identity().map(|_| "YES".to_owned()))
         .text("COMMENT", ColumnEntry::comment)
         .when(scope.is_history, |listing| listing.time("DELETED", |column| column.table.object.dropped()))
+        .null(&["DATA_TYPE_ALIAS"])
         .batch()
 }
 

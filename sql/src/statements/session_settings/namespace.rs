@@ -1,6 +1,6 @@
 //! USE.
 
-use firndb::{Name, ObjectKind, code};
+use firndb::{Name, ObjectKind, Snapshot, code};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, Namespace};
 use sqlparser::ast::ObjectName;
@@ -20,13 +20,17 @@ pub(crate) fn enter(session: &mut Session, holder: &Name) {
 pub(crate) fn run(session: &mut Session, input: Input, kind: ObjectKind, name: &ObjectName) -> Result<Rows> {
     let snapshot = session.snapshot()?;
     let name = Binder::new(session, &snapshot, input).name(kind, name)?;
-    let holder = holder_name(&snapshot, kind, &name).map_err(|error| match error.class() {
+    enter(session, &existing(&snapshot, kind, &name)?);
+    Rows::executed()
+}
+
+/// The stored name of a database or schema that USE or SHOW names. Clients tell a missing one by the error's code.
+pub(crate) fn existing(snapshot: &Snapshot, kind: ObjectKind, name: &Name) -> Result<Name> {
+    holder_name(snapshot, kind, name).map_err(|error| match error.class() {
         code::NOT_FOUND => {
             let message = format!("Object does not exist, or operation cannot be performed. {error}");
             Error::new(code::CANNOT_USE, message)
         }
         _ => error,
-    })?;
-    enter(session, &holder);
-    Rows::executed()
+    })
 }

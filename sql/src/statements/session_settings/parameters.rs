@@ -18,13 +18,12 @@ use crate::{Error, Result};
 /// These change no result. Nor do the drivers' own, which start with `CLIENT_`.
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
-    "ABORT_DETACHED_QUERY", "LOCK_TIMEOUT", "LOG_LEVEL", "METRIC_LEVEL", "MULTI_STATEMENT_COUNT", "QUERY_TAG",
+    "ABORT_DETACHED_QUERY", "LOCK_TIMEOUT", "LOG_LEVEL", "METRIC_LEVEL",
     "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS", "STATEMENT_TIMEOUT_IN_SECONDS", "TRACE_LEVEL", "USE_CACHED_RESULT",
 ];
 
 /// The parameters that can only be set to their defaults.
 const FIXED: &[(&str, &str)] = &[
-    ("AUTOCOMMIT", "TRUE"),
     ("DATE_INPUT_FORMAT", "AUTO"),
     ("DATE_OUTPUT_FORMAT", "YYYY-MM-DD"),
     ("DEFAULT_NULL_ORDERING", "LAST"),
@@ -40,11 +39,41 @@ const FIXED: &[(&str, &str)] = &[
     ("WEEK_START", "0"),
 ];
 
+const AUTOCOMMIT: &str = "AUTOCOMMIT";
+const FORMAT: &str = "How a server sends results to this driver: ARROW or JSON";
+
+/// The parameters that a session keeps, each with its default and its description.
+const KEPT: &[(&str, &str, &str)] = &[
+    (AUTOCOMMIT, "TRUE", "Whether a change outside a transaction commits by itself, or else begins one"),
+    ("GO_QUERY_RESULT_FORMAT", "ARROW", FORMAT),
+    ("JDBC_QUERY_RESULT_FORMAT", "ARROW", FORMAT),
+    ("MULTI_STATEMENT_COUNT", "1", "How many statements a request to a server has, with 0 for any number"),
+    ("ODBC_QUERY_RESULT_FORMAT", "ARROW", FORMAT),
+    ("PYTHON_CONNECTOR_QUERY_RESULT_FORMAT", "ARROW", FORMAT),
+    ("QUERY_RESULT_FORMAT", "ARROW", FORMAT),
+    ("QUERY_TAG", "", "Any text, by which a client marks its statements"),
+];
+
+pub(crate) fn is_autocommit(session: &Session) -> bool {
+    session.parameters.get(AUTOCOMMIT).is_none_or(|value| value == "true")
+}
+
+/// The value of a kept parameter, as SHOW PARAMETERS gives it.
+fn kept_value(setting: &Setting, text: String) -> Result<String> {
+    let (value, expected) = match setting.name.as_str() {
+        "QUERY_TAG" => return Ok(text),
+        AUTOCOMMIT => (text.to_lowercase().parse::<bool>().ok().map(|it| it.to_string()), "TRUE or FALSE"),
+        "MULTI_STATEMENT_COUNT" => (text.parse::<u32>().ok().map(|it| it.to_string()), "a whole number"),
+        _ => (Some(text.to_uppercase()).filter(|it| it == "ARROW" || it == "JSON"), "ARROW or JSON"),
+    };
+    value.ok_or_else(|| bad_value(setting, text, expected))
+}
+
 pub(crate) fn alter_session(session: &mut Session, input: Input, given: &[Setting]) -> Result<Rows> {
     settings::refuse_repeats(given)?;
     let snapshot = session.snapshot()?;
     let mut binder = Binder::new(session, &snapshot, input);
-    let (mut zone, mut memory_limit) = (None, None);
+    let (mut zone, mut memory_limit, mut kept) = (None, None, session.parameters.clone());
     for setting in given {
         let (name, value) = (setting.name.as_str(), settings::text(&mut binder, setting)?);
         let is_default = |(fixed, default): &(&str, &str)| {
@@ -57,6 +86,12 @@ pub(crate) fn alter_session(session: &mut Session, input: Input, given: &[Settin
                     bytes(&text).ok_or_else(|| bad_value(setting, text, "a size, such as '200MB'"))
                 };
                 memory_limit = Some(value.map(size).transpose()?);
+            }
+            _ if KEPT.iter().any(|(key, ..)| *key == name) => {
+                kept.remove(name);
+                kept.extend(
+                    value.map(|text| kept_value(setting, text)).transpose()?.map(|it| (name.to_owned(), it)),
+                );
             }
             _ if HARMLESS.contains(&name) || name.starts_with("CLIENT_") => {
                 session.notice(format!("The parameter {name} has no effect here."));
@@ -71,6 +106,11 @@ pub(crate) fn alter_session(session: &mut Session, input: Input, given: &[Settin
     zone.map_or(Ok(()), |zone| session.set_time_zone(&zone))?;
     if let Some(bytes) = memory_limit {
         session.executor.set_memory_limit(bytes);
+    }
+    let was_autocommit = is_autocommit(session);
+    session.parameters = kept;
+    if is_autocommit(session) != was_autocommit && session.in_transaction() {
+        session.commit()?;
     }
     Rows::executed()
 }
@@ -121,7 +161,15 @@ impl Parameter {
     }
 }
 
-fn of_session(zone: Option<String>) -> Vec<Parameter> {
+/// Without a session, the parameters have their defaults.
+fn of_session(session: Option<&Session>) -> Vec<Parameter> {
+    let zone = session.map(|session| session.context().zone_name);
+    let kept = KEPT.iter().map(|(key, default, description)| Parameter {
+        key: (*key).to_owned(),
+        default,
+        description,
+        setting: session.and_then(|it| it.parameters.get(*key)).map(|it| ("SESSION".to_owned(), it.clone())),
+    });
     let fixed = FIXED.iter().map(|(key, default)| Parameter {
         key: (*key).to_owned(),
         default,
@@ -134,7 +182,7 @@ fn of_session(zone: Option<String>) -> Vec<Parameter> {
         description: "The time zone in which times are read and shown",
         setting: zone.filter(|zone| zone != "UTC").map(|zone| ("SESSION".to_owned(), zone)),
     };
-    fixed.chain([zone]).collect()
+    fixed.chain(kept).chain([zone]).collect()
 }
 
 fn of_object(snapshot: &Snapshot, object: ObjectInfo) -> Result<Vec<Parameter>> {
@@ -164,7 +212,7 @@ pub(crate) fn show(
 ) -> Result<Rows> {
     let snapshot = &session.snapshot()?;
     let mut all = match within {
-        None => of_session(Some(session.context().zone_name)),
+        None => of_session(Some(session)),
         Some((Account, _)) => {
             of_object(snapshot, snapshot.object(Account, "")?)?.into_iter().chain(of_session(None)).collect()
         }

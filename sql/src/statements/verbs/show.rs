@@ -1,6 +1,7 @@
 //! SHOW.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use firndb::ObjectKind::{self, Account, Database, ExternalTable, Schema, Stage, Stream, Table, View};
 use firndb::{Name, Snapshot, property};
@@ -19,7 +20,8 @@ use crate::statements::kinds::tasks::task_listings;
 use crate::statements::kinds::{dynamic_tables, external_tables, file_formats, pipes, stages};
 use crate::statements::listings::columns::ColumnEntry;
 use crate::statements::listings::entry::{Entry, OWNER, Scope, StreamEntry};
-use crate::statements::session_settings::variables;
+use crate::statements::listings::keys;
+use crate::statements::session_settings::{namespace, variables};
 use crate::{Error, Result};
 
 pub(crate) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> {
@@ -55,6 +57,14 @@ pub(crate) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             let tasks = narrow(scope.entries(&[ObjectKind::Task]), show, Entry::name)?;
             return task_listings::show(session, snapshot, &tasks, show.is_terse);
         }
+        Subject::Routines(kind) => {
+            let entries = narrow(scope.entries(&[kind]), show, Entry::name)?;
+            return crate::statements::kinds::routines::show(session, kind, &entries);
+        }
+        Subject::Sequences => {
+            let entries = narrow(scope.entries(&[ObjectKind::Sequence]), show, Entry::name)?;
+            return crate::statements::kinds::sequences::show(session, &entries);
+        }
         Subject::Pipes => {
             return pipes::show(session, &narrow(scope.entries(&[ObjectKind::Pipe]), show, Entry::name)?);
         }
@@ -66,6 +76,17 @@ pub(crate) fn run(session: &Session, input: Input, show: &Show) -> Result<Rows> 
             let is_primary = show.subject == Subject::PrimaryKeys;
             let kind = if is_primary { ConstraintKind::Primary } else { ConstraintKind::Unique };
             return keys(session, &narrow(tables(&[Table]), show, Entry::name)?, kind);
+        }
+        Subject::ImportedKeys => {
+            let children = narrow(tables(&[Table]), show, Entry::name)?;
+            return keys::show(scope, &keys::foreign_keys(scope, &children)?);
+        }
+        Subject::ExportedKeys => {
+            let parents = narrow(tables(&[Table]), show, Entry::name)?;
+            let parents: BTreeSet<_> = parents.iter().map(Entry::id).collect();
+            let mut all = keys::foreign_keys(scope, &Scope { within: &[], ..scope }.entries(&[Table]))?;
+            all.retain(|key| parents.contains(&key.parent.id()));
+            return keys::show(scope, &all);
         }
         Subject::Indexes => {
             let tables = tables(&[Table]);
@@ -108,7 +129,12 @@ fn holder(mut binder: Binder, snapshot: &Snapshot, show: &Show) -> Result<(Name,
     let allowed: &[ObjectKind] = match show.subject {
         Subject::Databases | Subject::Variables => &[Account],
         Subject::Schemas => &[Database, Account],
-        Subject::Columns | Subject::PrimaryKeys | Subject::UniqueKeys | Subject::Indexes
+        Subject::Columns
+        | Subject::PrimaryKeys
+        | Subject::UniqueKeys
+        | Subject::ImportedKeys
+        | Subject::ExportedKeys
+        | Subject::Indexes
             if name.is_some() =>
         {
             &[Table, View, Schema, Database]
@@ -131,7 +157,7 @@ fn holder(mut binder: Binder, snapshot: &Snapshot, show: &Show) -> Result<(Name,
         (_, None) => Name::from_parts(current),
     };
     if lookup::is_holder(kind) {
-        return Ok((lookup::holder_name(snapshot, kind, &name)?, None));
+        return Ok((namespace::existing(snapshot, kind, &name)?, None));
     }
     let table = lookup::get(session, snapshot, [kind, Table, View, ExternalTable], &name)?;
     Ok((name, Some(Entry::of(table))))
@@ -210,7 +236,8 @@ fn objects(start: Listing<Entry>, of_tables: bool) -> Listing<Entry> {
             .same(&["owner_role_type"], "ROLE")
             .text("is_hybrid", is(TableForm::Hybrid))
             .text("is_dynamic", is(TableForm::Dynamic))
-            .same(&["is_iceberg"], "N");
+            .same(&["is_iceberg"], "N")
+            .text("is_interactive", is(TableForm::Interactive));
     }
     listing
         .text("automatic_clustering", |entry| either(entry.is_clustered(), "ON", "OFF"))

@@ -8,7 +8,7 @@ use firndb_query::syntax::{Constraint, ConstraintKind};
 
 use crate::objects::clustering::borrowed;
 pub(super) use crate::objects::constraints::{Declared, of, primary_key, save};
-use crate::objects::constraints::{enforced, generated_name};
+use crate::objects::constraints::{Referred, column_ids, enforced, generated_name};
 use crate::objects::{lookup, property_keys};
 use crate::{Error, Result};
 
@@ -39,16 +39,24 @@ pub(crate) fn declare(
         kind,
         columns: columns.collect::<Result<_>>()?,
         references: None,
+        referred: Referred::Key,
     };
     if let Some((parent, parent_columns)) = &constraint.references {
         let (parent, mut names) = (binder.name(ObjectKind::Table, parent)?, names.to_vec());
+        let mut ids = None;
         if parent.parts() != table.parts() {
             let parent = snapshot
                 .table(lookup::get(binder.environment, snapshot, [ObjectKind::Table], &parent)?.name())?;
             names = parent.schema().fields().iter().map(|field| field.name().clone()).collect();
-            declared.references = Some(ObjectId(parent.id()));
+            (declared.references, ids) = (Some(ObjectId(parent.id())), Some(column_ids(&parent)));
         }
-        parent_columns.iter().try_for_each(|column| lookup::column_index(names.iter(), column).map(drop))?;
+        let places = parent_columns.iter().map(|column| lookup::column_index(names.iter(), column));
+        let places = places.collect::<Result<Vec<_>>>()?.into_iter();
+        declared.referred = match ids {
+            _ if parent_columns.is_empty() => Referred::Key,
+            Some(ids) => Referred::Other(places.map(|place| ids[place]).collect()),
+            None => Referred::Own(places.map(|place| names[place].clone()).collect()),
+        };
         if !parent_columns.is_empty() && parent_columns.len() != declared.columns.len() {
             return Err(Error::compilation("A foreign key must have as many columns as it refers to."));
         }

@@ -2,15 +2,17 @@
 
 mod body;
 pub(crate) mod run;
+pub(crate) mod runtime;
 pub(crate) mod task_listings;
 
 use std::ops::RangeInclusive;
 
 use firndb::layer::definitions::ObjectId;
 use firndb::{Name, ObjectInfo, ObjectKind, Transaction, code, property};
+use firndb_connectors::stages::confinement;
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, Namespace, parts_of_text, settings};
-use firndb_query::syntax::{Setting, TaskChange, TaskCommand, watched_streams};
+use firndb_query::syntax::{Setting, SettingValue, TaskChange, TaskCommand, watched_streams};
 use sqlparser::ast::ObjectName;
 
 use super::runnable;
@@ -44,11 +46,12 @@ pub(crate) fn run(session: &mut Session, input: Input, command: &TaskCommand) ->
             })?;
             Rows::executed()
         }
-        TaskCommand::Execute(name) => {
+        TaskCommand::SetReturnValue(value) => runtime::set_return_value(session, input, value),
+        TaskCommand::Execute { name, is_retry } => {
             session.commit_implicitly()?;
             let snapshot = session.database.snapshot()?;
             let task = snapshot.object(KIND, Binder::new(session, &snapshot, input).name(KIND, name)?)?;
-            run::execute(session, &task)?;
+            run::execute(session, &task, *is_retry)?;
             Rows::status(format!("Task {} executed.", task.name().object()))
         }
         TaskCommand::EnableDependents(name) => {
@@ -89,6 +92,7 @@ fn change(
                 // The task's streams may be created later, but any other fault is better known now.
                 if let Err(error) = tasks::holds(binder, &task) {
                     match error.class() {
+                        _ if runtime::is_outside_a_task(&error) => {}
                         code::BAD_ARGUMENT | code::NOT_FOUND => binder.notice(error.to_string()),
                         _ => return Err(error),
                     }
@@ -113,7 +117,14 @@ fn change(
         task.suspend(now, SuspensionCause::BecameRoot);
     }
     refuse_if_nothing_starts(&task)?;
+    if !task.is_root() && (task.options.retries > 0 || task.options.config.is_some()) {
+        return Err(Error::compilation(format!(
+            "Task {} is no root, so it can't have CONFIG or TASK_AUTO_RETRY_ATTEMPTS.",
+            object.name()
+        )));
+    }
     task.save(transaction)?;
+    confinement::mark(transaction, object)?;
     Graph::of(transaction).check(&task)?;
     // What failed before says nothing of a task that has been mended or resumed.
     if task.is_started() && !(was_started && matches!(changes, [TaskChange::Resume])) {
@@ -143,6 +154,10 @@ fn refuse_if_nothing_starts(task: &Task) -> Result<()> {
 }
 
 fn set(binder: &mut Binder, transaction: &mut Transaction, task: &mut Task, setting: &Setting) -> Result<()> {
+    if let ("FINALIZE", Some(SettingValue::Word(root))) = (setting.name.as_str(), &setting.value) {
+        task.options.finalizes = Some(ObjectId(predecessor(binder, &task.object.name(), root)?.id()));
+        return Ok(());
+    }
     let (text, definition) = (settings::text(binder, setting)?, &mut task.definition);
     let number = |range: RangeInclusive<u64>| {
         let expected = format!("a whole number from {} to {}", range.start(), range.end());
@@ -166,6 +181,21 @@ fn set(binder: &mut Binder, transaction: &mut Transaction, task: &mut Task, sett
         "SUSPEND_TASK_AFTER_NUM_FAILURES" => definition.most_failures = number(0..=u32::MAX.into())?,
         "USER_TASK_TIMEOUT_MS" => definition.timeout_ms = number(0..=LONGEST_TIMEOUT_MS)?,
         "USER_TASK_MINIMUM_TRIGGER_INTERVAL_IN_SECONDS" => definition.trigger_seconds = number(1..=604_800)?,
+        "TASK_AUTO_RETRY_ATTEMPTS" => task.options.retries = number(0..=30)?.unwrap_or(0),
+        "CONFIG" => {
+            let is_object =
+                |text: &str| matches!(serde_json::from_str(text), Ok(serde_json::Value::Object(_)));
+            if let Some(text) = text.as_ref().filter(|text| !is_object(text)) {
+                return Err(settings::bad_value(setting, text, "a JSON object"));
+            }
+            task.options.config = text;
+        }
+        "FINALIZE" => {
+            let name = text.map(|text| parts_of_text(&text)).transpose()?;
+            let name = name.map(|parts| Namespace::of(&task.object.name()).qualify(KIND, parts));
+            let root = name.map(|name| binder.snapshot.object(KIND, name)).transpose()?;
+            task.options.finalizes = root.map(|root| ObjectId(root.id()));
+        }
         "ALLOW_OVERLAPPING_EXECUTION" if !settings::flag(binder, setting)? => {}
         name if ABOUT_WAREHOUSES.contains(&name) => {
             binder.notice(format!("{name} has no effect here: a task runs in the process that starts it."));

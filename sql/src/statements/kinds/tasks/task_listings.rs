@@ -14,7 +14,7 @@ use sqlparser::ast::Expr;
 use crate::Result;
 use crate::execution::Rows;
 use crate::execution::listing::{Listing, either};
-use crate::objects::tasks::{self, Due, Graph, Progress, Run, Source, State, SuspensionCause, Task};
+use crate::objects::tasks::{self, Due, Graph, Notes, Progress, Run, Source, State, SuspensionCause, Task};
 use crate::session::Session;
 use crate::statements::listings::entry::{Entry, OWNER};
 use crate::statements::listings::history_filter::{HistoryFilter, Spelling};
@@ -26,7 +26,7 @@ const HISTORY: Spelling = Spelling {
     own: "ROOT_TASK_ID",
 };
 
-fn shown_id(id: u64) -> String {
+pub(super) fn shown_id(id: u64) -> String {
     format!("{id:016x}")
 }
 
@@ -70,8 +70,18 @@ pub(crate) fn show(
         .time("last_committed_on", |(_, task)| task.definition.resumed)
         .time("last_suspended_on", |(_, task)| Some(task.definition.suspended?.time))
         .same(&["owner_role_type"], "ROLE")
-        .null(&["config"])
-        .text("task_relations", |(_, task)| json!({ "Predecessors": predecessors(task) }).to_string())
+        .text("config", |(_, task)| task.options.config.clone())
+        .text("task_relations", |(_, task)| {
+            let mut relations = json!({ "Predecessors": predecessors(task) });
+            for (key, other) in
+                [("FinalizerTask", graph.finalizer(task)), ("FinalizedRootTask", graph.finalized(task))]
+            {
+                if let Some(other) = other {
+                    relations[key] = json!(other.object.name().to_string());
+                }
+            }
+            relations.to_string()
+        })
         .text("last_suspended_reason", |(_, task)| Some(reason(task.definition.suspended?.cause).to_owned()))
         .rows(session)
 }
@@ -84,18 +94,18 @@ pub(crate) fn is_cut_off(database: &Database, task: &Task, progress: &Progress) 
 }
 
 /// A task's past runs, the one under way, and the next of its schedule.
-fn runs_of(database: &Database, binder: &Binder, task: &Task) -> Result<Vec<Run>> {
+fn runs_of(database: &Database, binder: &Binder, task: &Task) -> Result<Vec<(Run, Notes)>> {
     let snapshot = &binder.snapshot;
     let (mut runs, progress) =
-        (tasks::runs(snapshot, &task.object)?, tasks::progress(snapshot, &task.object)?);
+        (tasks::noted_runs(snapshot, &task.object)?, tasks::progress(snapshot, &task.object)?);
     let running = progress.running.clone();
-    runs.extend(
-        running.map(|run| if is_cut_off(database, task, &progress) { tasks::cut_off(run) } else { run }),
-    );
+    let running =
+        running.map(|run| if is_cut_off(database, task, &progress) { tasks::cut_off(run) } else { run });
+    runs.extend(running.map(|run| (run, Notes::default())));
     if task.definition.schedule.is_some()
         && let Due::At(time) | Due::Now(_, time) = task.due(snapshot, &progress, binder.context.now)
     {
-        runs.push(task.planned(task, Source::Schedule, time));
+        runs.push((task.planned(task, Source::Schedule, time), Notes::default()));
     }
     Ok(runs)
 }
@@ -107,38 +117,40 @@ pub(crate) fn task_history(
     arguments: &[(Option<String>, &Expr)],
 ) -> Result<RecordBatch> {
     let (wanted, mut rows) = (HistoryFilter::of(binder, &HISTORY, arguments)?, Vec::new());
-    let is_wanted = |run: &Run| {
+    let is_wanted = |(run, _): &(Run, Notes)| {
         wanted.has_entry(run.scheduled, run.has_failed())
             && wanted.own.as_ref().is_none_or(|root| *root == shown_id(run.root))
     };
     for task in Graph::of(&binder.snapshot).tasks.iter().filter(|task| wanted.has_object(&task.object.name()))
     {
         let runs = runs_of(database, binder, task)?.into_iter().rev().filter(is_wanted);
-        rows.extend(runs.map(|run| (Entry::of(task.object.clone()), run)));
+        rows.extend(runs.map(|(run, notes)| (Entry::of(task.object.clone()), run, notes)));
     }
-    rows.sort_by_key(|(_, run)| Reverse(run.scheduled));
+    rows.sort_by_key(|(_, run, _)| Reverse(run.scheduled));
     rows.truncate(wanted.limit);
     let millis = |time: SystemTime| u64::try_from(DateTime::<Utc>::from(time).timestamp_millis()).ok();
     Listing::of(&rows)
-        .text("QUERY_ID", |(_, run)| run.statement_id.clone())
-        .text("NAME", |(task, _)| task.name())
-        .text("DATABASE_NAME", |(task, _)| task.database())
-        .text("SCHEMA_NAME", |(task, _)| task.schema())
-        .text("QUERY_TEXT", |(_, run)| run.body.clone())
-        .text("CONDITION_TEXT", |(_, run)| run.condition.clone())
-        .text("STATE", |(_, run)| tasks::state_name(run.state).to_owned())
-        .text("ERROR_CODE", |(_, run)| Some(run.error.as_ref()?.code.clone()))
-        .text("ERROR_MESSAGE", |(_, run)| Some(run.error.as_ref()?.message.clone()))
-        .time("SCHEDULED_TIME", |(_, run)| Some(run.scheduled))
-        .time("QUERY_START_TIME", |(_, run)| run.started)
-        .time("COMPLETED_TIME", |(_, run)| run.completed)
-        .text("ROOT_TASK_ID", |(_, run)| shown_id(run.root))
-        .number("RUN_ID", |(_, run)| millis(run.scheduled))
-        .null(&["RETURN_VALUE"])
-        .text("SCHEDULED_FROM", |(_, run)| source(run.source).to_owned())
-        .number("ATTEMPT_NUMBER", |_| 1)
-        .null(&["CONFIG"])
-        .text("GRAPH_RUN_GROUP_ID", |(_, run)| (run.state != State::Scheduled).then(|| shown_id(run.group)))
+        .text("QUERY_ID", |(_, run, _)| run.statement_id.clone())
+        .text("NAME", |(task, ..)| task.name())
+        .text("DATABASE_NAME", |(task, ..)| task.database())
+        .text("SCHEMA_NAME", |(task, ..)| task.schema())
+        .text("QUERY_TEXT", |(_, run, _)| run.body.clone())
+        .text("CONDITION_TEXT", |(_, run, _)| run.condition.clone())
+        .text("STATE", |(_, run, _)| tasks::state_name(run.state).to_owned())
+        .text("ERROR_CODE", |(_, run, _)| Some(run.error.as_ref()?.code.clone()))
+        .text("ERROR_MESSAGE", |(_, run, _)| Some(run.error.as_ref()?.message.clone()))
+        .time("SCHEDULED_TIME", |(_, run, _)| Some(run.scheduled))
+        .time("QUERY_START_TIME", |(_, run, _)| run.started)
+        .time("COMPLETED_TIME", |(_, run, _)| run.completed)
+        .text("ROOT_TASK_ID", |(_, run, _)| shown_id(run.root))
+        .number("RUN_ID", |(_, run, _)| millis(run.scheduled))
+        .text("RETURN_VALUE", |(.., notes)| notes.return_value.clone())
+        .text("SCHEDULED_FROM", |(_, run, notes)| source(run.source, notes).to_owned())
+        .number("ATTEMPT_NUMBER", |(.., notes)| notes.earlier_attempts + 1)
+        .text("CONFIG", |(.., notes)| notes.config.clone())
+        .text("GRAPH_RUN_GROUP_ID", |(_, run, _)| {
+            (run.state != State::Scheduled).then(|| shown_id(run.group))
+        })
         .batch()
 }
 
@@ -150,8 +162,10 @@ fn reason(cause: SuspensionCause) -> &'static str {
     }
 }
 
-fn source(source: Source) -> &'static str {
+fn source(source: Source, notes: &Notes) -> &'static str {
     match source {
+        _ if notes.is_manual_retry => "MANUAL RETRY",
+        _ if notes.earlier_attempts > 0 => "AUTOMATIC RETRY",
         Source::Schedule => "SCHEDULE",
         Source::Trigger => "TRIGGER",
         Source::Statement => "EXECUTE TASK",
