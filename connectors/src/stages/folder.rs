@@ -24,7 +24,7 @@ pub(super) fn is_hidden_path(path: &str) -> bool {
 }
 
 /// The path with its links resolved, as far as it exists.
-fn real(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn real(path: &Path) -> io::Result<PathBuf> {
     match (fs::canonicalize(path), path.parent(), path.file_name()) {
         (Err(error), Some(parent), Some(name)) if is_missing(&error) => Ok(real(parent)?.join(name)),
         (resolved, ..) => resolved,

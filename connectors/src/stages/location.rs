@@ -13,7 +13,7 @@ use firndb_files::Source;
 use tempfile::NamedTempFile;
 
 use super::folder::{Folder, is_hidden_path};
-use super::{Anchor, BucketFolder, whole_match};
+use super::{Anchor, BucketFolder, confinement, whole_match};
 
 /// A file as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,7 @@ impl Location {
     pub fn of_stage(stage: &ObjectInfo, prefix: &str) -> Result<Self> {
         let definition: Stage = definitions::read(stage)?;
         let url = definition.url.as_deref();
+        url.map(|url| confinement::check(stage.snapshot(), url)).transpose()?;
         let store = match BucketFolder::at(url.unwrap_or_default())? {
             Some(bucket) => Store::Bucket(bucket),
             None => Store::Local(

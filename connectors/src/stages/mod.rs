@@ -1,9 +1,11 @@
 //! Stages: named folders of files.
 
 mod bucket;
+pub mod confinement;
 mod digests;
 mod folder;
 mod local_files;
+mod local_path;
 mod location;
 mod pattern;
 mod placement;

@@ -9,7 +9,8 @@ use firndb::{Error, Result, code};
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use super::{Location, StagedFile, whole_match};
+pub use super::local_path::local_path;
+use super::{Location, StagedFile, confinement, whole_match};
 use crate::errors::unsupported;
 
 const NOT_COMPRESSED: &str = "NONE";
@@ -29,24 +30,6 @@ pub struct Upload {
     pub target_compression: &'static str,
     /// The staged file's bytes. They are absent if the file was skipped, since the stage had a file of that name.
     pub target_size: Option<u64>,
-}
-
-/// The absolute path that a `file://` URL or a plain path means. It is taken as typed, with no escapes.
-pub fn local_path(url: &str) -> Result<PathBuf> {
-    let is_scheme = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric());
-    let path = match url.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
-        Some((scheme, path)) if scheme.eq_ignore_ascii_case("file") => path,
-        Some((scheme, _)) if scheme.eq_ignore_ascii_case("s3") => {
-            return Err(unsupported("a bucket's URL in place of a path on this machine"));
-        }
-        Some((scheme, _)) => {
-            return Err(unsupported(format_args!("a URL that starts with {scheme}://")));
-        }
-        None => url,
-    };
-    let absolute =
-        std::path::absolute(path).ok().filter(|path| path.to_str().is_some_and(|it| !it.contains('\0')));
-    absolute.ok_or_else(|| Error::coded(code::BAD_ARGUMENT, format!("'{}' is no path.", url.escape_debug())))
 }
 
 fn failure(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error {
@@ -122,11 +105,17 @@ pub fn put(location: &Location, files: &Path, compress: bool, overwrite: bool) -
         let target_compression = if compress { GZIP } else { source_compression };
         Ok(Upload { source, target, source_size, source_compression, target_compression, target_size })
     };
-    matches(files)?.iter().map(upload).collect()
+    let check = |path: &Path| confinement::check(location.stage().snapshot(), path);
+    check(files)?;
+    let files = matches(files)?;
+    // A wildcard may match a link that leads elsewhere.
+    files.iter().try_for_each(|file| check(file))?;
+    files.iter().map(upload).collect()
 }
 
 /// Copies the files into one folder, under the last parts of their paths.
 pub fn get(location: &Location, files: &[StagedFile], folder: &Path) -> Result<()> {
+    confinement::check(location.stage().snapshot(), folder)?;
     let mut by_name = BTreeMap::new();
     for file in files {
         if let Some(other) = by_name.insert(file_name(file.path.as_ref()), file) {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use firndb::layer::locks::ObjectLock;
 use firndb::{Database, ObjectInfo, Snapshot};
+use firndb_connectors::stages::confinement::Confined;
 use firndb_connectors::stages::{Anchor, Location, StagedFile};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, Namespace};
@@ -48,11 +49,13 @@ impl PipeCopy {
 
     /// Finds what is wrong with it, without reading a file.
     pub fn check(&self, snapshot: &Snapshot) -> Result<()> {
+        let _confined = Confined::to(&self.pipe)?;
         copy::check(&mut Binder::new(&self.session, snapshot, self.input()), &self.copy).map(drop)
     }
 
     /// Where the pipe's files are, and its PATTERN.
     pub fn source(&self, snapshot: &Snapshot) -> Result<(Location, Option<String>)> {
+        let _confined = Confined::to(&self.pipe)?;
         copy::source(&mut Binder::new(&self.session, snapshot, self.input()), &self.copy)
     }
 
@@ -67,6 +70,7 @@ impl PipeCopy {
 
     /// Loads the files in one commit. Nothing loads if the pipe has been dropped or paused meanwhile.
     fn load(&self, files: &[StagedFile]) -> Result<Vec<FileOutcome>> {
+        let _confined = Confined::to(&self.pipe)?;
         Ok(self.session.database.write(|transaction| {
             let pipe = find_again(transaction, &self.pipe).map(Pipe::of).transpose()?;
             let Some(pipe) = pipe.filter(|pipe| !pipe.definition.is_paused) else { return Ok(Vec::new()) };

@@ -5,6 +5,7 @@ mod load;
 
 use chrono::{DateTime, Utc};
 use firndb::{Database, ObjectInfo, ObjectKind, Transaction, code, property};
+use firndb_connectors::stages::confinement;
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input, parts_of_text, settings};
 use firndb_query::error::cancelled;
@@ -76,7 +77,8 @@ fn set(binder: &mut Binder, transaction: &mut Transaction, mut pipe: Pipe, given
             _ => return Err(unsupported(setting)),
         }
     }
-    pipe.save(transaction)
+    pipe.save(transaction)?;
+    Ok(confinement::mark(transaction, &pipe.object)?)
 }
 
 fn refresh(session: &Session, mut binder: Binder, pipe: &ObjectInfo, given: &[Setting]) -> Result<Rows> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use firndb::layer::definitions::{self, Stage};
 use firndb::{Name, ObjectInfo, ObjectKind, Transaction};
-use firndb_connectors::stages::{BucketFolder, Location, stage_url, transfer};
+use firndb_connectors::stages::{BucketFolder, Location, confinement, stage_url, transfer};
 use firndb_query::Raise;
 use firndb_query::binder::settings::{self, Given};
 use firndb_query::binder::{Binder, Environment, Input};
@@ -31,7 +31,7 @@ pub(crate) fn create(
     name: &Name,
     given: Given,
 ) -> Result<()> {
-    let url = given.text(binder, "URL")?.map(|url| folder(&url)).transpose()?;
+    let url = given.text(binder, "URL")?.map(|url| folder(transaction, &url)).transpose()?;
     definitions::create(transaction, name, &Stage { url, format: None })?;
     if configure(binder, transaction, name, given)? {
         let location = Location::of_stage(&transaction.object(ObjectKind::Stage, name)?, "")?;
@@ -53,16 +53,19 @@ pub(crate) fn alter(
                 Error::compilation("A stage can't gain or lose its URL: create it again.").at(setting.place)
             );
         };
-        definitions::replace(transaction, stage, &Stage { url: Some(folder(&url)?), ..definition })?;
+        let url = Some(folder(transaction, &url)?);
+        definitions::replace(transaction, stage, &Stage { url, ..definition })?;
     }
     configure(binder, transaction, &stage.name(), given).map(drop)
 }
 
-fn folder(url: &str) -> Result<String> {
+fn folder(transaction: &Transaction, url: &str) -> Result<String> {
     if let Some(bucket) = BucketFolder::at(url)? {
+        confinement::check(transaction, url)?;
         return Ok(bucket.shown(""));
     }
     let folder = transfer::local_path(url)?;
+    confinement::check(transaction, &folder)?;
     if folder.exists() && !folder.is_dir() {
         return Err(Error::compilation(format!("A stage's URL names a folder, and '{url}' is a file.")));
     }
