@@ -127,3 +127,11 @@ impl Control {
         }
     }
 }
+
+/// Whether two stored URLs lead to one source or target. PostgreSQL's options, such as `sslmode`, only say how to get there.
+pub(crate) fn is_same_place(first: &str, second: &str) -> bool {
+    fn place(url: &str) -> &str {
+        url.split_once('?').filter(|_| url.starts_with("postgresql://")).map_or(url, |(address, _)| address)
+    }
+    place(first) == place(second)
+}

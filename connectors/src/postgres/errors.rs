@@ -21,8 +21,18 @@ pub(crate) fn failure(action: &str, error: &postgres::Error) -> Error {
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     };
-    let message = format!("Could not {action}: {cause}.");
+    let message = format!("Could not {action}: {cause}.{}", certificate_advice(&cause));
     if may_pass(error) { outage(message) } else { Error::external(message) }
+}
+
+/// OpenSSL takes two kinds of certificate that rustls refuses, so psql's users don't expect this.
+fn certificate_advice(cause: &str) -> &'static str {
+    if cause.contains("UnsupportedCertVersion") || cause.contains("CaUsedAsEndEntity") {
+        " The server's certificate must be of X.509 version 3, and no authority's own. Issue it with the extensions \
+         subjectAltName and basicConstraints=CA:FALSE."
+    } else {
+        ""
+    }
 }
 
 fn may_pass(error: &postgres::Error) -> bool {

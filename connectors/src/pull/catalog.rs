@@ -24,6 +24,12 @@ pub(super) struct SourceTable {
     pub generated_columns: Vec<String>,
     pub dropped_columns: Vec<u64>,
     pub storage: Storage,
+    /// It changes whenever a column is altered, even to what it was.
+    pub columns_stamp: String,
+    /// By the name of each publication that has the table. It changes if the table leaves and comes back, or the publication is altered.
+    pub publication_stamps: HashMap<String, String>,
+    /// The tables that inherit from it without being its partitions.
+    pub heirs: Vec<String>,
     /// The partitions that have never had a row.
     pub unused: Vec<u32>,
     /// Why the table can't be pulled, and what to do about it.
@@ -110,6 +116,10 @@ const DESCRIBE: &str = "
     )
     SELECT json_build_object(
         'relation', c.oid::int8, 'schema', nspname, 'name', relname, 'kind', relkind,
+        'columns_stamp', (SELECT coalesce(sum(xmin::text::int8), 0)::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+        'publication_stamps', (SELECT coalesce(json_object_agg(pubname, r.oid || ' ' || p.xmin::text), '{}')
+                               FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid),
+        'heirs', ARRAY(SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r' ORDER BY 1),
         'members', (SELECT json_agg(json_build_object(
                         'relation', member::int8, 'name', member::regclass::text, 'kind', m.relkind, 'file', m.relfilenode::int8,
                         'persistence', m.relpersistence, 'identity', m.relreplident, 'key', key,
@@ -134,6 +144,9 @@ struct TableRow {
     schema: String,
     name: String,
     kind: char,
+    columns_stamp: String,
+    publication_stamps: HashMap<String, String>,
+    heirs: Vec<String>,
     members: Vec<Member>,
     columns: Vec<ColumnRow>,
 }
@@ -209,6 +222,9 @@ impl TableRow {
             unused: leaves().filter(|leaf| leaf.is_unused).map(|leaf| leaf.relation).collect(),
             obstacle: root.into_iter().chain(leaves()).find_map(|member| member.obstacle(key)),
             generated_columns,
+            columns_stamp: self.columns_stamp,
+            publication_stamps: self.publication_stamps,
+            heirs: self.heirs,
             schema: self.schema,
             name: self.name,
         }

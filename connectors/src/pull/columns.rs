@@ -8,8 +8,8 @@ use firndb::layer::definitions::{self, PulledColumn, PulledTable};
 use firndb::{Error, Name, Result, Transaction, Value, code};
 use pg_walstream::ColumnInfo;
 
-use super::catalog::{SourceColumn, SourceTable, Storage};
-use super::ledger::{Target, table_of};
+use super::catalog::{SourceColumn, SourceTable};
+use super::ledger::{Note, Target, table_of};
 use super::values::BatchBuilder;
 
 /// How a source table differs from what the pull knows of it.
@@ -30,7 +30,8 @@ fn has_type(known: &PulledColumn, type_id: u32, modifier: i32) -> bool {
     (known.type_id, known.modifier) == (type_id.into(), stored_modifier(modifier))
 }
 
-pub(super) fn drift(known: &PulledTable, storage: &Storage, source: &SourceTable) -> Drift {
+pub(super) fn drift(known: &PulledTable, note: &Note, source: &SourceTable) -> Drift {
+    let storage = &note.storage;
     let now = |old: &PulledColumn| source.columns.iter().find(|column| column.number == old.number);
     let last_known = known.columns.last().map_or(0, |column| column.number);
     let added: Vec<_> =
@@ -49,7 +50,8 @@ pub(super) fn drift(known: &PulledTable, storage: &Storage, source: &SourceTable
         !added.is_empty() && (has_dropped || source.dropped_columns.iter().any(|it| *it > last_known));
     let lacks_values = added.iter().any(|it| it.number < last_known || (it.has_fill && it.fill.is_none()));
 
-    let changes_values = source.is_partitioned || has_retyped || !added.is_empty();
+    // The stamp also tells of a type that was changed back, and of `USING` to the same type.
+    let changes_values = source.is_partitioned || note.columns_stamp != source.columns_stamp;
     if has_other_key || is_ambiguous || lacks_values || (is_rewritten && changes_values) {
         Drift::Rows
     } else if has_dropped || has_retyped || has_renamed || !added.is_empty() {

@@ -49,12 +49,16 @@ pub(super) fn copy_tables(
     let (then, now) = (catalog::describe(&mut client, &relations)?, catalog::describe(current, &relations)?);
     let is_resync = ledger.pull.server.is_none();
     for Wanted { source, place } in wanted {
-        let is_unaltered = |tables: &[SourceTable]| {
-            let found = tables.iter().find(|it| it.relation == source.relation);
-            found.is_some_and(|it| (&it.columns, &it.storage) == (&source.columns, &source.storage))
+        let is_unaltered = |it: &&SourceTable| {
+            (it.relation, &it.columns, &it.storage) == (source.relation, &source.columns, &source.storage)
         };
-        if !is_unaltered(&then) || !is_unaltered(&now) {
+        let Some((source, _)) = then.iter().find(is_unaltered).zip(now.iter().find(is_unaltered)) else {
             return Err(outage(format!("Table {source} was altered while its copy was starting.")));
+        };
+        for heir in &source.heirs {
+            control.tell(Step::Notice(format!(
+                "Table {heir} inherits from {source}. Its rows come only if it is pulled too, into a table of its own."
+            )));
         }
         for column in &source.generated_columns {
             control
@@ -74,7 +78,7 @@ pub(super) fn copy_tables(
         let counts = copy_rows(tx, &mut client, source, &Target::of(tx, &pulled)?, control)?;
         ledger.adopt(pulled.relation, version);
         ledger.wrote(pulled.relation, counts);
-        ledger.notes.entry(pulled.relation).or_default().storage = source.storage.clone();
+        ledger.saw(source);
         match place {
             Some(place) => ledger.pull.tables[*place] = pulled,
             None => ledger.pull.tables.push(pulled),

@@ -8,7 +8,7 @@ use firndb::{
     Counts, Database, Error, Name, ObjectInfo, ObjectKind, Result, Snapshot, TableInfo, Transaction, code,
 };
 
-use super::catalog::Storage;
+use super::catalog::{SourceTable, Storage};
 use super::slot::needs_resync;
 
 /// The property of a pull that has a [`Note`] for each table, as JSON.
@@ -20,6 +20,10 @@ pub(super) struct Note {
     pub version: u64,
     /// The source's files, as of a moment when it had the columns that the pull knows.
     pub storage: Storage,
+    /// The source's stamp of its columns at that moment.
+    pub columns_stamp: String,
+    /// The stamp of its place in the pull's publication, as of its last copy.
+    pub publication_stamp: Option<String>,
 }
 
 /// Changes to the fields last once [`commit`](Self::commit) succeeds. After any error the ledger must be loaded again.
@@ -155,6 +159,14 @@ impl<'a> Ledger<'a> {
         if version.is_none() {
             self.written.insert(relation);
         }
+    }
+
+    /// Notes a moment at which the Firn table had the columns of this source.
+    pub fn saw(&mut self, source: &SourceTable) {
+        let note = self.notes.entry(source.relation.into()).or_default();
+        note.storage.clone_from(&source.storage);
+        note.columns_stamp.clone_from(&source.columns_stamp);
+        note.publication_stamp = source.publication_stamps.get(&self.pull.publication).cloned();
     }
 
     pub fn wrote(&mut self, relation: u64, counts: Counts) {

@@ -24,7 +24,7 @@ use firndb::{Database, Error, ErrorKind, Name, ObjectInfo, ObjectKind, Result, S
 
 use self::run::Run;
 use crate::postgres::Server;
-use crate::transfer::Control;
+use crate::transfer::{Control, is_same_place};
 
 /// What a pull takes, and where it puts it.
 #[derive(Clone, Debug, Default)]
@@ -126,7 +126,7 @@ fn find(snapshot: &Snapshot, server: &Server, name: Option<&Name>) -> Result<Opt
     }
     let mut found = Vec::new();
     for object in snapshot.objects(ObjectKind::Pull) {
-        if definitions::read::<Pull>(&object)?.url == server.stored_url() {
+        if is_same_place(&definitions::read::<Pull>(&object)?.url, &server.stored_url()) {
             found.push(object);
         }
     }

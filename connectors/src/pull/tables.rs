@@ -185,7 +185,7 @@ impl<'a> Tables<'a> {
                 Drift::Columns if self.tables[place].awaited.is_none() => altered.push((place, source)),
                 Drift::Columns => {}
                 Drift::None => {
-                    self.ledger.notes.entry(source.relation.into()).or_default().storage = source.storage;
+                    self.ledger.saw(&source);
                     let known = &mut self.ledger.pull.tables[place];
                     (known.schema, known.name) = (source.schema, source.name);
                 }
@@ -249,7 +249,10 @@ impl<'a> Tables<'a> {
 
 pub(super) fn drift_of(ledger: &Ledger, place: usize, source: &SourceTable) -> Drift {
     let known = &ledger.pull.tables[place];
-    ledger.notes.get(&known.relation).map_or(Drift::Rows, |note| columns::drift(known, &note.storage, source))
+    // The log leaves out whatever changed while the table was not published.
+    let stamp = source.publication_stamps.get(&ledger.pull.publication);
+    let note = ledger.notes.get(&known.relation).filter(|note| note.publication_stamp.as_ref() == stamp);
+    note.map_or(Drift::Rows, |note| columns::drift(known, note, source))
 }
 
 /// The pull's tables as the catalog has them, in the ledger's order. It fails if one's changes are no longer published.

@@ -197,12 +197,15 @@ impl BatchBuilder {
             );
         };
         let message = format!(
-            "Column {} of {} can't hold '{}' as {}. Correct the value in PostgreSQL, or give the Firn table a VARCHAR column of that \
+            "Column {} of {} can't hold '{}' {}. Correct the value in PostgreSQL, or give the Firn table a VARCHAR column of that \
              name, and then resync the pull.",
             field.name(),
             self.table,
             String::from_utf8_lossy(&value[..value.len().min(60)]),
-            field.data_type(),
+            match *field.data_type() == Holds::Variant.data_type() {
+                true => "as a VARIANT, in which no key repeats",
+                false => "exactly",
+            },
         );
         Error::coded(code::OUT_OF_RANGE, message)
     }

@@ -11,6 +11,7 @@ use firndb::{
 
 use super::address::{Address, invalid};
 use super::{PushOptions, Streams};
+use crate::transfer::is_same_place;
 
 /// A property of a push: its table's name in PostgreSQL or SQLite.
 const TARGET_TABLE: &str = "target_table";
@@ -119,7 +120,7 @@ impl Stored {
     fn check(&self, source: &Name, url: &str, options: &PushOptions) -> Result<()> {
         let difference = if !self.reads(source)? {
             format!("reads {}", self.source_name())
-        } else if self.push.url != url
+        } else if !is_same_place(&self.push.url, url)
             || options.target_table.as_ref().is_some_and(|table| table != self.target_table())
         {
             format!("writes to {}", self.target())
@@ -165,7 +166,7 @@ fn find(snapshot: &Snapshot, source: &Name, url: &str, table: Option<&str>) -> R
     let mut found = Vec::new();
     for object in snapshot.objects(ObjectKind::Push) {
         let stored = Stored::of(object)?;
-        if stored.push.url == url
+        if is_same_place(&stored.push.url, url)
             && table.is_none_or(|table| table == stored.target_table())
             && stored.reads(source)?
         {

@@ -105,3 +105,42 @@ fn another_server_is_noticed() {
     assert_eq!(f.resync(), 0);
     f.assert_equal("t");
 }
+
+#[test]
+fn changes_that_the_log_leaves_out_are_noticed_though_the_catalog_looks_as_before() {
+    let Some(mut f) = Fixture::new(TABLE) else { return };
+    f.pull();
+    let publication = format!("ALTER PUBLICATION {}", f.stored().0.publication);
+    let detours = [
+        [
+            &format!("{publication} DROP TABLE t"),
+            "INSERT INTO t VALUES (4, 4)",
+            &format!("{publication} ADD TABLE t"),
+        ],
+        [
+            &format!("{publication} SET (publish = 'insert')"),
+            "DELETE FROM t WHERE id = 1",
+            &format!("{publication} SET (publish = 'insert, update, delete, truncate')"),
+        ],
+        ["ALTER TABLE t ALTER v TYPE bigint USING v * 10", "ALTER TABLE t ALTER v TYPE int", "SELECT"],
+        ["ALTER TABLE t ALTER v TYPE int USING v + 1", "UPDATE t SET v = 0 WHERE id = 2", "SELECT"],
+    ];
+    for detour in detours {
+        detour.iter().for_each(|statement| f.sql(statement));
+        f.pull();
+        f.assert_equal("t");
+        assert!(f.has_copied_again(), "{detour:?}");
+    }
+    f.sql("VACUUM FULL t");
+    f.pull();
+    assert!(!f.has_copied_again());
+}
+
+#[test]
+fn another_option_in_the_url_finds_the_same_pull() {
+    let Some(f) = Fixture::new(TABLE) else { return };
+    f.pull();
+    let url = format!("{}&connect_timeout=7", f.stored().0.url);
+    assert_eq!(pull(&f.db, &url, &PullOptions::default(), &Control::default()).unwrap().rows, 0);
+    assert_eq!(f.db.snapshot().unwrap().objects(ObjectKind::Pull).len(), 1);
+}

@@ -9,7 +9,7 @@ use firndb_connectors::push::PushOptions;
 
 use crate::fixture::{Fixture, assert_fails};
 
-/// A push of `t` to a table of its own, since each URL makes another push.
+/// A push of `t` to a table of its own, so that each has all the rows to send.
 fn push(f: &Fixture, url: &str, table: &str) -> firndb::Result<u64> {
     let mut options = PushOptions::default();
     (options.name, options.target_table) = (Some(table.into()), Some(table.to_owned()));
@@ -114,4 +114,13 @@ fn tls_checks_what_the_mode_asks_for() {
             }
         }
     }
+}
+
+#[test]
+fn another_option_in_the_url_finds_the_same_push() {
+    let Some(f) = Fixture::pushed() else { return };
+    f.merge(&[(4, "d")]);
+    let address = f.server.url("postgres");
+    let url = format!("{}?connect_timeout=7", address.split('?').next().unwrap());
+    assert_eq!(f.push_to("t", &url, &PushOptions::default()).unwrap(), 1);
 }

@@ -22,7 +22,7 @@ pub struct Pull {
     #[arg(value_name = "TABLE", value_parser = name, conflicts_with = "remove")]
     tables: Vec<String>,
     /// The pull's name, which tells two pulls from one source apart
-    #[arg(long, value_parser = name, conflicts_with = "remove")]
+    #[arg(long, value_parser = name)]
     name: Option<String>,
     /// The schema that gets the tables
     #[arg(long, value_name = "SCHEMA", value_parser = name, conflicts_with = "remove")]
@@ -43,7 +43,8 @@ pub struct Pull {
 impl Pull {
     pub fn run(self) -> Result<()> {
         if self.remove {
-            let name = pull::remove(&super::open(&self.db)?, &self.url, self.force)?;
+            let name =
+                pull::remove(&super::open(&self.db)?, self.name.as_ref().unwrap_or(&self.url), self.force)?;
             say(printable(&format!("pull {name} removed")));
             return Ok(());
         }
