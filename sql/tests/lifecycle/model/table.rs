@@ -72,12 +72,14 @@ impl Table {
         self.rows_at(serial).values().map(|row| line(row)).collect()
     }
 
-    /// Each later version's moment, and whether it has a row that the version before lacks.
+    /// Each later version's moment, and whether a row was born in it.
     pub fn versions_after(&self, serial: u64) -> impl Iterator<Item = (Moment, bool)> {
-        self.versions.windows(2).filter(move |pair| pair[1].0.serial > serial).map(|pair| {
-            let ((_, before), (made, after)) = (&pair[0], &pair[1]);
-            (*made, after.keys().any(|id| !before.contains_key(id)))
-        })
+        let mut last_id = 0;
+        let versions = self.versions.iter().map(move |(made, rows)| {
+            let newest = rows.keys().next_back().map_or(last_id, |id| last_id.max(*id));
+            (*made, std::mem::replace(&mut last_id, newest) < newest)
+        });
+        versions.skip(1).filter(move |(made, _)| made.serial > serial)
     }
 
     /// The first values of the rows that were born later. One that a restore brings back is not born again.
