@@ -1,4 +1,4 @@
-"""SPEC.md's "Definitions" and "The first release's forms": what views, stages, pipes, tasks, pulls and pushes store."""
+"""SPEC.md's "Definitions" and "The first release's forms": what views, tasks, functions and other objects store."""
 
 import json
 import re
@@ -29,6 +29,11 @@ PULLED_TABLE = {
         "number": "varint", "name": "string", "type_id": "varint", "modifier": "varint", "is_key": "flag",
         "column": "varint",
     }],
+}
+PARAMETER = {"name": "string", "data_type": "string", "default?": "string"}
+ROUTINE = {
+    "parameters": [PARAMETER], "returns?": "string", "columns": [PARAMETER], "body": "string", "is_strict": "flag",
+    "is_as_caller": "flag", "comment?": "string",
 }
 KINDS: dict[int, tuple[str, dict[str, Any]]] = {
     1: ("view", {"query": "string", "statement?": "string", "columns": ["string"], "column_comments": "map"}),
@@ -71,6 +76,10 @@ KINDS: dict[int, tuple[str, dict[str, Any]]] = {
         "position": "varint", "data_time?": "time", "bytes_behind": "varint", "rows": "varint",
         "error?": {"code": "string", "message": "string"},
     }),
+    14: ("procedure", {"overloads": [ROUTINE]}),
+    15: ("function", {"overloads": [ROUTINE]}),
+    16: ("sequence", {"next": "zigzag", "step": "zigzag", "is_ordered": "flag"}),
+    17: ("task options", {"finalizes?": "reference", "retries": "varint", "config?": "string"}),
 }
 # fmt: on
 (
@@ -87,6 +96,10 @@ KINDS: dict[int, tuple[str, dict[str, Any]]] = {
     PULL,
     PUSH,
     TRANSFER_PROGRESS,
+    PROCEDURE,
+    FUNCTION,
+    SEQUENCE,
+    TASK_OPTIONS,
 ) = KINDS
 
 
@@ -116,6 +129,7 @@ class Fields(Cursor):
             "flag": self.flag,
             "varint": self.varint,
             "time": self.zigzag,
+            "zigzag": self.zigzag,
             "map": self.string_map,
             "reference": lambda: reference(self.references[self.varint()]),
         }

@@ -91,6 +91,20 @@ fn pulled_table(rng: &mut Choices) -> PulledTable {
     }
 }
 
+fn routine(rng: &mut Choices) -> Routine {
+    let parameter =
+        |rng: &mut Choices| Parameter { name: text(rng), data_type: text(rng), default: maybe(rng, text) };
+    Routine {
+        parameters: some(rng, parameter),
+        returns: maybe(rng, text),
+        columns: some(rng, parameter),
+        body: text(rng),
+        is_strict: rng.random(),
+        is_as_caller: rng.random(),
+        comment: maybe(rng, text),
+    }
+}
+
 trait AnyDefinition: Debug {
     /// Checks that the definition comes back, and gives its envelope.
     fn sealed(&self) -> Envelope;
@@ -179,6 +193,10 @@ fn one_of_each_kind(rng: &mut Choices) -> Vec<Box<dyn AnyDefinition>> {
             rows: number(rng),
             error: maybe(rng, |rng| RunError { code: text(rng), message: text(rng) }),
         }),
+        Box::new(Procedure { overloads: some(rng, routine) }),
+        Box::new(Function { overloads: some(rng, routine) }),
+        Box::new(NumberSequence { next: rng.random(), step: rng.random(), is_ordered: rng.random() }),
+        Box::new(TaskOptions { finalizes: maybe(rng, id), retries: number(rng), config: maybe(rng, text) }),
     ]
 }
 

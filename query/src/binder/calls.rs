@@ -41,6 +41,11 @@ pub(super) fn numbered(plan: LogicalPlan, column: &Column) -> Result<LogicalPlan
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &ast::Function) -> Result<Value> {
         let name = self.parts(&call.name)?.join(".").to_uppercase();
+        if let Some(value) =
+            self.stored_call(&name, call).map_err(|error| error.at(call.name.span().start))?
+        {
+            return Ok(value);
+        }
         // Inside an aggregate, a name means a column even if an alias has it too.
         let outside = self.frames.last().map(|frame| frame.precedence);
         if call.over.is_none()
@@ -57,7 +62,7 @@ impl Binder<'_> {
         value.map_err(|error| error.at(call.name.span().start))
     }
 
-    fn is_aggregate(&self, name: &str) -> bool {
+    pub(super) fn is_aggregate(&self, name: &str) -> bool {
         !matches!(functions::over_rows(name, &[], &mut |_, _| Ok(lit(0)), &self.context), Ok(None))
     }
 
@@ -103,7 +108,9 @@ impl Binder<'_> {
     }
 
     fn applied(&mut self, name: &str, arguments: &[Value], call: &ast::Function) -> Result<Value> {
-        let modifiers = self.modifiers(call)?;
+        let mut modifiers = self.modifiers(call)?;
+        let ranked = self.ranked_arguments(name, arguments, call, &mut modifiers)?;
+        let arguments = ranked.as_deref().unwrap_or(arguments);
         let keys: Vec<_>;
         let arguments = if modifiers.is_distinct {
             keys = arguments.iter().cloned().map(Value::with_one_zero).collect();
@@ -133,6 +140,37 @@ impl Binder<'_> {
         Ok(value)
     }
 
+    /// Checks a call of a percentile or of MODE. What WITHIN GROUP orders by, and whether it descends, become arguments.
+    fn ranked_arguments(
+        &mut self,
+        name: &str,
+        arguments: &[Value],
+        call: &ast::Function,
+        modifiers: &mut Modifiers,
+    ) -> Result<Option<Vec<Value>>> {
+        let is_ordered = matches!(name, "PERCENTILE_CONT" | "PERCENTILE_DISC");
+        if !is_ordered && !matches!(name, "MODE" | "APPROX_PERCENTILE") {
+            return Ok(None);
+        }
+        let has_frame =
+            modifiers.window.as_ref().is_some_and(|(_, order, frame)| !order.is_empty() || frame.is_some());
+        if has_frame || modifiers.is_distinct {
+            return Err(Error::compilation(format!(
+                "{name} takes no DISTINCT, and its window takes only PARTITION BY."
+            )));
+        }
+        match (arguments, call.within_group.as_slice()) {
+            (_, []) if !is_ordered && modifiers.order.is_empty() => Ok(None),
+            _ if !is_ordered => Err(Error::compilation(format!("{name} takes no ORDER BY."))),
+            ([fraction], [key]) => {
+                modifiers.order.clear();
+                let is_descending = matches!(key.options.sort, Some(ast::OrderBySort::Desc));
+                Ok(Some(vec![fraction.clone(), self.value(&key.expr)?, Value::constant(is_descending)]))
+            }
+            _ => Err(Error::compilation(format!("Write {name}(fraction) WITHIN GROUP (ORDER BY value)."))),
+        }
+    }
+
     pub(super) fn scalar(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
         self.require_stable(name)?;
         match (name, arguments) {
@@ -148,7 +186,7 @@ impl Binder<'_> {
                 value.ok_or_else(|| {
                     let message =
                         format!("Unknown function {name}, or not one with {} arguments", arguments.len());
-                    Error::new(code::UNKNOWN_FUNCTION, message)
+                    self.suggesting_function(Error::new(code::UNKNOWN_FUNCTION, message), name, arguments)
                 })
             }
         }

@@ -1,6 +1,6 @@
 //! All that the binder asks of whoever runs the statement.
 
-use arrow::array::RecordBatch;
+use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
@@ -13,6 +13,9 @@ use crate::values::{Context, Value};
 
 /// A table function's arguments, each with its name if it has one.
 pub type NamedArguments<'e> = [(Option<String>, &'e Expr)];
+
+/// Gives so many of a sequence's numbers.
+pub type Numbers = Box<dyn Fn(usize) -> Result<Int64Array> + Send + Sync>;
 
 /// What FROM can name whose rows come from files.
 #[derive(Clone, Copy)]
@@ -37,6 +40,9 @@ pub trait Environment {
     /// The session variable with this name, in upper case.
     fn variable(&self, name: &str) -> Option<Value>;
 
+    /// The running block's variable with this name, or the field of a loop's row with these two.
+    fn script_variable(&self, parts: &[String]) -> Option<Value>;
+
     /// Whatever has this full name where an object of this kind would have it, as the session sees it.
     fn find(&self, snapshot: &Snapshot, kind: ObjectKind, name: &Name) -> Result<Option<ObjectInfo>>;
 
@@ -55,6 +61,9 @@ pub trait Environment {
 
     /// The rows that the calling program has under this name, which no table has.
     fn frame(&self, name: &str) -> Result<Option<(SchemaRef, Vec<RecordBatch>)>>;
+
+    /// A source of a sequence's numbers, which reserves at least `fewest` at a time.
+    fn numbers(&self, sequence: &ObjectInfo, fewest: usize) -> Numbers;
 
     /// Binds a source of rows in files.
     fn files(&self, binder: &mut Binder, source: FileSource) -> Result<Relation>;

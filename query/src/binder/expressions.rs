@@ -53,6 +53,7 @@ impl Binder<'_> {
     pub(super) fn column(&mut self, expr: &ast::Expr) -> Result<Option<(String, Value)>> {
         let Some((parts, place)) = self.column_name(expr)? else { return Ok(None) };
         let found = match self.find_column(&parts).map_err(|error| error.at(place))? {
+            None if self.bare_variable(&parts).is_some() => self.bare_variable(&parts),
             // CURRENT_USER and the other context functions need no parentheses.
             None if matches!(expr, ast::Expr::Identifier(name) if name.quote_style.is_none())
                 && parts[0].starts_with("CURRENT_") =>
@@ -62,10 +63,11 @@ impl Binder<'_> {
             Some((_, value)) if parts.last().is_some_and(|last| last.starts_with('$')) => {
                 Some((parts[parts.len() - 1].clone(), value))
             }
+            None if let Some(next) = self.next_value(&parts).map_err(|error| error.at(place))? => Some(next),
             None => self.by_bracketed_name(&parts).map_err(|error| error.at(place))?,
             found => found,
         };
-        found.map(Some).ok_or_else(|| unknown_column(&parts).at(place))
+        found.map(Some).ok_or_else(|| self.suggesting_column(unknown_column(&parts), &parts).at(place))
     }
 
     /// The first release named the item `(price)` by its text, and stored views may know it as `"(PRICE)"`.
@@ -138,7 +140,14 @@ impl Binder<'_> {
                 refuse_clauses(&[(format.is_some(), "CAST with FORMAT")])?;
                 let is_lenient = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
                 let how = if is_lenient { Conversion::Try } else { Conversion::Cast };
-                self.value(expr)?.convert(&Type::declared(data_type)?, how, &self.context)
+                let ty = Type::declared(data_type)?;
+                match self.column(super::predicates::unbracketed(expr))? {
+                    Some((name, column)) => {
+                        column
+                            .convert_explaining(&ty, how, &self.context, move |error| error.in_column(&name))
+                    }
+                    None => self.value(expr)?.convert(&ty, how, &self.context),
+                }
             }
             ast::Expr::TypedString(typed) => self.literal(&typed.value.value)?.convert(
                 &Type::declared(&typed.data_type)?,
@@ -223,6 +232,10 @@ impl Binder<'_> {
                 || Error::new(code::UNKNOWN_VARIABLE, format!("Session variable '${name}' does not exist"));
             self.require_trackable(format_args!("the session variable ${name}"))?;
             return self.environment.variable(&name).ok_or_else(unknown);
+        }
+        if let Some(value) = self.bound_variable(mark) {
+            self.require_trackable(format_args!("the variable {mark}"))?;
+            return Ok(value);
         }
         let number = mark.get(1..).and_then(|digits| digits.parse::<usize>().ok());
         if let Some((_, column)) = self.parameter_columns.iter().find(|(own, _)| Some(*own) == number) {

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Subquery, when};
 use firndb::{NameMatch, code};
 use sqlparser::ast::{
-    BinaryOperator, Ident, JoinConstraint, JoinOperator, ObjectName, TableFactor, TableWithJoins,
+    BinaryOperator, Ident, JoinConstraint, JoinOperator, NullInclusion, ObjectName, TableFactor,
+    TableWithJoins,
 };
 
 use super::flatten::Expansion;
-use super::{Attribute, Binder, FileSource, Relation, Visibility, refuse_clauses, unknown_column};
+use super::sequences::getnextval;
+use super::{Attribute, Binder, FileSource, Relation, Visibility, unknown_column};
 use crate::values::{Conversion, Value, binary, common_type};
 use crate::{Error, Raise, Result};
 
@@ -36,7 +38,10 @@ impl Binder<'_> {
                 JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinType::Left, on),
                 JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinType::Right, on),
                 JoinOperator::FullOuter(on) => (JoinType::Full, on),
-                JoinOperator::AsOf { .. } => return Err(Error::unsupported("ASOF JOIN")),
+                JoinOperator::AsOf { match_condition, constraint } => {
+                    joined = self.asof_join(joined, &join.relation, match_condition, constraint)?;
+                    continue;
+                }
                 _ => return Err(Error::unsupported(join.to_string().trim())),
             };
             joined = self.join(joined, kind, &join.relation, constraint)?;
@@ -46,11 +51,14 @@ impl Binder<'_> {
 
     /// Binds one item of FROM: a table, a subquery, a stage or a table function.
     pub fn factor(&mut self, factor: &TableFactor) -> Result<Relation> {
+        if let Some(call) = getnextval(factor) {
+            return self.with_next_values(Relation::one_row()?, call);
+        }
         if let Some(call) = Expansion::of(factor) {
             return self.expand(Relation::one_row()?, JoinType::Inner, &call, &JoinConstraint::None);
         }
-        self.nested(|binder| match factor {
-            TableFactor::Table { name, alias, args, version: None, sample: None, .. }
+        let rows = self.nested(|binder| match factor {
+            TableFactor::Table { name, alias, args, version: None, .. }
                 if let Some(path) = stage_in(name) =>
             {
                 let options = args.as_ref().map_or(&[][..], |it| &it.args);
@@ -62,12 +70,10 @@ impl Binder<'_> {
             TableFactor::Table { name, alias, args: Some(arguments), .. } => {
                 binder.table_function(name, &arguments.args)?.aliased(alias.as_ref())
             }
-            TableFactor::Table { name, alias, version, sample, .. } => {
-                refuse_clauses(&[(sample.is_some(), "SAMPLE")])?;
+            TableFactor::Table { name, alias, version, .. } => {
                 binder.table(name, version.as_ref())?.aliased(alias.as_ref())
             }
-            TableFactor::Derived { subquery, alias, sample, .. } => {
-                refuse_clauses(&[(sample.is_some(), "SAMPLE")])?;
+            TableFactor::Derived { subquery, alias, .. } => {
                 binder.query(subquery)?.named(&[]).aliased(alias.as_ref())
             }
             TableFactor::TableFunction { expr, alias } => {
@@ -79,11 +85,28 @@ impl Binder<'_> {
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 binder.joined(None, table_with_joins)?.aliased(alias.as_ref())
             }
-            TableFactor::Pivot { .. } => Err(Error::unsupported("PIVOT")),
-            TableFactor::Unpivot { .. } => Err(Error::unsupported("UNPIVOT")),
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source,
+                default_on_null,
+                alias,
+            } => {
+                let (source, default) = (binder.factor(table)?, default_on_null.as_ref());
+                binder
+                    .pivot(source, aggregate_functions, value_column, value_source, default)?
+                    .aliased(alias.as_ref())
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
+                let (source, keeps_nulls) =
+                    (binder.factor(table)?, *null_inclusion == Some(NullInclusion::IncludeNulls));
+                binder.unpivot(source, (name, value), columns, keeps_nulls)?.aliased(alias.as_ref())
+            }
             TableFactor::MatchRecognize { .. } => Err(Error::unsupported("MATCH_RECOGNIZE")),
             other => Err(Error::unsupported(other)),
-        })
+        })?;
+        self.sampled(rows, factor)
     }
 
     fn join(
@@ -94,11 +117,16 @@ impl Binder<'_> {
         constraint: &JoinConstraint,
     ) -> Result<Relation> {
         self.spend_join()?;
+        if let (Some(call), JoinType::Inner, JoinConstraint::None) = (getnextval(right), kind, constraint) {
+            return self.with_next_values(left, call);
+        }
         if let Some(call) = Expansion::of(right) {
             return self.expand(left, kind, &call, constraint);
         }
         let right = match right {
-            TableFactor::Derived { lateral: true, .. } => {
+            TableFactor::Derived { lateral: true, .. }
+            | TableFactor::TableFunction { .. }
+            | TableFactor::Function { .. } => {
                 let Relation { plan, attributes } =
                     self.with_columns(&left.attributes, |binder| binder.factor(right))?;
                 let plan = if plan.all_out_ref_exprs().is_empty() {
@@ -200,7 +228,7 @@ pub(super) fn subquery(plan: LogicalPlan) -> Result<Subquery> {
     })
 }
 
-fn shared_column(side: &Relation, name: &str) -> Result<usize> {
+pub(super) fn shared_column(side: &Relation, name: &str) -> Result<usize> {
     let plain = side.attributes.iter().enumerate().filter(|(_, a)| a.visibility == Visibility::Plain);
     match NameMatch::find(name, plain.map(|(at, attribute)| (attribute.name.as_str(), at))) {
         NameMatch::One(at) => Ok(at),

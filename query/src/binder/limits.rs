@@ -26,6 +26,8 @@ const DEEPEST_OPERATION: usize = 1000;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Usage {
     pub names: usize,
+    /// How often NEXTVAL has been bound.
+    pub draws: usize,
     nodes: usize,
     selects: usize,
     joins: usize,

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
 use firndb::layer::definitions::{self, RefreshProgress, View};
 use firndb::layer::dynamic_tables::{self, DefinitionStamp, LINEAGE_COLUMN};
-use firndb::{Name, ObjectInfo, Snapshot, code};
+use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, code};
 
 use super::tracking::{Purpose, Tracking};
 use super::{Binder, Namespace};
@@ -31,6 +31,7 @@ pub struct MaintainedQuery {
     /// Differs between two queries if the state or the rows of one may be wrong for the other.
     pub fingerprint: u64,
     under: Vec<(Name, DefinitionStamp)>,
+    functions: Vec<(Name, DefinitionStamp)>,
 }
 
 impl MaintainedQuery {
@@ -39,7 +40,10 @@ impl MaintainedQuery {
         let is_same = |(name, stamp): &(Name, DefinitionStamp)| {
             snapshot.find(name).ok().flatten().is_some_and(|object| DefinitionStamp::of(&object) == *stamp)
         };
-        !self.is_unstable && self.under.iter().all(is_same)
+        let is_same_function = |(name, stamp): &(Name, DefinitionStamp)| {
+            snapshot.object(ObjectKind::Function, name).is_ok_and(|it| DefinitionStamp::of(&it) == *stamp)
+        };
+        !self.is_unstable && self.under.iter().all(is_same) && self.functions.iter().all(is_same_function)
     }
 }
 
@@ -70,6 +74,7 @@ impl Binder<'_> {
         };
 
         let mut identity = format!("{query}\n{names:?}\n{}\n{spelled}", self.context.zone_name);
+        identity += &tracking.bodies;
         let mut sources = Vec::new();
         for object in &tracking.objects {
             identity += &describe(object, circuit.as_ref().ok())?;
@@ -86,6 +91,7 @@ impl Binder<'_> {
             is_unstable: tracking.unstable.is_some(),
             sources,
             fingerprint: xxhash_rust::xxh3::xxh3_64(identity.as_bytes()),
+            functions: tracking.functions.iter().map(|it| (it.name(), DefinitionStamp::of(it))).collect(),
             under: tracking
                 .objects
                 .iter()

@@ -3,6 +3,7 @@
 //! DataFusion's own planner has other rules for both, and no way to name two columns alike. Here every column
 //! of a plan gets a name of its own, and an [`Attribute`] ties it to the name that the script uses.
 
+mod asof;
 mod calls;
 mod changes;
 mod copies;
@@ -11,6 +12,7 @@ mod expressions;
 mod flatten;
 mod from;
 mod grouping;
+mod inlining;
 mod items;
 mod limits;
 mod maintained;
@@ -18,13 +20,18 @@ mod namespace;
 pub mod overloads;
 mod past;
 mod paths;
+mod pivot;
 mod predicates;
 mod query;
 mod relation;
+mod sample;
 mod scope;
+mod scripted;
 mod select;
+mod sequences;
 pub mod settings;
 mod subqueries;
+mod suggestions;
 mod tables;
 mod tracking;
 mod values_list;
@@ -38,14 +45,15 @@ use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, ObjectKind, Point, Snapshot, code};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, ObjectNamePart};
 
-pub use environment::{Environment, FileSource, NamedArguments};
+pub use environment::{Environment, FileSource, NamedArguments, Numbers};
 pub use from::join_on;
 pub use maintained::MaintainedQuery;
 pub use namespace::Namespace;
 pub use relation::{Attribute, Relation, Visibility};
 pub use scope::unknown_column;
+pub use suggestions::suggesting;
 pub use tables::arguments_of;
-pub use view_changes::{TIME_ZONE, TrackedView, time_zone_of_stream};
+pub use view_changes::{FUNCTIONS, TIME_ZONE, TrackedView, time_zone_of_stream};
 
 use crate::syntax::Source;
 use crate::values::{Context, Conversion, Type, Value, fold};
@@ -84,11 +92,17 @@ pub struct Binder<'a> {
     past: Option<Point>,
     /// Inside a view whose tables or changes are wanted: what it has read so far.
     tracking: Option<tracking::Tracking>,
+    /// Whether a block's variables may be named without a colon.
+    is_scripted: bool,
     input: Input<'a>,
     /// The SELECTs that enclose the place being bound, outermost first.
     frames: Vec<scope::Frame>,
     ctes: Vec<Arc<query::Cte>>,
     usage: limits::Usage,
+    /// Inside a function's body: its call.
+    call: inlining::Call,
+    /// The functions whose bodies enclose the place being bound.
+    callers: Vec<String>,
 }
 
 /// An identifier's name: in upper case, unless it is in double quotes. Back quotes, which are Databricks', protect
@@ -129,10 +143,13 @@ impl<'a> Binder<'a> {
             parameter_columns: Vec::new(),
             past: None,
             tracking: None,
+            is_scripted: false,
             input,
             frames: Vec::new(),
             ctes: Vec::new(),
             usage: limits::Usage::default(),
+            call: inlining::Call::default(),
+            callers: Vec::new(),
         }
     }
 
@@ -159,6 +176,7 @@ impl<'a> Binder<'a> {
         (inner.namespace, inner.usage, inner.context) = (namespace, self.usage, self.context.clone());
         (inner.past, inner.tracking, inner.is_stored) = (self.past, self.tracking.take(), true);
         inner.is_described = self.is_described;
+        inner.callers.clone_from(&self.callers);
         let bound = inner.nested(|inner| bind(inner, &source))?;
         (self.usage, self.tracking) = (inner.usage, inner.tracking);
         self.streams.extend(inner.streams);

@@ -86,6 +86,9 @@ impl Binder<'_> {
 
     /// The column or alias with this name, under its own name.
     pub(super) fn find_column(&mut self, parts: &[String]) -> Result<Option<(String, Value)>> {
+        if let Some(argument) = self.function_parameter(parts)? {
+            return Ok(Some(argument));
+        }
         let Some((name, qualifier)) = parts.split_last() else { return Ok(None) };
         let ambiguous =
             || Error::new(code::AMBIGUOUS_COLUMN, format!("ambiguous column name '{}'", parts.join(".")));

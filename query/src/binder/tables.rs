@@ -56,13 +56,16 @@ impl Binder<'_> {
         let object = match self.object(&name) {
             Err(_) if is_dual && version.is_none() => return Relation::one_row(),
             Err(error) if may_be_frame && error.class() == code::NOT_FOUND => {
-                let (schema, batches) = self.environment.frame(name.object())?.ok_or(error)?;
+                let (schema, batches) = self
+                    .environment
+                    .frame(name.object())?
+                    .ok_or_else(|| self.suggesting_table(error, &name))?;
                 without_past("a data frame")?;
                 return Ok(self
                     .in_memory(name.object(), &schema, batches)?
                     .named(&[name.object().to_owned()]));
             }
-            object => object?,
+            object => object.map_err(|error| self.suggesting_table(error, &name))?,
         };
         if version.is_some() {
             self.require_trackable("AT, BEFORE or CHANGES")?;
@@ -169,7 +172,7 @@ impl Binder<'_> {
         arguments: &[FunctionArg],
     ) -> Result<Relation> {
         let function = name.0.last().and_then(|part| part.as_ident()).map(spelled).unwrap_or_default();
-        let arguments = arguments_of(arguments)?;
+        let (given, arguments) = (arguments, arguments_of(arguments)?);
         let relation = match (function.as_str(), arguments.as_slice()) {
             ("GENERATOR", [(Some(option), rows)]) if option == "ROWCOUNT" => {
                 let rows = self.count(rows)?.unwrap_or(0);
@@ -182,6 +185,7 @@ impl Binder<'_> {
             ("GENERATOR", _) => Err(Error::unsupported("GENERATOR with anything but ROWCOUNT => n")),
             ("TABLE_CHANGES", arguments) => self.table_changes(arguments),
             (_, arguments) => self.environment.table_function(self, &function, arguments).and_then(|found| {
+                let found = if found.is_some() { found } else { self.stored_table_call(name, given)? };
                 found.ok_or_else(|| {
                     Error::new(code::UNKNOWN_FUNCTION, format!("Unknown table function {function}"))
                 })

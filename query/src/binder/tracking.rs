@@ -12,7 +12,7 @@ use crate::{Error, Raise, Result};
 /// Functions whose values depend on more than their arguments. Most are constants by the time that there is a plan.
 #[rustfmt::skip]
 const UNSTABLE: &[&str] = &[
-    "GETDATE", "LAST_QUERY_ID", "LOCALTIME", "LOCALTIMESTAMP", "NOW", "RANDOM", "SEQ1", "SEQ2", "SEQ4", "SEQ8", "SYSDATE",
+    "GETDATE", "GET_DDL", "LAST_QUERY_ID", "LOCALTIME", "LOCALTIMESTAMP", "NOW", "RANDOM", "SEQ1", "SEQ2", "SEQ4", "SEQ8", "SYSDATE",
     "SYSTIMESTAMP", "UUID_STRING",
 ];
 const UNSTABLE_PREFIXES: [&str; 2] = ["CURRENT_", "SYSTEM$"];
@@ -24,6 +24,9 @@ pub(super) struct Tracking {
     /// The IDs of the temporary objects that the query may read. Absent if it may read any.
     pub followed: Option<BTreeSet<u64>>,
     pub objects: Vec<ObjectInfo>,
+    /// The stored functions that it calls, and what their results depend on as text.
+    pub functions: Vec<ObjectInfo>,
+    pub bodies: String,
     /// Each scan's table.
     pub scans: HashMap<TableReference, TableInfo>,
     /// The first construct whose value can change while the tables stay the same.

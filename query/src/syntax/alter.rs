@@ -81,7 +81,13 @@ impl Reader<'_> {
         }
         let within = format!("ALTER {} …", target.kind.to_string().to_uppercase());
         self.refuse(&within, UNSUPPORTED_CHANGES)?;
-        let change = if target.kind == ObjectKind::Table && self.eat("SET TBLPROPERTIES") {
+        let change = if target.kind == ObjectKind::Sequence && !self.sees("RENAME") && !self.sees("UNSET") {
+            self.eat("SET");
+            let settings = Some(self.sequence_options()?).filter(|settings| !settings.is_empty());
+            Alteration::Settings(
+                settings.ok_or_else(|| self.expected("INCREMENT, ORDER, NOORDER or COMMENT"))?,
+            )
+        } else if target.kind == ObjectKind::Table && self.eat("SET TBLPROPERTIES") {
             Alteration::Properties { properties: self.table_properties(true)?, must_exist: false }
         } else if target.kind == ObjectKind::Table && self.eat("UNSET TBLPROPERTIES") {
             let must_exist = !self.eat("IF EXISTS");

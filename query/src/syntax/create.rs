@@ -28,32 +28,28 @@ const UNSUPPORTED_CLAUSES: &[&str] = &[
 const NOT_IN_DYNAMIC_TABLES: &[&str] =
     &["IMMUTABLE WHERE", "FROZEN WHERE", "BACKFILL FROM", "REQUIRE USER", "EXECUTE AS USER", "REFRESH USING"];
 
+/// What keeps a CREATE from taking OR ALTER, if anything does.
+fn unalterable(kind: ObjectKind, form: Option<TableForm>, body: &Body) -> Option<String> {
+    let word = kind.to_string().to_uppercase();
+    match (body, form) {
+        (Body::Clone { .. }, _) => Some(format!("{word} … CLONE")),
+        (_, Some(form)) => (form != TableForm::Dynamic).then(|| form.phrase().to_owned()),
+        (Body::Table(table), _) if table.query.is_some() || table.columns.is_empty() => {
+            Some("TABLE with AS, LIKE or USING TEMPLATE".to_owned())
+        }
+        (Body::Stream { .. } | Body::ExternalTable(_), _) => Some(word),
+        _ => None,
+    }
+}
+
 impl Reader<'_> {
     pub fn create(&mut self) -> Result<Command> {
-        let or_alter = self.eat("OR ALTER DYNAMIC TABLE").then_some(Lifetime::Permanent);
-        if let Some(lifetime) =
-            or_alter.or_else(|| self.eat("OR ALTER TRANSIENT DYNAMIC TABLE").then_some(Lifetime::Transient))
-        {
-            let (kind, form, name) = (ObjectKind::Table, Some(TableForm::Dynamic), self.name()?);
-            let mut options = Options::default();
-            self.common_clauses(kind, &mut options)?;
-            let body = self.derived_body(TableForm::Dynamic, &mut options)?;
-            return Ok(Command::Create(Box::new(Create {
-                kind,
-                form,
-                name,
-                if_taken: IfTaken::Alter,
-                lifetime,
-                options,
-                body,
-            })));
-        }
-        self.refuse("CREATE", &["OR ALTER"])?;
-        let or_replace = self.eat("OR REPLACE");
+        let or_alter = self.eat("OR ALTER");
+        let or_replace = !or_alter && self.eat("OR REPLACE");
         if let Some(command) = self.without_effect("CREATE") {
             return Ok(command);
         }
-        if self.eat("INDEX") {
+        if !or_alter && self.eat("INDEX") {
             return self.create_index(or_replace);
         }
         self.refuse("CREATE", &["UNIQUE INDEX"])?;
@@ -78,9 +74,11 @@ impl Reader<'_> {
         };
         misfit.map_or(Ok(()), |cause| Err(syntax_error(cause, place)))?;
         let place = self.place();
-        let if_taken = self.if_taken(or_replace)?;
+        let if_taken = if or_alter { IfTaken::Alter } else { self.if_taken(or_replace)? };
         let (name, mut options) = (self.name()?, Options::default());
-        if kind != ObjectKind::ExternalTable {
+        if kind == ObjectKind::Sequence {
+            options.settings = self.sequence_options()?;
+        } else if kind != ObjectKind::ExternalTable {
             self.common_clauses(kind, &mut options)?;
         }
         let body = match kind {
@@ -98,9 +96,14 @@ impl Reader<'_> {
             },
             ObjectKind::View => Body::View(self.view_body(is_secure, &mut options)?),
             ObjectKind::Stream => self.stream_body(&mut options)?,
-            ObjectKind::Database | ObjectKind::Schema | ObjectKind::FileFormat => Body::Empty,
+            ObjectKind::Database | ObjectKind::Schema | ObjectKind::FileFormat | ObjectKind::Sequence => {
+                Body::Empty
+            }
             _ => return Err(crate::Error::unsupported(format!("CREATE {kind}").to_uppercase()).at(place)),
         };
+        if let Some(what) = unalterable(kind, form, &body).filter(|_| or_alter) {
+            return Err(crate::Error::unsupported(format!("CREATE OR ALTER {what}")).at(place));
+        }
         Ok(Command::Create(Box::new(Create { kind, form, name, if_taken, lifetime, options, body })))
     }
 

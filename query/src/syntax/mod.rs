@@ -18,9 +18,13 @@ mod maintenance;
 mod options;
 mod paths;
 mod pipes;
+mod plain_words;
 mod reader;
+mod routines;
 mod script;
+pub mod scripting;
 mod secrets;
+mod sequences;
 mod show;
 mod source;
 mod statement;
@@ -39,8 +43,9 @@ pub use files::{ExternalBody, FileCommand, FileVerb};
 pub(crate) use limits::MOST_JOINS;
 pub use limits::Stack;
 pub use options::{Setting, SettingValue};
-pub use paths::StagePath;
+pub use paths::{StageOwner, StagePath};
 pub use pipes::PipeCommand;
+pub use routines::{NewRoutine, RoutineCommand, Signature};
 pub use script::{Script, ScriptStatement, placed_in};
 pub(crate) use secrets::without_secrets;
 pub use source::Source;
@@ -63,6 +68,8 @@ pub enum Statement {
     Begin,
     Commit,
     Rollback,
+    /// A block, a CALL or an EXECUTE IMMEDIATE.
+    Scripted(Box<scripting::Scripted>),
     /// A statement about objects or settings, and not about rows.
     Command(Command),
 }

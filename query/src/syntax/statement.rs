@@ -5,15 +5,16 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
+use super::source::syntax_error;
 use super::{Assigned, Command, Source, Statement};
 use crate::{Error, Raise, Result};
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "CALL", "COPY FILES", "EXECUTE IMMEDIATE", "EXECUTE ALERT", "EXECUTE",
+    "COPY FILES", "EXECUTE ALERT", "EXECUTE",
     "RELEASE SAVEPOINT", "SAVEPOINT",
 ];
-const SCRIPTING: &[&str] = &["DECLARE", "LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
+const SCRIPTING: &[&str] = &["LET", "IF", "FOR", "WHILE", "REPEAT", "LOOP", "RETURN", "RAISE"];
 
 impl Statement {
     pub fn parse(source: &Source) -> Result<Self> {
@@ -37,13 +38,16 @@ impl Reader<'_> {
 
     fn statement(&mut self) -> Result<Statement> {
         let place = self.place();
-        let block = || Error::unsupported("a Snowflake Scripting block").at(place);
         if let Some(command) = self.about_tasks()? {
             Ok(Statement::Command(Command::Task(command)))
         } else if let Some(command) = self.about_pipes()? {
             Ok(Statement::Command(Command::Pipe(command)))
+        } else if let Some(command) = self.about_routines()? {
+            Ok(Statement::Command(Command::Routine(command)))
         } else if let Some(command) = self.log()? {
             Ok(Statement::Command(command))
+        } else if let Some(statement) = self.scripted()? {
+            Ok(Statement::Scripted(statement.into()))
         } else if let Some(statement) = self.about_rows()? {
             Ok(statement)
         } else if self.sees("COPY INTO") {
@@ -55,21 +59,17 @@ impl Reader<'_> {
             self.eat("TABLE");
             let if_exists = self.eat("IF EXISTS");
             Ok(Statement::Truncate { table: self.name()?, if_exists })
-        } else if let Some(start) =
-            self.eat_any(&["BEGIN WORK", "BEGIN TRANSACTION", "START TRANSACTION", "BEGIN"])
-        {
+        } else if self.eat_any(&["BEGIN WORK", "BEGIN TRANSACTION", "START TRANSACTION", "BEGIN"]).is_some() {
             if self.eat("NAME") {
                 self.identifier()?;
-            } else if start == "BEGIN" && !self.at_end() {
-                return Err(block());
             }
             Ok(Statement::Begin)
         } else if let Some(end) = self.eat_any(&["COMMIT", "ROLLBACK"]) {
             self.eat_any(&["WORK", "TRANSACTION"]);
             self.refuse(end, &["TO SAVEPOINT", "TO"])?;
             Ok(if end == "COMMIT" { Statement::Commit } else { Statement::Rollback })
-        } else if self.eat_any(SCRIPTING).is_some() {
-            Err(block())
+        } else if let Some(word) = self.eat_any(SCRIPTING) {
+            Err(syntax_error(&format!("{word} belongs in a block, between BEGIN and END"), place))
         } else {
             self.command().map(Statement::Command)
         }

@@ -5,6 +5,7 @@ use sqlparser::ast::{Expr, ObjectName};
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
+use super::scripting::OUTCOME_VARIABLES;
 use super::source::syntax_error;
 use super::{IfTaken, Script, Setting, Source, Statement, Target};
 use crate::{Error, Raise, Result};
@@ -172,10 +173,7 @@ impl Reader<'_> {
     /// The text inside an EXECUTE IMMEDIATE or a `BEGIN … END`, if one of them is next.
     fn enclosed(&mut self) -> Result<Option<String>> {
         if self.eat("EXECUTE IMMEDIATE") {
-            let text = self.eat_string().filter(|_| self.ends_after(0));
-            return text
-                .map(Some)
-                .ok_or_else(|| Error::unsupported("EXECUTE IMMEDIATE of more than a string"));
+            return Ok(self.eat_string().filter(|_| self.ends_after(0)));
         }
         let starts_transaction =
             ["BEGIN WORK", "BEGIN TRANSACTION", "BEGIN NAME"].iter().any(|it| self.sees(it));
@@ -188,25 +186,48 @@ impl Reader<'_> {
     }
 }
 
-/// The statements of a task's body, out of their blocks. Each has been found to parse.
+/// The statements of a task's body, out of their blocks. Each has been found to parse. A body that has more of Snowflake
+/// Scripting than a list of statements stays whole.
 pub fn body_statements(body: &str) -> Result<Vec<String>> {
     let mut statements = Vec::new();
     let gathered = gather(body, 0, &mut statements);
-    gathered.map_err(|error| error.within(format!("In statement {} of the body", statements.len() + 1)))?;
-    Ok(statements)
+    let within = |error: Error| error.within(format!("In statement {} of the body", statements.len() + 1));
+    if gathered.map_err(within)? {
+        return Ok(statements);
+    }
+    let source = Source::stored(body)?;
+    let inner =
+        Some(Reader::new(&source)).and_then(|mut it| it.eat("EXECUTE IMMEDIATE").then(|| it.eat_string())?);
+    let source = inner.map_or(Ok(source), |text| Source::stored(&text))?;
+    source.stack.run(|| Statement::parse(&source).map(drop)).map_err(|error| error.within("In the body"))?;
+    Ok(vec![body.to_owned()])
 }
 
-fn gather(text: &str, depth: usize, statements: &mut Vec<String>) -> Result<()> {
+/// False if the text is more than a list of statements.
+fn gather(text: &str, depth: usize, statements: &mut Vec<String>) -> Result<bool> {
     if depth == DEEPEST {
         return Err(Error::compilation(format!("Blocks nest more than {DEEPEST} deep.")));
     }
     let source = Source::stored(text)?;
     let mut reader = Reader::new(&source);
-    reader.refuse("Snowflake Scripting:", SCRIPTING)?;
-    match reader.enclosed()? {
-        Some(inner) => Script::new(inner).try_for_each(|part| gather(part.text(), depth + 1, statements)),
-        None => Statement::parse(&source).map(|_| statements.push(text.to_owned())),
+    let reads_outcome = source.words().any(|word| OUTCOME_VARIABLES.contains(&word.as_str()));
+    if reads_outcome
+        || SCRIPTING.iter().any(|word| reader.sees(word))
+        || depth > 0 && reader.sees_system_function()
+    {
+        return Ok(false);
     }
+    let Some(inner) = reader.enclosed()? else {
+        Statement::parse(&source)?;
+        statements.push(text.to_owned());
+        return Ok(true);
+    };
+    for part in Script::new(inner) {
+        if !gather(part.text(), depth + 1, statements)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The names that a condition gives to `SYSTEM$STREAM_HAS_DATA`.

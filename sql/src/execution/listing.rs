@@ -55,6 +55,11 @@ impl<'a, T> Listing<'a, T> {
         self.with(name, Arc::new(values))
     }
 
+    pub fn signed(self, name: &'static str, value: impl Fn(&T) -> i64) -> Self {
+        let values = Int64Array::from_iter_values(self.items.iter().map(value));
+        self.with(name, Arc::new(values))
+    }
+
     pub fn flag(self, name: &'static str, value: impl Fn(&T) -> bool) -> Self {
         let values: BooleanArray = self.items.iter().map(|item| Some(value(item))).collect();
         self.with(name, Arc::new(values))

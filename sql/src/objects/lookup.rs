@@ -21,6 +21,7 @@ pub(crate) fn is_holder(kind: ObjectKind) -> bool {
 /// Whether objects of this kind have names of their own, which tables don't share.
 pub(crate) fn has_own_names(kind: ObjectKind) -> bool {
     matches!(kind, ObjectKind::Stage | ObjectKind::FileFormat | ObjectKind::Pipe | ObjectKind::Task)
+        || matches!(kind, ObjectKind::Sequence | ObjectKind::Function | ObjectKind::Procedure)
 }
 
 /// The object of such a kind that has this very name. A temporary one hides nothing here.

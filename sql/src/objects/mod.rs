@@ -15,6 +15,8 @@ pub(crate) mod properties;
 pub(crate) mod property_keys;
 pub(crate) mod pulls;
 pub(crate) mod reserved;
+pub(crate) mod routines;
+pub(crate) mod sequences;
 pub(crate) mod stages;
 pub(crate) mod stream_sources;
 pub(crate) mod table_forms;

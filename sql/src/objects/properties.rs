@@ -1,7 +1,8 @@
 //! From a statement's `NAME = value` options to an object's properties.
 
 use firndb::ObjectKind::{
-    self, Account, Database, ExternalTable, FileFormat, Pipe, Schema, Stage, Stream, Table, Task, View,
+    self, Account, Database, ExternalTable, FileFormat, Pipe, Schema, Sequence, Stage, Stream, Table, Task,
+    View,
 };
 use firndb::{TableOptions, Transaction, code, property};
 use firndb_query::Raise;
@@ -21,7 +22,7 @@ pub(crate) type Property = (String, Option<String>);
 const OPTIONS: &[(&str, &[ObjectKind])] = &[
     (
         property::COMMENT,
-        &[Database, Schema, Table, View, Stream, Stage, FileFormat, ExternalTable, Pipe, Task],
+        &[Database, Schema, Table, View, Stream, Stage, FileFormat, ExternalTable, Pipe, Task, Sequence],
     ),
     (property::CHANGE_TRACKING, &[Table, View]),
     (property::RETENTION_DAYS, &[Account, Database, Schema, Table]),
@@ -43,6 +44,11 @@ const UNSUPPORTED: &[&str] = &[
     "STORAGE_INTEGRATION",
 ];
 
+/// The keys of the properties that this kind of object takes as options.
+pub(crate) fn options_of(kind: ObjectKind) -> impl Iterator<Item = &'static str> {
+    OPTIONS.iter().filter(move |(_, kinds)| kinds.contains(&kind)).map(|(key, _)| *key)
+}
+
 pub(crate) fn property(binder: &mut Binder, kind: ObjectKind, setting: &Setting) -> Result<Property> {
     let name = setting.name.as_str();
     let known = OPTIONS.iter().find(|(key, kinds)| key.eq_ignore_ascii_case(name) && kinds.contains(&kind));
@@ -62,6 +68,11 @@ pub(crate) fn property(binder: &mut Binder, kind: ObjectKind, setting: &Setting)
         _ => text(binder, setting)?,
     };
     Ok(((*key).to_owned(), value))
+}
+
+/// The properties that the options of this kind of object set.
+pub(crate) fn keys_of(kind: ObjectKind) -> impl Iterator<Item = &'static str> {
+    OPTIONS.iter().filter(move |(_, kinds)| kinds.contains(&kind)).map(|(key, _)| *key)
 }
 
 pub(crate) fn apply(

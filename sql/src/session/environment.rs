@@ -5,7 +5,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, code};
 use firndb_query::Raise;
-use firndb_query::binder::{Binder, Environment, FileSource, NamedArguments, Relation};
+use firndb_query::binder::{Binder, Environment, FileSource, NamedArguments, Numbers, Relation};
 use firndb_query::values::{Context, Value};
 
 use super::Session;
@@ -36,6 +36,10 @@ impl Environment for Session {
 
     fn variable(&self, name: &str) -> Option<Value> {
         self.variables.get(name).cloned()
+    }
+
+    fn script_variable(&self, parts: &[String]) -> Option<Value> {
+        self.script.variable(parts).cloned()
     }
 
     /// A temporary object of this session's hides any other.
@@ -72,6 +76,10 @@ impl Environment for Session {
 
     fn frame(&self, name: &str) -> Result<Option<Frame>> {
         self.frames.as_ref().map_or(Ok(None), |frames| frames.get(name))
+    }
+
+    fn numbers(&self, sequence: &ObjectInfo, fewest: usize) -> Numbers {
+        self.reserved.numbers(&self.database, sequence, fewest)
     }
 
     fn files(&self, binder: &mut Binder, source: FileSource) -> Result<Relation> {

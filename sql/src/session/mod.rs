@@ -3,6 +3,7 @@
 mod environment;
 pub(crate) mod frames;
 pub(crate) mod results;
+pub(crate) mod script;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub(crate) struct Session {
     /// The parameters that ALTER SESSION has set and that need no field of their own, by their names.
     pub parameters: BTreeMap<String, String>,
     pub results: Results,
+    pub script: script::Script,
     pub executor: Executor,
     reserved: crate::objects::sequences::Reserved,
     /// What the calling program lends to the running statement.
@@ -69,6 +71,7 @@ impl Session {
             variables: BTreeMap::new(),
             parameters: BTreeMap::new(),
             results: Results::default(),
+            script: script::Script::default(),
             executor: Executor::default(),
             reserved: Default::default(),
             frames: None,

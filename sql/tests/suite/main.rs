@@ -10,6 +10,7 @@
 mod arrow_types;
 mod cases;
 mod catalog;
+mod confinement;
 mod doors;
 mod drifting_dumps;
 mod dynamic_tables;
@@ -18,12 +19,15 @@ mod errors;
 mod keys;
 mod lookups;
 mod model;
+mod prepared;
 #[cfg(feature = "sqlite")]
 mod pushes;
 mod queries;
 mod released;
 mod scratch;
 mod script;
+mod scripting;
+mod sequences;
 mod staged_files;
 mod statement_ids;
 mod stored_objects;

@@ -26,6 +26,9 @@ use crate::{Error, Raise, Result};
 use terms::{Delta, Plan};
 use tracked::Method;
 
+/// The property in which a stream keeps its view's [`TrackedView::functions`].
+pub const FUNCTIONS: &str = "view_functions";
+
 /// Which of a view's changes are wanted.
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
@@ -89,6 +92,12 @@ impl Binder<'_> {
             return Err(broken(format!(
                 "now reads {now}, and the stream follows {then}. Put the names back, or create the stream again."
             )));
+        }
+        if view.functions.as_ref() != stream.properties().get(FUNCTIONS) {
+            return Err(broken(
+                "calls a function that has changed. Put the function back, or create the stream again."
+                    .to_owned(),
+            ));
         }
         Ok(view)
     }

@@ -15,6 +15,8 @@ use crate::{Error, Raise, Result};
 pub struct TrackedView {
     /// The tables and views that it reads, each once, in the order in which its text comes to them.
     pub under: Vec<ObjectInfo>,
+    /// A digest of the stored functions that it calls, if it calls any.
+    pub functions: Option<String>,
     pub(super) relation: Relation,
     pub(super) method: Method,
 }
@@ -71,7 +73,9 @@ impl Binder<'_> {
         let (relation, tracking) = self.bind_tracking(start, |binder| binder.view(view))?;
         let (relation, method) =
             self.method_for(relation, &tracking).map_err(|error| error.in_view(&view.name()))?;
-        Ok(TrackedView { under: tracking.objects, relation, method })
+        let functions = (!tracking.functions.is_empty())
+            .then(|| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(tracking.bodies.as_bytes())));
+        Ok(TrackedView { under: tracking.objects, functions, relation, method })
     }
 
     fn method_for(&mut self, relation: Relation, tracking: &Tracking) -> Result<(Relation, Method)> {

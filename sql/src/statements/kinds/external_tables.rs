@@ -43,8 +43,11 @@ pub(crate) fn create(
     registry::create(transaction, &object)?;
     let table = ExternalTable::of(&transaction.object(KIND, name)?)?;
     let is_lake = table.lake.is_some();
-    let own =
-        if body.columns.is_empty() { table.own_columns(binder)? } else { declared(binder, body, is_lake)? };
+    let own = if body.columns.is_empty() {
+        table.own_columns(binder)?
+    } else {
+        declared(binder, name, body, is_lake)?
+    };
     let columns = external_tables::with_whole_row(own);
     check_partitions(columns.fields(), body, is_lake)?;
     hidden_tables::set_columns(transaction, &object, &COLUMNS, &columns)?;
@@ -62,7 +65,7 @@ fn definition(
     body: &ExternalBody,
     given: Given,
 ) -> Result<definitions::ExternalTable> {
-    let location = stages::location(binder, &body.location)?;
+    let location = stages::named_location(binder, &body.location, "An external table")?;
     let (pattern, format_name) = (given.text(binder, "PATTERN")?, given.text(binder, "TABLE_FORMAT")?);
     pattern.as_deref().map(whole_match).transpose()?;
     let mut table_format = None;
@@ -87,10 +90,10 @@ fn definition(
     })
 }
 
-fn declared(binder: &Binder, body: &ExternalBody, is_lake: bool) -> Result<Vec<Field>> {
+fn declared(binder: &Binder, name: &Name, body: &ExternalBody, is_lake: bool) -> Result<Vec<Field>> {
     let mut fields = Vec::new();
     for (column, expression) in &body.columns {
-        let mut field = tables::field(binder, column, None)?;
+        let mut field = tables::field(binder, name, column, None)?;
         if external_tables::is_taken(&field, is_lake && expression.is_none()) {
             let message =
                 format!("An external table can't declare a column {}: that name is its own.", field.name());

@@ -27,6 +27,11 @@ pub(crate) fn create(
             (Some(_), IfTaken::Keep) => {
                 return Ok(format!("{} already exists, statement succeeded.", name.object()));
             }
+            (Some(old), IfTaken::Alter) => {
+                let object = blank_task(transaction, &old)?;
+                define(session, &mut Binder::new(session, transaction, input), transaction, &object)?;
+                return Ok(format!("{kind} {} successfully created or altered.", name.object()));
+            }
             (Some(old), IfTaken::Replace) => {
                 warn_of_orphans(session, transaction, &old)?;
                 transaction.drop_object(kind, &name)?;
@@ -44,6 +49,20 @@ pub(crate) fn create(
         remove_dropped_locks(session);
     }
     Rows::status(status)
+}
+
+/// Unsets all that CREATE TASK can set. The task keeps its state, its history and the tasks that run after it.
+fn blank_task(transaction: &mut Transaction, task: &ObjectInfo) -> Result<ObjectInfo> {
+    let definitions::Task { resumed, suspended, .. } = definitions::read(task)?;
+    transaction.set_property(task.kind(), task.name(), firndb::property::COMMENT, None)?;
+    if definitions::attached::<definitions::TaskOptions>(task)?.is_some() {
+        definitions::attach(transaction, task, &definitions::TaskOptions::default())?;
+    }
+    Ok(definitions::replace(
+        transaction,
+        task,
+        &definitions::Task { resumed, suspended, ..Default::default() },
+    )?)
 }
 
 pub(crate) fn remove_dropped_locks(session: &Session) {

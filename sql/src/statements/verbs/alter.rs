@@ -13,7 +13,7 @@ use crate::objects::{clustering, lookup, properties, reserved};
 use crate::session::Session;
 use crate::statements::kinds::streams::view_streams;
 use crate::statements::kinds::tables::{column_changes, constraints, delta_properties};
-use crate::statements::kinds::{dynamic_tables, external_tables, file_formats, stages};
+use crate::statements::kinds::{dynamic_tables, external_tables, file_formats, sequences, stages};
 use crate::statements::listings::columns;
 use crate::{Error, Result};
 
@@ -92,6 +92,9 @@ fn apply(
             settings::refuse_repeats(given)?;
             match kind {
                 ObjectKind::Stage => stages::alter(&mut binder, transaction, object, settings::Given(given))?,
+                ObjectKind::Sequence => {
+                    sequences::alter(&mut binder, transaction, object, settings::Given(given))?
+                }
                 ObjectKind::ExternalTable => external_tables::alter(&mut binder, settings::Given(given))?,
                 _ => {
                     dynamic_tables::alter(session, &mut binder, transaction, object, settings::Given(given))?

@@ -8,7 +8,7 @@ use firndb_query::binder::settings::{self, Given};
 use firndb_query::binder::{Binder, Environment, Input};
 use firndb_query::syntax::{Body, Create, IfTaken, Lifetime, Options, TableForm};
 
-use super::{clone, is_special};
+use super::{clone, is_special, redefine};
 use crate::execution::Rows;
 use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::properties::{self, is_on, key};
@@ -17,7 +17,7 @@ use crate::session::Session;
 use crate::statements::kinds::dynamic_tables::{self, NewDynamicTable};
 use crate::statements::kinds::streams::{self, NewStream, view_streams};
 use crate::statements::kinds::tables::{self, NewTable, delta_properties};
-use crate::statements::kinds::{event_tables, external_tables, file_formats, stages, views};
+use crate::statements::kinds::{event_tables, external_tables, file_formats, sequences, stages, views};
 use crate::statements::session_settings::namespace;
 use crate::{Error, Result};
 
@@ -111,6 +111,11 @@ impl<'a> Creation<'a> {
         if old.is_some() && *if_taken == IfTaken::Keep {
             return Ok(false);
         }
+        if let Some(old) = old.as_ref().filter(|_| *if_taken == IfTaken::Alter && !is_dynamic)
+            && redefine::run(self.session, self.transaction, (self.input, self.create), old, &properties)?
+        {
+            return Ok(true);
+        }
         match body {
             Body::Table(table) => {
                 // What it is made from may be the table that it replaces, or a stream on that.
@@ -187,6 +192,10 @@ impl<'a> Creation<'a> {
             Body::Empty if *kind == ObjectKind::FileFormat => {
                 self.replace(old)?;
                 file_formats::create(&mut binder, self.transaction, &self.name, &flags)?;
+            }
+            Body::Empty if *kind == ObjectKind::Sequence => {
+                self.replace(old)?;
+                sequences::create(&mut binder, self.transaction, &self.name, special)?;
             }
             Body::Empty => {
                 self.replace(old)?;

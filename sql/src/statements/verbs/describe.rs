@@ -11,7 +11,7 @@ use crate::execution::listing::{Listing, either};
 use crate::objects::{constraints, lookup, table_forms};
 use crate::session::Session;
 use crate::statements::kinds::tasks::task_listings;
-use crate::statements::kinds::{file_formats, pipes, stages};
+use crate::statements::kinds::{file_formats, pipes, sequences, stages};
 use crate::statements::listings::columns::ColumnEntry;
 use crate::statements::listings::entry::{Entry, Scope};
 
@@ -44,6 +44,9 @@ pub(crate) fn run(session: &Session, input: Input, target: &Target) -> Result<Ro
     }
     if kind == ObjectKind::Pipe {
         return pipes::show(session, &[Entry::of(lookup::get(session, snapshot, [kind], &name)?)]);
+    }
+    if kind == ObjectKind::Sequence {
+        return sequences::show(session, &[Entry::of(lookup::get(session, snapshot, [kind], &name)?)]);
     }
     if kind == Stream {
         return show::streams(session, &[Entry::of(lookup::get(session, snapshot, [Stream], &name)?)]);

@@ -5,6 +5,7 @@ mod clone;
 mod create;
 mod describe;
 mod drop;
+mod redefine;
 mod show;
 
 use firndb::ObjectKind;
@@ -73,6 +74,7 @@ fn dispatch(session: &mut Session, input: Input, command: &Command) -> Result<Ro
         Command::AlterSession(settings) => parameters::alter_session(session, input, settings),
         Command::Task(command) => tasks::run(session, input, command),
         Command::Pipe(command) => pipes::run(session, input, command),
+        Command::Routine(command) => super::kinds::routines::run(session, input, command),
         Command::NoEffect(statement) => {
             let reason = "Firn has no warehouses, roles, users or grants";
             session.notice(format!("{statement} has no effect here: {reason}."));
@@ -86,6 +88,7 @@ fn is_special(kind: ObjectKind, is_dynamic: bool, setting: &Setting) -> bool {
     let special = match kind {
         _ if is_dynamic => return dynamic_tables::is_option(setting),
         ObjectKind::Stage => stages::OPTIONS,
+        ObjectKind::Sequence => super::kinds::sequences::OPTIONS,
         ObjectKind::ExternalTable => external_tables::OPTIONS,
         _ => &[],
     };

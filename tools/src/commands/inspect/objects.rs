@@ -3,7 +3,10 @@
 use anyhow::Result;
 use firndb::layer::definitions::{self, Typed};
 use firndb::{IndexKind, ObjectInfo, ObjectKind, Snapshot, StreamInfo, TableInfo, property};
-use firndb_format::objects::{Envelope, ExternalTable, FileFormat, Pipe, Pull, Push, Stage, Task, View};
+use firndb_format::objects::{
+    Envelope, ExternalTable, FileFormat, Function, NumberSequence, Pipe, Procedure, Pull, Push, Stage, Task,
+    View,
+};
 use serde_json::{Value, json};
 
 use crate::commands::report::{Report, maybe_time, shortened, time};
@@ -55,6 +58,9 @@ const DEFINED: &[Defined] = &[
     Defined::of::<Task>("tasks", ObjectKind::Task, &["schedule", "body"]),
     Defined::of::<Pull>("pulls", ObjectKind::Pull, &["url", "slot"]),
     Defined::of::<Push>("pushes", ObjectKind::Push, &["url"]),
+    Defined::of::<Procedure>("procedures", ObjectKind::Procedure, &[]),
+    Defined::of::<Function>("functions", ObjectKind::Function, &[]),
+    Defined::of::<NumberSequence>("sequences", ObjectKind::Sequence, &["next", "step"]),
 ];
 
 /// Adds to the row of a pull or a push how far it has come.

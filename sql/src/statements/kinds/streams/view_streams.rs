@@ -2,7 +2,7 @@
 
 use firndb::layer::composite_streams;
 use firndb::{Name, ObjectInfo, ObjectKind, StreamInfo, StreamOptions, Transaction, property};
-use firndb_query::binder::{Binder, Environment, TIME_ZONE};
+use firndb_query::binder::{Binder, Environment, FUNCTIONS, TIME_ZONE};
 
 use crate::Result;
 use crate::objects::properties::Property;
@@ -20,6 +20,7 @@ pub(crate) fn create(
         tracked.require_appends()?;
     }
     composite_streams::create(transaction, name, view, &tracked.under, options, tracked.has_join())?;
+    transaction.set_property(ObjectKind::Stream, name, FUNCTIONS, tracked.functions.as_deref())?;
     // A stream that starts at the offset of another goes on with the other's deliveries, so it takes the other's zone.
     let inherited = continued.and_then(|stream| stream.properties().get(TIME_ZONE));
     let zone = inherited.unwrap_or(&binder.context.zone_name);

@@ -51,7 +51,7 @@ pub(crate) fn add(
                 format!("Invalid column default expression [{text}]: an added column's must be a constant.");
             return Err(Error::new(code::BAD_DEFAULT, message).at(place));
         }
-        let field = tables::field(binder, definition, None).map_err(|error| error.at(place))?;
+        let field = tables::field(binder, name, definition, None).map_err(|error| error.at(place))?;
         transaction.add_column(name, &field, defaults::value(binder, &field)?)?;
         constraints.iter().try_for_each(|new| constraints::add(binder, transaction, name, new))?;
     }
@@ -210,7 +210,7 @@ fn set_default(
         _ if field.metadata().contains_key(column::IDENTITY) => return Err(refusal()),
         Some(ColumnDefault::Identity { .. }) => return Err(refusal()),
         Some(ColumnDefault::Expression { expr, text }) => {
-            tables::check_default(binder, expr, &Type::of(&field))?;
+            tables::check_default(binder, name, expr, &Type::of(&field))?;
             field.metadata_mut().insert(column::DEFAULT.to_owned(), text.clone());
             Some(text.as_str())
         }

@@ -7,6 +7,7 @@ pub(crate) mod delta_properties;
 pub(crate) mod history;
 pub(crate) mod indexes;
 pub(crate) mod maintenance;
+pub(crate) mod redefinition;
 pub(crate) mod restore;
 mod template;
 
@@ -123,7 +124,7 @@ impl NewTable {
             }
             let columns = body.columns.iter().enumerate().map(|(index, column)| {
                 let ty = given.get(index).map(|column| storable(&column.value.ty));
-                field(&binder, column, ty).map_err(|error| error.at(column.name.span.start))
+                field(&binder, name, column, ty).map_err(|error| error.at(column.name.span.start))
             });
             columns.collect::<Result<_>>()?
         };
@@ -210,7 +211,12 @@ pub(crate) fn check_column_count(listed: usize, given: usize) -> Result<()> {
     Err(Error::new(code::COLUMN_LIST, message))
 }
 
-pub(crate) fn field(binder: &Binder, column: &ColumnDefinition, of_query: Option<Type>) -> Result<Field> {
+pub(crate) fn field(
+    binder: &Binder,
+    table: &Name,
+    column: &ColumnDefinition,
+    of_query: Option<Type>,
+) -> Result<Field> {
     let name = spelled(&column.name);
     let ty = column.data_type.as_ref().map(Type::declared).transpose()?.or(of_query);
     let ty =
@@ -218,7 +224,7 @@ pub(crate) fn field(binder: &Binder, column: &ColumnDefinition, of_query: Option
     let mut field = ty.field(&name, !column.not_null);
     let default = match &column.default {
         Some(ColumnDefault::Expression { expr, text }) => {
-            check_default(binder, expr, &ty)?;
+            check_default(binder, table, expr, &ty)?;
             Some((column::DEFAULT, text.clone()))
         }
         Some(ColumnDefault::Identity { step, .. }) if *step == 0 || !ty.kind().is_numeric() => {
@@ -235,9 +241,11 @@ pub(crate) fn field(binder: &Binder, column: &ColumnDefinition, of_query: Option
     Ok(field)
 }
 
-pub(crate) fn check_default(binder: &Binder, expr: &Expr, ty: &Type) -> Result<()> {
+pub(crate) fn check_default(binder: &Binder, table: &Name, expr: &Expr, ty: &Type) -> Result<()> {
     // A DEFAULT is bound again at each use, when this statement's parameters are gone.
     let mut binder = Binder::without_statement(binder.environment, &binder.snapshot);
-    binder.standalone(expr)?.convert(ty, Conversion::Assign, &binder.context)?;
-    binder.constant_as(expr, ty).map(drop)
+    binder.namespace = firndb_query::binder::Namespace::of(table);
+    let value = binder.standalone(expr)?.convert(ty, Conversion::Assign, &binder.context)?;
+    // Trying NEXTVAL would use up a number.
+    if value.expr.is_volatile() { Ok(()) } else { binder.constant_as(expr, ty).map(drop) }
 }

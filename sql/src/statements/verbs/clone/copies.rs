@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use firndb::layer::definitions::{
     self, ExternalTable, FormatChoice, Stage, Suspension, SuspensionCause, View,
 };
-use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, Transaction};
+use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, Transaction, column};
 use firndb_connectors::stages::share_digests;
 use firndb_query::Raise;
 use firndb_query::binder::Namespace;
@@ -19,6 +19,7 @@ use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::external_tables::registry;
 use crate::objects::load_records;
 use crate::objects::pipes::Pipe;
+use crate::objects::routines::Overloads;
 use crate::objects::stages::directory;
 use crate::objects::tasks::Task;
 
@@ -146,7 +147,34 @@ impl Copies {
                 (definition.resumed, definition.suspended) = (None, None);
                 task.save(transaction)?;
             }
+            kind @ (ObjectKind::Function | ObjectKind::Procedure) => {
+                let stored =
+                    if kind == ObjectKind::Function { Stored::Expression } else { Stored::Statements };
+                let mut overloads = Overloads::of(copy)?;
+                for routine in &mut overloads.routines {
+                    // One that runs as its caller looks for short names in the caller's schema.
+                    routine.body =
+                        sql(&routine.body, if routine.is_as_caller { Stored::Anywhere } else { stored });
+                    for default in routine.parameters.iter_mut().filter_map(|it| it.default.as_mut()) {
+                        *default = sql(default, Stored::Expression);
+                    }
+                }
+                overloads.save(transaction)?;
+            }
             ObjectKind::Table => {
+                // A DEFAULT may name a sequence or a function.
+                for field in transaction.table(copy.name())?.schema().fields() {
+                    let Some(old) = field.metadata().get(column::DEFAULT) else { continue };
+                    let new = sql(old, Stored::Expression);
+                    if new != *old {
+                        transaction.set_column_metadata(
+                            copy.name(),
+                            field.name(),
+                            column::DEFAULT,
+                            Some(&new),
+                        )?;
+                    }
+                }
                 if let Some(mut table) = Dynamic::of(copy)? {
                     let definition = &mut table.definition;
                     definition.query = sql(&definition.query, Stored::Statements);

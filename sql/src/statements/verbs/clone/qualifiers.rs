@@ -47,6 +47,8 @@ pub(crate) struct Qualifier {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stored {
     Statements,
+    /// Statements that may run with any schema as the current one.
+    Anywhere,
     Expression,
 }
 
@@ -55,7 +57,8 @@ type Replace<'a> = &'a dyn Fn(&Qualifier) -> Option<Vec<String>>;
 /// The text with the parts that `replace` gives in place of each qualifier for which it gives any. A text that is no
 /// SQL names nothing, and stays as it is.
 pub(crate) fn requalify(text: &str, stored: Stored, replace: Replace<'_>) -> String {
-    Scan::new(text, Shortest::Bare, 0, replace).rewrite(stored == Stored::Statements)
+    let shortest = if stored == Stored::Anywhere { Shortest::Full } else { Shortest::Bare };
+    Scan::new(text, shortest, 0, replace).rewrite(stored != Stored::Expression)
 }
 
 /// Where the scan is, at one depth of brackets.
@@ -201,6 +204,7 @@ impl<'a> Scan<'a> {
                 Token::Word(_) if name.len() > 1 => {
                     let is_object = clause.names_objects
                         || self.is_word(before, BEFORE_OBJECTS)
+                        || *self.token(next) == Token::LParen
                         || self.is_option_value(at);
                     let length = name.len() - if is_object { 1 } else { 2 };
                     if !is_object && length > 0 {
@@ -267,7 +271,10 @@ impl<'a> Scan<'a> {
         let new = match old.strip_prefix('@') {
             Some(path) if is_path => {
                 let (stage, rest) = StagePath::split(path);
-                format!("@{}{rest}", inner(stage))
+                match StagePath::table_of(stage) {
+                    Some(table) => format!("@{}{rest}", StagePath::stage_of(&inner(&table))),
+                    None => format!("@{}{rest}", inner(stage)),
+                }
             }
             _ if is_argument || self.is_option_value(at) || self.is_word(before, &["IMMEDIATE"]) => {
                 inner(old)
