@@ -53,6 +53,9 @@ enum Command {
     Push(Push),
     /// Load pipes, run tasks and refresh dynamic tables, until stopped
     Run(Run),
+    /// Serve Snowflake's drivers, and run pipes, tasks and refreshes, until stopped
+    #[cfg(feature = "serve")]
+    Serve(commands::serve::Serve),
     /// Fail if a stream, a task, a pipe, a dynamic table, a pull, a push or maintenance needs attention
     Check(Check),
     /// Show what a database, or any one file of it, holds
@@ -83,6 +86,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Pull(pull) => pull.run().map(succeeded),
         Command::Push(push) => push.run().map(succeeded),
         Command::Run(run) => run.run(),
+        #[cfg(feature = "serve")]
+        Command::Serve(serve) => serve.run().map(succeeded),
         Command::Check(check) => check.run().map(succeeded),
         Command::Inspect(inspect) => inspect.run().map(succeeded),
         Command::Log(log) => log.run().map(succeeded),

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use firndb::layer::definitions::{self, Stage};
 use firndb::layer::stage_files::{self, StagedFilesLock};
-use firndb::{Error, ObjectInfo, Result, code};
+use firndb::{Error, ObjectInfo, ObjectKind, Result, code};
 use firndb_files::Source;
 use tempfile::NamedTempFile;
 
@@ -45,9 +45,12 @@ enum Store {
 }
 
 impl Location {
-    /// The files of a stage whose paths start with the prefix.
+    /// The files of a stage whose paths start with the prefix. A table stands for its own internal stage, and the account for the user's.
     pub fn of_stage(stage: &ObjectInfo, prefix: &str) -> Result<Self> {
-        let definition: Stage = definitions::read(stage)?;
+        let definition = match stage.kind() {
+            ObjectKind::Table | ObjectKind::Account => Stage::default(),
+            _ => definitions::read(stage)?,
+        };
         let url = definition.url.as_deref();
         url.map(|url| confinement::check(stage.snapshot(), url)).transpose()?;
         let store = match BucketFolder::at(url.unwrap_or_default())? {
@@ -82,7 +85,7 @@ impl Location {
     }
 
     /// The path of a name in the folder that the prefix is taken to be.
-    pub(crate) fn in_folder(&self, name: &str) -> String {
+    pub fn in_folder(&self, name: &str) -> String {
         let slash = if self.prefix.is_empty() || self.prefix.ends_with('/') { "" } else { "/" };
         format!("{}{slash}{name}", self.prefix)
     }
@@ -125,10 +128,11 @@ impl Location {
         }
     }
 
-    /// What LIST and COPY call a file: its URL, or `stage/path` in a stage that has none.
+    /// What LIST and COPY call a file: its URL, or `stage/path` in a stage that has none. `@~` and `@%table` give the bare path.
     pub fn shown(&self, path: &str) -> String {
         match &self.stage_url {
             Some(url) => format!("{url}{path}"),
+            None if self.stage.kind() != ObjectKind::Stage => path.to_owned(),
             None => format!("{}/{path}", self.stage.name().object().to_lowercase()),
         }
     }

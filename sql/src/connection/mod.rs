@@ -2,6 +2,7 @@
 
 mod conditions;
 mod defaults;
+mod served;
 mod streams;
 mod transfers;
 
@@ -15,6 +16,7 @@ use firndb_query::syntax::{Source, placed_in};
 
 pub use conditions::MatchingRows;
 pub use defaults::attach;
+pub use served::{Download, FileTransfer, Upload};
 pub use streams::StreamChanges;
 
 use crate::execution::{Canceller, Rows};

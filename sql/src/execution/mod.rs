@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -57,7 +57,7 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// Cancels a connection's running statement, from any thread.
 #[derive(Clone, Debug, Default)]
-pub struct Canceller(Arc<Mutex<Arc<AtomicBool>>>);
+pub struct Canceller(Arc<Mutex<Arc<AtomicBool>>>, Arc<Mutex<Option<Instant>>>);
 
 impl Canceller {
     /// Makes the statement that is running, or whose rows are being read, fail. Later ones run as usual.
@@ -66,7 +66,20 @@ impl Canceller {
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancel_if_overdue();
         self.0.lock().load(Relaxed)
+    }
+
+    /// Gives the running statement a deadline or none, and says whether the one before has passed.
+    pub(crate) fn set_timeout(&self, timeout: Option<Duration>) -> bool {
+        let now = Instant::now();
+        std::mem::replace(&mut *self.1.lock(), timeout.map(|timeout| now + timeout)).is_some_and(|old| old <= now)
+    }
+
+    fn cancel_if_overdue(&self) {
+        if self.1.lock().is_some_and(|deadline| deadline <= Instant::now()) {
+            self.cancel();
+        }
     }
 }
 
@@ -76,6 +89,8 @@ pub(crate) struct Executor {
     /// Asked by the waiting thread whether to give up.
     pub is_interrupted: Option<fn() -> bool>,
     memory_limit: Option<usize>,
+    /// The most that `memory_limit` may be.
+    memory_cap: Option<usize>,
     /// DataFusion's state for plans that run on all cores, and for plans that run on one.
     states: [OnceLock<Arc<SessionState>>; 2],
 }
@@ -93,12 +108,26 @@ impl Executor {
 
     /// Fails if the statement was cancelled. Work that runs no plan calls this now and then.
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.canceller.0.lock().load(Relaxed) { Err(cancelled()) } else { Ok(()) }
+        if self.canceller.is_cancelled() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    /// The same, and asks the caller too, as a thread does that waits for a plan.
+    pub fn check_interrupted(&self) -> Result<()> {
+        if self.is_interrupted.is_some_and(|ask| ask()) {
+            self.canceller.cancel();
+        }
+        self.check_cancelled()
     }
 
     /// Bounds the memory of sorts, joins and aggregates. What can't spill to disk then fails.
     pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        let bytes = bytes.into_iter().chain(self.memory_cap).min();
         (self.memory_limit, self.states) = (bytes, Default::default());
+    }
+
+    pub fn cap_memory(&mut self, bytes: usize) {
+        self.memory_cap = Some(bytes);
+        self.set_memory_limit(self.memory_limit);
     }
 
     pub fn memory_limit(&self) -> Option<usize> {
@@ -182,6 +211,7 @@ impl Executor {
             room,
             task: task.abort_handle(),
             cancelled,
+            canceller: self.canceller.clone(),
             is_interrupted: self.is_interrupted,
         })
     }
@@ -225,6 +255,7 @@ pub(crate) struct Running {
     room: Arc<Semaphore>,
     task: AbortHandle,
     cancelled: Arc<AtomicBool>,
+    canceller: Canceller,
     is_interrupted: Option<fn() -> bool>,
 }
 
@@ -233,6 +264,7 @@ impl Iterator for Running {
 
     fn next(&mut self) -> Option<Self::Item> {
         let last = loop {
+            self.canceller.cancel_if_overdue();
             match self.batches.as_ref()?.recv_timeout(CHECK_INTERVAL) {
                 _ if self.cancelled.load(Relaxed) || self.is_interrupted.is_some_and(|ask| ask()) => {
                     break Some(Err(cancelled()));

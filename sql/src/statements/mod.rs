@@ -8,23 +8,30 @@
 //! 4. `kinds`: what is particular to the statements about one kind of object.
 //! 5. `session_settings`: USE, SET and ALTER SESSION.
 //! 6. `verbs`: CREATE, ALTER, DROP, SHOW and DESCRIBE, as far as they are the same for all kinds.
+//! 7. `ddl`: GET_DDL.
+//! 7. `scripting`: blocks, CALL and EXECUTE IMMEDIATE.
 
 mod builtins;
 mod copy;
+mod ddl;
 pub(crate) mod event;
 pub(crate) mod kinds;
 mod listings;
 pub(crate) mod prepared;
-mod session_settings;
+mod scripting;
+pub(crate) mod session_settings;
 mod verbs;
 pub(crate) mod writing;
 
+use std::time::Duration;
+
 use datafusion::common::ScalarValue;
-use firndb::Database;
+use firndb::{Database, code};
+use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input};
 use firndb_query::syntax::{Source, Statement};
 
-use crate::Result;
+use crate::{Error, Result};
 use crate::execution::{Rows, StatementKind};
 use crate::session::Session;
 use crate::session::results::KEPT_RESULT_BYTES;
@@ -48,7 +55,13 @@ fn recorded(
     source: Result<Source>,
     run: impl FnOnce(&mut Session, &Source) -> Result<Rows> + Send,
 ) -> Result<Rows> {
-    session.executor.start_statement();
+    // A block's statements share its time, its cancellation and its notices.
+    let (is_outermost, timeout) = (session.script.depth == 0, session_settings::parameters::statement_timeout(session));
+    if is_outermost {
+        session.executor.start_statement();
+        session.executor.canceller.set_timeout(Some(timeout));
+    }
+    session.script.uncaught = None;
     let canceller = session.executor.canceller.clone();
     let outcome = source.and_then(|source| {
         let run = || run(session, &source);
@@ -56,7 +69,10 @@ fn recorded(
         rows.kind = StatementKind::of(&source).unwrap_or(rows.kind);
         Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
     });
-    let (id, notices) = (session.take_statement_id(), session.take_notices());
+    let is_overdue = is_outermost && session.executor.canceller.set_timeout(None);
+    let outcome = outcome.map_err(|error| if is_overdue && error.is_cancelled() { timed_out(timeout) } else { error });
+    let notices = if is_outermost { session.take_notices() } else { Vec::new() };
+    let id = session.take_statement_id();
     let id = match id {
         Ok(id) => id.to_string(),
         Err(error) => return outcome.and(Err(error)),
@@ -66,6 +82,12 @@ fn recorded(
     let (_, mut rows) = outcome?;
     (rows.statement_id, rows.notices) = (id, notices);
     Ok(rows)
+}
+
+fn timed_out(timeout: Duration) -> Error {
+    let seconds = timeout.as_secs();
+    let message = format!("Statement reached its statement or warehouse timeout of {seconds} second(s) and was canceled.");
+    Error::new(code::TIMEOUT, message)
 }
 
 fn dispatch(session: &mut Session, input: Input) -> Result<Rows> {
@@ -105,6 +127,7 @@ fn run_statement(session: &mut Session, input: Input, statement: Statement) -> R
             session.rollback();
             Rows::executed()
         }
+        Statement::Scripted(statement) => scripting::run(session, input, &statement),
         Statement::Load(copy) => copy::run(session, input, &copy),
         Statement::Unload(copy) => copy::unload(session, input, &copy),
         Statement::Command(command) => verbs::run(session, input, &command),

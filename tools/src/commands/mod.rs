@@ -21,6 +21,8 @@ mod report;
 #[cfg(feature = "sql")]
 pub mod run;
 pub mod salvage;
+#[cfg(feature = "serve")]
+pub mod serve;
 #[cfg(feature = "sql")]
 mod signals;
 #[cfg(feature = "sql")]

@@ -13,13 +13,14 @@ use modules::Modules;
 use serde_json::Value;
 
 /// The folders of the crates. Each crate may depend only on those before it.
-const CRATES: [&str; 12] = [
+const CRATES: [&str; 13] = [
     "format",
     "engine",
     "files",
     "connectors",
     "query",
     "sql",
+    "server",
     "tools",
     "python",
     "benches",

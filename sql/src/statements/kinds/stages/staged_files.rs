@@ -16,18 +16,7 @@ use crate::{Error, Result};
 pub(crate) fn run(session: &Session, input: Input, command: &FileCommand) -> Result<Rows> {
     let binder = &mut Binder::new(session, &session.snapshot()?, input);
     let location = stages::location(binder, &command.path)?;
-    let (statement, known): (_, &[&str]) = match command.verb {
-        FileVerb::List => ("LIST", &["PATTERN"]),
-        FileVerb::Remove => ("REMOVE", &["PATTERN"]),
-        FileVerb::Get(_) => ("GET", &["PATTERN", "PARALLEL"]),
-        FileVerb::Put(_) => ("PUT", &["AUTO_COMPRESS", "OVERWRITE", "PARALLEL", "SOURCE_COMPRESSION"]),
-    };
-    let given = Given::of(&command.settings, statement, known)?;
-    if let Some((setting, threads)) = given.get("PARALLEL").zip(given.text(binder, "PARALLEL")?)
-        && !matches!(threads.parse(), Ok(1..=99_u8))
-    {
-        return Err(settings::bad_value(setting, threads, "from 1 to 99"));
-    }
+    let given = options(binder, command)?;
     let pattern = given.text(binder, "PATTERN")?;
     let files = || location.list(pattern.as_deref());
     match &command.verb {
@@ -65,6 +54,23 @@ pub(crate) fn run(session: &Session, input: Input, command: &FileCommand) -> Res
         }
         FileVerb::Put(files) => put(binder, &location, files, given),
     }
+}
+
+/// The command's options, once they are checked.
+pub(crate) fn options<'a>(binder: &mut Binder, command: &'a FileCommand) -> Result<Given<'a>> {
+    let (statement, known): (_, &[&str]) = match command.verb {
+        FileVerb::List => ("LIST", &["PATTERN"]),
+        FileVerb::Remove => ("REMOVE", &["PATTERN"]),
+        FileVerb::Get(_) => ("GET", &["PATTERN", "PARALLEL"]),
+        FileVerb::Put(_) => ("PUT", &["AUTO_COMPRESS", "OVERWRITE", "PARALLEL", "SOURCE_COMPRESSION"]),
+    };
+    let given = Given::of(&command.settings, statement, known)?;
+    if let Some((setting, threads)) = given.get("PARALLEL").zip(given.text(binder, "PARALLEL")?)
+        && !matches!(threads.parse(), Ok(1..=99_u8))
+    {
+        return Err(settings::bad_value(setting, threads, "from 1 to 99"));
+    }
+    Ok(given)
 }
 
 fn put(binder: &mut Binder, location: &Location, files: &str, given: Given) -> Result<Rows> {
