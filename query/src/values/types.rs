@@ -262,6 +262,14 @@ impl Type {
         })
     }
 
+    /// The roomiest type of this one's kind and scale, which a variable gets from its first value.
+    pub fn widest(&self) -> Self {
+        match self.digits() {
+            Some((_, scale)) if self.kind() == Kind::Decimal => Self::decimal(MAX_PRECISION, scale.max(0)),
+            _ => Self { length: None, ..self.usual() },
+        }
+    }
+
     /// The type in which SQL computes with values of this one. A table made elsewhere may have another.
     pub fn usual(&self) -> Self {
         match (self.kind(), self.digits()) {

@@ -9,7 +9,7 @@
 //! 5. `session_settings`: USE, SET and ALTER SESSION.
 //! 6. `verbs`: CREATE, ALTER, DROP, SHOW and DESCRIBE, as far as they are the same for all kinds.
 //! 7. `ddl`: GET_DDL.
-//! 7. `scripting`: blocks, CALL and EXECUTE IMMEDIATE.
+//! 8. `scripting`: blocks, CALL and EXECUTE IMMEDIATE.
 
 mod builtins;
 mod copy;
@@ -31,10 +31,10 @@ use firndb_query::Raise;
 use firndb_query::binder::{Binder, Input};
 use firndb_query::syntax::{Source, Statement};
 
-use crate::{Error, Result};
 use crate::execution::{Rows, StatementKind};
 use crate::session::Session;
 use crate::session::results::KEPT_RESULT_BYTES;
+use crate::{Error, Result};
 
 /// Starts a session in `MAIN.PUBLIC`.
 pub(crate) fn new_session(database: &Database) -> Result<Session> {
@@ -56,7 +56,8 @@ fn recorded(
     run: impl FnOnce(&mut Session, &Source) -> Result<Rows> + Send,
 ) -> Result<Rows> {
     // A block's statements share its time, its cancellation and its notices.
-    let (is_outermost, timeout) = (session.script.depth == 0, session_settings::parameters::statement_timeout(session));
+    let (is_outermost, timeout) =
+        (session.script.depth == 0, session_settings::parameters::statement_timeout(session));
     if is_outermost {
         session.executor.start_statement();
         session.executor.canceller.set_timeout(Some(timeout));
@@ -70,7 +71,8 @@ fn recorded(
         Ok((rows.prefetch(KEPT_RESULT_BYTES)?, rows))
     });
     let is_overdue = is_outermost && session.executor.canceller.set_timeout(None);
-    let outcome = outcome.map_err(|error| if is_overdue && error.is_cancelled() { timed_out(timeout) } else { error });
+    let outcome =
+        outcome.map_err(|error| if is_overdue && error.is_cancelled() { timed_out(timeout) } else { error });
     let notices = if is_outermost { session.take_notices() } else { Vec::new() };
     let id = session.take_statement_id();
     let id = match id {
@@ -86,7 +88,9 @@ fn recorded(
 
 fn timed_out(timeout: Duration) -> Error {
     let seconds = timeout.as_secs();
-    let message = format!("Statement reached its statement or warehouse timeout of {seconds} second(s) and was canceled.");
+    let message = format!(
+        "Statement reached its statement or warehouse timeout of {seconds} second(s) and was canceled."
+    );
     Error::new(code::TIMEOUT, message)
 }
 

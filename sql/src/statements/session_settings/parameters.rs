@@ -1,5 +1,7 @@
 //! ALTER SESSION and SHOW PARAMETERS.
 
+use std::time::Duration;
+
 use firndb::ObjectKind::{self, Account, Database, Schema};
 use firndb::{Name, ObjectInfo, Snapshot, property};
 use firndb_query::Raise;
@@ -19,7 +21,7 @@ use crate::{Error, Result};
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
     "ABORT_DETACHED_QUERY", "LOCK_TIMEOUT", "LOG_LEVEL", "METRIC_LEVEL",
-    "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS", "STATEMENT_TIMEOUT_IN_SECONDS", "TRACE_LEVEL", "USE_CACHED_RESULT",
+    "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS", "TRACE_LEVEL", "USE_CACHED_RESULT",
 ];
 
 /// The parameters that can only be set to their defaults.
@@ -40,6 +42,9 @@ const FIXED: &[(&str, &str)] = &[
 ];
 
 const AUTOCOMMIT: &str = "AUTOCOMMIT";
+const TIMEOUT: &str = "STATEMENT_TIMEOUT_IN_SECONDS";
+/// A week, which is also what 0 stands for.
+const MOST_SECONDS: u64 = 604_800;
 const FORMAT: &str = "How a server sends results to this driver: ARROW or JSON";
 
 /// The parameters that a session keeps, each with its default and its description.
@@ -52,16 +57,26 @@ const KEPT: &[(&str, &str, &str)] = &[
     ("PYTHON_CONNECTOR_QUERY_RESULT_FORMAT", "ARROW", FORMAT),
     ("QUERY_RESULT_FORMAT", "ARROW", FORMAT),
     ("QUERY_TAG", "", "Any text, by which a client marks its statements"),
+    (TIMEOUT, "172800", "After how many seconds a statement is cancelled, with 0 for a week"),
 ];
 
 pub(crate) fn is_autocommit(session: &Session) -> bool {
     session.parameters.get(AUTOCOMMIT).is_none_or(|value| value == "true")
 }
 
+pub(crate) fn statement_timeout(session: &Session) -> Duration {
+    let seconds = session.parameters.get(TIMEOUT).and_then(|text| text.parse().ok()).unwrap_or(172_800);
+    Duration::from_secs(if seconds == 0 { MOST_SECONDS } else { seconds })
+}
+
 /// The value of a kept parameter, as SHOW PARAMETERS gives it.
 fn kept_value(setting: &Setting, text: String) -> Result<String> {
     let (value, expected) = match setting.name.as_str() {
         "QUERY_TAG" => return Ok(text),
+        TIMEOUT => {
+            let seconds = text.parse::<u64>().ok().filter(|it| *it <= MOST_SECONDS);
+            (seconds.map(|it| it.to_string()), "from 0 to 604800")
+        }
         AUTOCOMMIT => (text.to_lowercase().parse::<bool>().ok().map(|it| it.to_string()), "TRUE or FALSE"),
         "MULTI_STATEMENT_COUNT" => (text.parse::<u32>().ok().map(|it| it.to_string()), "a whole number"),
         _ => (Some(text.to_uppercase()).filter(|it| it == "ARROW" || it == "JSON"), "ARROW or JSON"),
@@ -150,7 +165,7 @@ impl Parameter {
     fn type_name(&self) -> String {
         match self.default {
             "TRUE" | "FALSE" => "BOOLEAN",
-            number if number.parse::<u8>().is_ok() => "NUMBER",
+            number if number.parse::<u32>().is_ok() => "NUMBER",
             _ => "STRING",
         }
         .to_owned()

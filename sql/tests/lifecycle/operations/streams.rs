@@ -15,6 +15,7 @@ pub const FAMILY: Family = Family {
         stream_on_stage: 2,
         stream_on_external_table: 2,
         consume: 12,
+        consume_by_call: 2,
         consume_from_outside: 3,
         replace_stream_at_its_offset: 1,
         read_beside_a_temporary_table: 1,
@@ -176,8 +177,25 @@ fn consume(world: &mut World) -> Option<()> {
     Some(())
 }
 
+/// A procedure consumes the stream in a transaction of its own, and passes any failure on.
+fn consume_by_call(world: &mut World) -> Option<()> {
+    let name = world.pick_stream()?;
+    let insert = consumer(world, &name);
+    world.sql(format!(
+        "CREATE OR REPLACE PROCEDURE drain() RETURNS INT AS \
+         BEGIN BEGIN TRANSACTION; {insert}; COMMIT; EXCEPTION WHEN OTHER THEN ROLLBACK; RAISE; END"
+    ));
+    consume_by(world, &name, "CALL drain()".to_owned());
+    Some(())
+}
+
 pub fn consume_named(world: &mut World, name: &str) {
-    let (statement, now) = (consumer(world, name), world.now());
+    let statement = consumer(world, name);
+    consume_by(world, name, statement);
+}
+
+fn consume_by(world: &mut World, name: &str, statement: String) {
+    let now = world.now();
     let schema = world.model.schemas.get_mut(&world.here).unwrap();
     let stream = schema.streams[name].clone();
     let count = schema.deliver(name, &world.landing, now);

@@ -244,7 +244,7 @@ pub(crate) fn field(
 pub(crate) fn check_default(binder: &Binder, table: &Name, expr: &Expr, ty: &Type) -> Result<()> {
     // A DEFAULT is bound again at each use, when this statement's parameters are gone.
     let mut binder = Binder::without_statement(binder.environment, &binder.snapshot);
-    binder.namespace = firndb_query::binder::Namespace::of(table);
+    (binder.namespace, binder.is_stored) = (firndb_query::binder::Namespace::of(table), true);
     let value = binder.standalone(expr)?.convert(ty, Conversion::Assign, &binder.context)?;
     // Trying NEXTVAL would use up a number.
     if value.expr.is_volatile() { Ok(()) } else { binder.constant_as(expr, ty).map(drop) }
