@@ -79,6 +79,18 @@ impl Error {
         error
     }
 
+    /// Says which column a value came from.
+    pub(crate) fn in_column(mut self, column: &str) -> Self {
+        self.0.message = format!("{} in column {column}", self.0.message.trim_end_matches('.'));
+        self
+    }
+
+    /// Adds the name that may have been meant.
+    pub(crate) fn suggesting(mut self, name: &str) -> Self {
+        self.0.message = format!("{}. Did you mean '{name}'?", self.0.message.trim_end_matches('.'));
+        self
+    }
+
     fn prefixed(mut self, prefix: fmt::Arguments) -> Self {
         self.0.message = format!("{prefix}{self}");
         (self.0.place, self.0.names_view) = (None, false);

@@ -28,7 +28,9 @@ pub(super) struct Expansion<'a> {
 impl<'a> Expansion<'a> {
     pub fn of(factor: &'a TableFactor) -> Option<Self> {
         let (name, arguments, alias) = match factor {
-            TableFactor::Table { name, alias, args: Some(list), .. } => (name, &list.args, alias),
+            TableFactor::Table { name, alias, args: Some(list), sample: None, .. } => {
+                (name, &list.args, alias)
+            }
             TableFactor::Function { name, args, alias, .. } => (name, args, alias),
             TableFactor::TableFunction {
                 expr: ast::Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }),

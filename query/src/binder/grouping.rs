@@ -24,6 +24,10 @@ pub(super) struct Groups {
 }
 
 impl Groups {
+    pub fn of(values: Vec<Value>) -> Self {
+        Self { values, sets: None }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.values.is_empty() && self.sets.is_none()
     }

@@ -21,6 +21,7 @@ use super::conditional::{case, coalesce, zero};
 use super::distinct_floats::{DistinctFloats, OfFloats};
 use super::hashing::hash;
 use super::moments::Statistic;
+use super::ranked::Pick;
 use super::windows::with_shared_text;
 use super::{Apply, sliding, tally};
 use crate::values::by_row::by_row;
@@ -45,6 +46,11 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
         "SUM" => call.count(1..=1).and_then(|()| aggregate.sum(call.number(0)?)),
         "AVG" => aggregate.average(),
         "MEDIAN" => aggregate.median(),
+        "PERCENTILE_CONT" | "PERCENTILE_DISC" => aggregate.percentile(),
+        "APPROX_PERCENTILE" => call
+            .count(2..=2)
+            .and_then(|()| aggregate.picked(call.float(0)?, Pick::percentile(call, 1, false)?)),
+        "MODE" => call.exactly().and_then(|[value]| aggregate.picked(plain(value), Pick::Mode)),
         "MIN" => aggregate.one_of(min_max::min_udaf()),
         "MAX" => aggregate.one_of(min_max::max_udaf()),
         "ANY_VALUE" => aggregate.one_of(any_value::any_value_udaf()),
@@ -52,6 +58,11 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
         "MAX_BY" => aggregate.extreme_by(min_max::max_udaf()),
         "LISTAGG" => aggregate.list(),
         "ARRAY_AGG" | "ARRAYAGG" => aggregate.array(),
+        "ARRAY_UNIQUE_AGG" => aggregate.array().map(|all| super::variant::united(call, all)),
+        "ARRAY_UNION_AGG" => call
+            .converted(0, &Type::array())
+            .and_then(|_| aggregate.array())
+            .map(|all| super::variant::united(call, all)),
         "OBJECT_AGG" => aggregate.object(),
         "STDDEV" | "STDDEV_SAMP" => aggregate.statistic(1, Statistic::SampleDeviation),
         "STDDEV_POP" => aggregate.statistic(1, Statistic::PopulationDeviation),
@@ -75,20 +86,20 @@ pub(super) fn call(call: Arguments, apply: &mut Apply) -> Result<Option<Value>> 
     .map(Some)
 }
 
-struct Aggregate<'a, 'b> {
-    call: Arguments<'a>,
+pub(super) struct Aggregate<'a, 'b> {
+    pub call: Arguments<'a>,
     apply: &'a mut Apply<'b>,
 }
 
 /// What a call says besides its arguments.
-struct Form {
+pub(super) struct Form {
     is_distinct: bool,
-    is_window: bool,
+    pub is_window: bool,
 }
 
 impl Aggregate<'_, '_> {
     /// Calls an aggregate of DataFusion's, and keeps the type that it gives.
-    fn of(
+    pub fn of(
         &mut self,
         function: Arc<AggregateUDF>,
         arguments: impl IntoIterator<Item = Value>,
@@ -119,7 +130,7 @@ impl Aggregate<'_, '_> {
         self.of(function, arguments)
     }
 
-    fn form(&mut self) -> Result<Form> {
+    pub fn form(&mut self) -> Result<Form> {
         Ok(match self.of(count::count_udaf(), [zero()])?.expr {
             Expr::AggregateFunction(call) => Form { is_distinct: call.params.distinct, is_window: false },
             Expr::WindowFunction(call) => Form { is_distinct: call.params.distinct, is_window: true },
@@ -234,10 +245,7 @@ impl Aggregate<'_, '_> {
         if number.ty == Type::FLOAT && (form.is_distinct || !form.is_window) {
             return self.of_floats("median_of_floats".to_owned(), number, Arc::new(super::median::of_floats));
         }
-        let ty = match number.places() {
-            _ if number.ty == Type::FLOAT => Type::FLOAT,
-            (whole, scale) => Type::with_places(whole, scale + SCALE_GAINED_BY_MEDIAN),
-        };
+        let ty = type_of_median(&number);
         self.of(median::median_udaf(), [number.convert(&ty, Conversion::Cast, self.call.context)?])
     }
 
@@ -329,6 +337,14 @@ impl Aggregate<'_, '_> {
     fn hash(&mut self) -> Result<Value> {
         self.call.count(1..=usize::MAX)?;
         coalesce(&[self.of(sum::sum_udaf(), [hash(self.call.values)])?, zero()], self.call.context)
+    }
+}
+
+/// The type of a value between two of these numbers.
+pub(super) fn type_of_median(number: &Value) -> Type {
+    match number.places() {
+        _ if number.ty == Type::FLOAT => Type::FLOAT,
+        (whole, scale) => Type::with_places(whole, scale + SCALE_GAINED_BY_MEDIAN),
     }
 }
 

@@ -7,6 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use md5::Md5;
+use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -22,6 +23,10 @@ pub(super) fn call(call: Arguments) -> Result<Option<Value>> {
         "MD5" | "MD5_HEX" | "MD5_BINARY" => {
             call.count(1..=1)?;
             ("md5", digests::<Md5>)
+        }
+        "SHA1" | "SHA1_HEX" | "SHA1_BINARY" => {
+            call.count(1..=1)?;
+            ("sha1", digests::<Sha1>)
         }
         "SHA2" | "SHA2_HEX" | "SHA2_BINARY" => match call.count(1..=2).and(call.constant_integer(1))? {
             Some(224) => ("sha224", digests::<Sha224>),

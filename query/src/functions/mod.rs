@@ -14,6 +14,7 @@ mod moments;
 mod number_format;
 mod numeric;
 mod random;
+mod ranked;
 mod sliding;
 pub(crate) mod tally;
 mod text;

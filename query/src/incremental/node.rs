@@ -244,6 +244,7 @@ impl Builder {
                 }
                 _ => Err(no_rule_for("OFFSET without LIMIT")),
             },
+            LogicalPlan::AsOfJoin(_) => Err(no_rule_for("ASOF JOIN")),
             LogicalPlan::RecursiveQuery(_) => Err(no_rule_for("a recursive CTE")),
             LogicalPlan::Subquery(_) => Err(no_rule_for("a LATERAL subquery that can't become a join")),
             other => Err(no_rule_for(other.display())),

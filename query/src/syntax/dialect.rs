@@ -4,14 +4,16 @@
 //! each level would double the work. So an operand that is parsed a second time is kept for any later visit.
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use parking_lot::Mutex;
 use sqlparser::ast::{ColumnOption, Expr, Ident, ObjectNamePart, Statement};
 use sqlparser::dialect::{Dialect, SnowflakeDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::TokenWithSpan;
+use sqlparser::tokenizer::{Location, TokenWithSpan};
+
+use super::plain_words::{free_top, plain_identifiers};
 
 /// How deeply brackets, subqueries and prefix operators may nest.
 pub(super) const DEEPEST: usize = 200;
@@ -30,6 +32,8 @@ struct Memory {
     is_visited: Vec<bool>,
     /// Each remembered operand and the index after its last token, by the index of its first.
     operands: HashMap<usize, (Expr, usize)>,
+    /// The places where IDENTIFIER is a name, and no call.
+    names: BTreeSet<Location>,
 }
 
 impl Clone for MemoizingDialect {
@@ -41,8 +45,14 @@ impl Clone for MemoizingDialect {
 impl MemoizingDialect {
     pub fn parser(&self, tokens: &[TokenWithSpan]) -> Parser<'_> {
         recursive::set_minimum_stack_size(LEVEL_BYTES);
-        *self.0.lock() = Memory { is_visited: vec![false; tokens.len()], operands: HashMap::new() };
-        Parser::new(self).with_recursion_limit(DEEPEST).with_tokens_with_locations(tokens.to_vec())
+        *self.0.lock() = Memory {
+            is_visited: vec![false; tokens.len()],
+            operands: HashMap::new(),
+            names: plain_identifiers(tokens),
+        };
+        let mut tokens = tokens.to_vec();
+        free_top(&mut tokens);
+        Parser::new(self).with_recursion_limit(DEEPEST).with_tokens_with_locations(tokens)
     }
 }
 
@@ -82,7 +92,12 @@ impl Dialect for MemoizingDialect {
         Some(operand)
     }
 
-    // Every method that `SnowflakeDialect` has of its own. Compare the two after an upgrade of the parser.
+    fn is_identifier_generating_function_name(&self, name: &Ident, parts: &[ObjectNamePart]) -> bool {
+        SnowflakeDialect.is_identifier_generating_function_name(name, parts)
+            && !self.0.lock().names.contains(&name.span.start)
+    }
+
+    // Every other method that `SnowflakeDialect` has of its own. Compare the two after an upgrade of the parser.
     as_snowflake! {
         allow_extract_custom allow_extract_single_quotes describe_requires_table_keyword
         supports_array_typedef_without_element_type supports_comma_separated_drop_column_list
@@ -103,7 +118,6 @@ impl Dialect for MemoizingDialect {
         fn get_reserved_keywords_for_select_item_operator() -> &[Keyword];
         fn identifier_quote_style(identifier: &str) -> Option<char>;
         fn is_column_alias(keyword: &Keyword, parser: &mut Parser) -> bool;
-        fn is_identifier_generating_function_name(name: &Ident, parts: &[ObjectNamePart]) -> bool;
         fn is_identifier_part(letter: char) -> bool;
         fn is_identifier_start(letter: char) -> bool;
         fn is_reserved_for_identifier(keyword: Keyword) -> bool;

@@ -9,6 +9,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, StringAr
 use arrow::compute::kernels::cast::{CastOptions, can_cast_types, cast_with_options};
 use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Float64Type};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, cast};
 use firndb::code::{self, TYPE_MISMATCH};
 
@@ -66,6 +67,30 @@ impl Value {
         };
         let converted = Self::new(converted.expr, to.clone());
         Ok(if is_constant { converted.folded() } else { converted })
+    }
+
+    /// As [`convert`](Self::convert), but each error of the conversion passes through `explain`, now or as rows are read.
+    pub fn convert_explaining(
+        self,
+        to: &Type,
+        how: Conversion,
+        context: &Context,
+        explain: impl Fn(Error) -> Error + Clone + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let original = self.expr.clone();
+        let Self { expr, ty } = self.convert(to, how, context).map_err(&explain)?;
+        let explained = expr.transform_down(|mut step| {
+            if step == original {
+                return Ok(Transformed::new(step, false, TreeNodeRecursion::Jump));
+            }
+            if let Expr::ScalarFunction(call) = &mut step
+                && let Some(kernel) = call.func.inner().downcast_ref::<Kernel>()
+            {
+                call.func = Arc::new(kernel.explaining(explain.clone()).into());
+            }
+            Ok(Transformed::yes(step))
+        });
+        Ok(Self::new(explained?.data, ty))
     }
 
     /// The value in the type that SQL computes with.

@@ -42,7 +42,7 @@ pub(crate) fn fits(unscaled: i128, precision: u8) -> bool {
 }
 
 /// The quotient, rounded half away from zero.
-pub(super) fn wide_quotient(dividend: i256, divisor: i256) -> Option<i128> {
+pub(crate) fn wide_quotient(dividend: i256, divisor: i256) -> Option<i128> {
     let (quotient, rest) = (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
     let away = if dividend.is_negative() == divisor.is_negative() { i256::ONE } else { i256::MINUS_ONE };
     let is_half = rest >= divisor.wrapping_abs().wrapping_sub(rest);

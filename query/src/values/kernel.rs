@@ -31,7 +31,7 @@ pub(crate) struct Kernel {
     name: String,
     result: DataType,
     signature: Signature,
-    body: Box<Body>,
+    body: Arc<Body>,
     digest: Option<u64>,
     /// The types of its arguments, as they were first planned.
     parameters: OnceLock<Vec<DataType>>,
@@ -77,8 +77,25 @@ impl Kernel {
             _ => Signature::user_defined(volatility),
         };
         let (digest, parameters) = (digest(&arguments), OnceLock::new());
-        let kernel = Self { name, result: result.arrow.clone(), signature, body, digest, parameters };
+        let kernel =
+            Self { name, result: result.arrow.clone(), signature, body: body.into(), digest, parameters };
         Value::new(ScalarUDF::from(kernel).call(arguments), result)
+    }
+
+    /// The same function, whose errors pass through `explain`. It stays equal to this one, as its values are.
+    pub(super) fn explaining(
+        &self,
+        explain: impl Fn(crate::Error) -> crate::Error + Send + Sync + 'static,
+    ) -> Self {
+        let body = Arc::clone(&self.body);
+        Self {
+            name: self.name.clone(),
+            result: self.result.clone(),
+            signature: self.signature.clone(),
+            body: Arc::new(move |arrays, rows| body(arrays, rows).map_err(&explain)),
+            digest: self.digest,
+            parameters: self.parameters.clone(),
+        }
     }
 
     /// The body gets each constant repeated for every row, so with long ones it gets a few rows at a time.

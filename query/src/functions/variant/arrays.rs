@@ -57,7 +57,7 @@ fn check_total_size(elements: &[Option<&str>]) -> Result<()> {
     check_text_size(elements.iter().flatten().map(|element| element.len()).sum())
 }
 
-fn elements(array: &str) -> Result<Vec<&str>> {
+pub(super) fn elements(array: &str) -> Result<Vec<&str>> {
     json::elements(array)?.collect()
 }
 

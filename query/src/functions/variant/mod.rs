@@ -2,12 +2,19 @@
 
 mod arrays;
 mod objects;
+mod positions;
+mod sets;
+mod strict_casts;
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::nullif;
 
+pub(super) use sets::united;
+
+use super::Family;
 use super::arguments::Arguments;
 use crate::values::by_row::{Cell, Row, by_row, by_row_with_memo};
+use crate::values::long_text::text_array;
 use crate::values::variant::json::{self, Shape};
 use crate::values::variant::path::{self, Step};
 use crate::values::variant::{from_json, parse, texts};
@@ -41,7 +48,11 @@ pub(super) fn call(call: Arguments) -> Result<Option<Value>> {
         "GET" | "GET_IGNORE_CASE" => get(call)?,
         "GET_PATH" => get_path(call)?,
         name if name.starts_with("IS_") => return predicate(call),
-        _ => return objects::call(call)?.map_or_else(|| arrays::call(call), |value| Ok(Some(value))),
+        _ => {
+            let families: [Family; 5] =
+                [objects::call, arrays::call, positions::call, sets::call, strict_casts::call];
+            return families.iter().find_map(|family| family(call).transpose()).transpose();
+        }
     }))
 }
 
@@ -58,6 +69,14 @@ impl Arguments<'_> {
     /// An argument of any type, as a VARIANT.
     pub(super) fn element(&self, position: usize) -> Result<Value> {
         self.get(position)?.convert(&Type::variant(), Conversion::Cast, self.context)
+    }
+
+    /// The JSON of an argument of any type, with JSON's null for SQL's.
+    fn element_or_null(&self, position: usize) -> Result<Value> {
+        Ok(self.element(position)?.map("json_or_null", Type::TEXT, |array| {
+            let values = texts(array)?;
+            Ok(std::sync::Arc::new(text_array(values.iter().map(|value| Ok(value.or(Some(json::NULL)))))?))
+        }))
     }
 
     /// The body reads and gives a semi-structured value as its JSON.

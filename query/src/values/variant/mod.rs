@@ -14,7 +14,7 @@ pub(crate) use firndb_files::variant::quote;
 
 pub(crate) use conversion::convert;
 pub use conversion::to_json;
-pub(crate) use order::{common_type, comparable, from_key, key, ordered};
+pub(crate) use order::{common_type, comparable, from_key, key, key_of, ordered};
 
 use super::long_text::text_array;
 use super::{Kind, Type};

@@ -27,7 +27,7 @@ enum Rank {
 }
 
 /// Bytes that sort as the values do. They end with a zero and the JSON, which has none.
-fn key_of(json: &str) -> Result<Vec<u8>> {
+pub(crate) fn key_of(json: &str) -> Result<Vec<u8>> {
     let mut key = match json::shape(json)? {
         Shape::Boolean => vec![Rank::Boolean as u8],
         Shape::Number => number_key(Exact::parse(json).ok_or_else(|| json::damaged(json))?.reduced()),

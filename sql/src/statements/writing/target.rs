@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use firndb::{Name, NameMatch, ObjectKind, TableInfo, code};
 use firndb_query::Raise;
-use firndb_query::binder::{Binder, Namespace, Relation, refuse_clauses, unknown_column};
+use firndb_query::binder::{Binder, Namespace, Relation, refuse_clauses, suggesting, unknown_column};
 use firndb_query::providers::Provider;
 use firndb_query::syntax::TableForm;
 use firndb_query::values::{Context, Conversion, Type, Value};
@@ -58,8 +58,10 @@ impl Target {
         let name = binder.name(ObjectKind::Table, name)?;
         let missing =
             || Error::new(code::NOT_FOUND, format!("Table '{name}' does not exist or not authorized."));
-        let object =
-            binder.environment.find(&binder.snapshot, ObjectKind::Table, &name)?.ok_or_else(missing)?;
+        let object = binder
+            .environment
+            .find(&binder.snapshot, ObjectKind::Table, &name)?
+            .ok_or_else(|| binder.suggesting_table(missing(), &name))?;
         object.as_table().map(|table| Self::of(&table)).ok_or_else(|| {
             let message = format!("{} '{name}' can't be written to: only a table can.", object.kind());
             Error::new(code::WRITE_TO_STREAM, message)
@@ -93,7 +95,10 @@ impl Target {
                 self.schema.fields().iter().enumerate().map(|(at, field)| (field.name().as_str(), at));
             let NameMatch::One(column) = NameMatch::find(parts.last().map_or("", String::as_str), fields)
             else {
-                return Err(unknown_column(&parts).at(name.span().start));
+                let known = self.schema.fields().iter().map(|field| field.name().as_str());
+                let error =
+                    suggesting(unknown_column(&parts), parts.last().map_or("", String::as_str), known);
+                return Err(error.at(name.span().start));
             };
             if columns.contains(&column) {
                 let message = format!("duplicate column name '{}'", self.field(column).name());
@@ -121,8 +126,9 @@ impl Target {
     ) -> Result<Assigned> {
         Self::check_count(columns.len(), values.len())?;
         let convert = |(column, value): (usize, Value)| {
-            let converted = value.convert(&Type::of(self.field(column)), Conversion::Assign, context);
-            Ok((column, converted.map_err(|error| error.for_column(self.field(column).name()))?.expr))
+            let (ty, name) = (Type::of(self.field(column)), self.field(column).name().clone());
+            let explain = move |error: Error| error.for_column(&name);
+            Ok((column, value.convert_explaining(&ty, Conversion::Assign, context, explain)?.expr))
         };
         columns.zip(values).map(convert).collect()
     }
