@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from . import _frames, _native, _warnings
+from ._child_push import Opening
 from ._clock import Clock
 from ._errors import InputError, MaintenanceWarning
 from ._rows import Result
@@ -210,8 +212,9 @@ class Transaction(Scope):
 class Database(Scope, Transfers):
     """An open folder, which `open` gives. Threads may share it, and processes may share the folder."""
 
-    def __init__(self, path: Path, handle: _native.Handle) -> None:
+    def __init__(self, path: Path, handle: _native.Handle, opening: Opening) -> None:
         self.path = path
+        self._opening = opening
         self._handle = handle
         self._own = _native.Scope(handle)
         self._session = handle.session()
@@ -351,8 +354,10 @@ def open(
     With `exact_names`, a call finds a table or a stream only by a name in the same case. SQL keeps its own rules.
     """
     time = None if clock is None else clock._clock
-    flags = create, read_only, plain_reads, background_maintenance
-    return Database(path, _native.Handle(path, *flags, time, bucket, bucket_cache_bytes, exact_names))
+    flags = read_only, plain_reads, background_maintenance
+    handle = _native.Handle(path, create, *flags, time, bucket, bucket_cache_bytes, exact_names)
+    opening = Opening(os.path.realpath(path), *flags, time, bucket_cache_bytes, exact_names)
+    return Database(path, handle, opening)
 
 
 def verify(path: Path) -> Verification:

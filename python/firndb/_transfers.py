@@ -2,40 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from datetime import timedelta
 from threading import Event
 
-from . import _native
+from . import _child_push, _native
 from ._errors import InputError
 from ._table import Table
 from ._types import Names, listed
+from ._watch import Watch
 from .reports import Step, Transfer, Transferred
-
-
-class Watch:
-    """How a run goes, and who hears of it. The native module reads the public attributes."""
-
-    def __init__(
-        self,
-        follow: bool,
-        patience: float | None,
-        progress: Callable[[Step], object] | None,
-        stop: Event | None,
-    ) -> None:
-        if patience is not None and not 0 <= patience < timedelta.max.total_seconds():
-            raise InputError(f"patience is a number of seconds, and can't be {patience}")
-        self.follow = follow
-        self.patience = None if patience is None else timedelta(seconds=patience)
-        self.hear = progress or _log
-        self.is_stopped = (stop or Event()).is_set
-
-
-def _log(step: Step) -> None:
-    if "message" in step:
-        logging.getLogger("firndb").warning("%s", step["message"])
 
 
 def _name(table: str | Table) -> str:
@@ -46,6 +22,7 @@ class Transfers(ABC):
     """A database's calls for pulls and pushes."""
 
     _handle: _native.Handle
+    _opening: _child_push.Opening
 
     @abstractmethod
     def _in_transaction(self) -> bool: ...
@@ -99,11 +76,15 @@ class Transfers(ABC):
         The target's rows are found by `key`. In PostgreSQL and SQLite, `target_table` names its table. A `plain` Delta
         table has no deletion vectors. `resync` mends a target that was changed, or a stale stream, by writing the
         difference. The other arguments are as for `pull`.
+
+        A push to SQLite runs in a child process, so that this one may use the file through `sqlite3` meanwhile.
         """
         watch = Watch(follow, patience, progress, stop)
-        return self._transfers().push(
-            _name(table), url, listed(key), name, target_table, plain, resync, watch
-        )
+        transfers = self._transfers()
+        push = _child_push.Push(_name(table), url, list(listed(key)), name, target_table, plain, resync)
+        if url.startswith("sqlite:"):
+            return _child_push.run(self._opening, push, watch, self._handle.io_stats)
+        return transfers.push(*push, watch)
 
     def remove_pull(self, url_or_name: str, *, force: bool = False) -> None:
         """Removes a pull with its slot, and keeps its tables. With `force`, it does so even if the server is down."""

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -64,12 +66,10 @@ def findings(db: Database, *flags: str) -> list[tuple[str, str]]:
 
 
 def ids(copy: Path, table: str = "orders") -> list[int]:
-    """Reads in another process, since two copies of SQLite in one don't see each other's locks."""
-    script = (
-        "import sqlite3, sys; print(*(row[0] for row in sqlite3.connect(sys.argv[1]).execute(sys.argv[2])))"
-    )
-    command = [sys.executable, "-c", script, str(copy), f"SELECT id FROM {table} ORDER BY id"]
-    return list(map(int, subprocess.run(command, capture_output=True, check=False).stdout.split()))
+    """The rows' IDs, or none until the push has made the table."""
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(copy)) as reader:
+        return [row[0] for row in reader.execute(f"SELECT id FROM {table} ORDER BY id")]
+    return []
 
 
 def wait_for(condition: Callable[[], object]) -> None:
