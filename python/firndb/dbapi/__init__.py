@@ -33,6 +33,7 @@ from ._types import (
     Timestamp,
     TimestampFromTicks,
 )
+from .pandas_tools import write_pandas
 
 apilevel = "2.0"
 threadsafety = 2
@@ -69,4 +70,5 @@ __all__ = [
     "connect",
     "paramstyle",
     "threadsafety",
+    "write_pandas",
 ]

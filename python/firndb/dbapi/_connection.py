@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from threading import RLock
+from typing import IO, TYPE_CHECKING, Any
 
 from .. import _database, _native
 from .._clock import Clock
 from .._types import Path
 from ._cursor import Cursor
 from ._errors import InterfaceError, translated
+from ._timeout import limited
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -38,14 +40,35 @@ class Connection:
         self._session = source._handle.session()
         self._autocommit = autocommit
         self._is_closed = False
+        # A timeout cancels whatever the session runs, so no other thread's statement may run under it.
+        self._turn = RLock()
 
-    def _run(self, text: str, values: Sequence[object] = ()) -> _native._Outcome:
+    @contextmanager
+    def _running(self, text: str) -> Generator[_native.Session]:
+        """The session, with the transaction begun that this statement needs."""
         if self._is_closed:
             raise InterfaceError("The connection is closed")
-        with translated():
+        with self._turn, translated():
             if not self._autocommit and not self._session.in_transaction() and _is_write(text):
                 self._session.execute("BEGIN", ())
-            return self._session.execute(text, values)
+            yield self._session
+
+    def _run(self, text: str, values: Sequence[object] = ()) -> _native._Outcome:
+        with self._running(text) as session:
+            return session.execute(text, values)
+
+    def _describe(self, text: str, values: Sequence[object]) -> _native.Rows:
+        with self._turn, translated():
+            return self._session.describe(text, values)
+
+    @contextmanager
+    def _limited(self, seconds: float | None) -> Generator[None]:
+        """Cancels the block's statements after `seconds`. None and 0 set no limit."""
+        if seconds is None or not seconds > 0:
+            yield
+            return
+        with self._turn, limited(seconds, self.cancel):
+            yield
 
     @contextmanager
     def _in_one_transaction(self) -> Generator[None]:
@@ -69,9 +92,35 @@ class Connection:
         cursor._check_open()
         return cursor
 
-    def execute_string(self, sql_text: str, cursor_class: type[Cursor] = Cursor) -> list[Cursor]:
-        """Runs each statement of a script, and gives a cursor for each."""
-        return [self.cursor(cursor_class).execute(text) for text in _native.Session.split(sql_text)]
+    def execute_string(
+        self,
+        sql_text: str,
+        cursor_class: type[Cursor] = Cursor,
+        *,
+        remove_comments: bool = False,
+        return_cursors: bool = True,
+        **kwargs: Any,
+    ) -> list[Cursor]:
+        """Runs each statement of a script, and gives a cursor for each. `kwargs` go to `Cursor.execute`.
+
+        Comments never reach a result, so `remove_comments` makes no difference.
+        """
+        cursors = list(self._each(sql_text, cursor_class, kwargs))
+        return cursors if return_cursors else []
+
+    def execute_stream(
+        self,
+        stream: IO[str],
+        remove_comments: bool = False,
+        cursor_class: type[Cursor] = Cursor,
+        **kwargs: Any,
+    ) -> Iterator[Cursor]:
+        """As `execute_string` for a text file, but each statement runs only when its cursor is asked for."""
+        return self._each(stream.read(), cursor_class, kwargs)
+
+    def _each(self, script: str, cursor_class: type[Cursor], options: dict[str, Any]) -> Iterator[Cursor]:
+        for text in _native.Session.split(script):
+            yield self.cursor(cursor_class).execute(text, **options)
 
     def autocommit(self, mode: bool) -> None:
         """Commits, and says whether a write outside BEGIN commits by itself from now on."""

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from . import _frames
-from ._errors import InterfaceError, ProgrammingError, Warning, translated
-from ._parameters import Parameters, prepared
+from ._errors import Error, InterfaceError, ProgrammingError, Warning, translated
+from ._parameters import Parameters, bound_sets, prepared, split
 from ._types import TYPE_NAMES, ResultMetadata
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
     from ._connection import Connection
+
+
+_COUNTS_ROWS = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE)\b", re.IGNORECASE)
+_WRONG_STATEMENT_COUNT = 8, "0A000"
+
+
+def _described(rows: _native.Rows) -> list[ResultMetadata]:
+    return [
+        ResultMetadata(name, TYPE_NAMES.index(kind), None, None, precision, scale, is_nullable)
+        for name, _, kind, is_nullable, precision, scale in rows.columns()
+    ]
 
 
 class Cursor:
@@ -25,12 +39,15 @@ class Cursor:
         self.connection = connection
         self.arraysize = 1
         self._is_closed = False
+        self._later: deque[_native._Outcome] = deque()
         self._reset()
 
     def _reset(self) -> None:
         self.description: list[ResultMetadata] | None = None
         self.sfqid: str | None = None
         """The last statement's ID."""
+        self.sqlstate: str | None = None
+        """The SQLSTATE of the last statement, if it failed."""
         self.messages: list[tuple[type[Warning], str]] = []
         """The last statement's notices."""
         self._rows: _native.Rows | None = None
@@ -49,27 +66,102 @@ class Cursor:
             raise ProgrammingError("No statement has given rows to this cursor")
         return self._rows
 
-    def execute(self, command: str, params: Parameters = None) -> Self:
-        """Runs one statement, whose marks may be `%s`, `%(name)s`, `?` or `:1`."""
+    @contextmanager
+    def _executing(self) -> Generator[None]:
+        """Forgets the last results, and keeps the state of a failure."""
         self._check_open()
         self._reset()
-        with translated():
-            self._rows, self.sfqid, self._count, notices = self.connection._run(*prepared(command, params))
-            self._batches = self._rows.reader()
+        self._later.clear()
+        try:
+            with translated():
+                yield
+        except Error as error:
+            self.sqlstate = error.sqlstate
+            raise
+
+    def _show(self, outcome: _native._Outcome) -> None:
+        self._rows, self.sfqid, self._count, notices = outcome
+        self._batches = self._rows.reader()
         self.messages = [(Warning, notice) for notice in notices]
-        self.description = [
-            ResultMetadata(name, TYPE_NAMES.index(kind), None, None, precision, scale, is_nullable)
-            for name, _, kind, is_nullable, precision, scale in self._rows.columns()
-        ]
+        self.description = _described(self._rows)
+
+    def _whole(self, text: str, values: Sequence[object]) -> _native._Outcome:
+        """Runs a statement and computes all its rows, which otherwise happens as they are fetched."""
+        rows, statement_id, count, notices = self.connection._run(text, values)
+        with translated():
+            return rows.collect(), statement_id, count, notices
+
+    def execute(
+        self,
+        command: str,
+        params: Parameters = None,
+        *,
+        timeout: float | None = None,
+        num_statements: int | None = None,
+    ) -> Self:
+        """Runs one statement, whose marks may be `%s`, `%(name)s`, `?` or `:1`.
+
+        After `timeout` seconds it is cancelled. With `num_statements` the text has that many statements, or with 0 any
+        number. They run up to the first failure. The cursor has the first one's result, and `nextset` moves on.
+        """
+        with self._executing():
+            statements = [prepared(command, params)]
+            if num_statements is not None:
+                statements = split(*statements[0]) or statements
+                if num_statements not in (0, len(statements)):
+                    message = (
+                        f"The text has {len(statements)} statements, and num_statements is {num_statements}"
+                    )
+                    raise ProgrammingError(message, *_WRONG_STATEMENT_COUNT)
+            run = self._whole if timeout or len(statements) > 1 else self.connection._run
+            with self.connection._limited(timeout):
+                first, *later = [run(*statement) for statement in statements]
+            self._show(first)
+            self._later.extend(later)
         return self
 
-    def executemany(self, command: str, seq_of_params: Iterable[Parameters]) -> Self:
-        """Runs a statement for each set of parameters, all in one transaction."""
+    def nextset(self) -> Self | None:
+        """Moves to the result of the next statement of `num_statements`. Gives None after the last."""
         self._check_open()
         self._reset()
-        with self.connection._in_one_transaction():
-            self._count = sum(self.execute(command, params).rowcount for params in seq_of_params)
+        if not self._later:
+            return None
+        self._show(self._later.popleft())
         return self
+
+    def describe(self, command: str, params: Parameters = None) -> list[ResultMetadata]:
+        """The columns that a statement would give, without running it. A `?` with no value counts as NULL."""
+        with self._executing():
+            self.description = _described(self.connection._describe(*prepared(command, params)))
+        return self.description
+
+    def executemany(
+        self, command: str, seq_of_params: Iterable[Parameters], *, timeout: float | None = None
+    ) -> Self:
+        """Runs a statement for each set of parameters, all in one transaction. INSERT … VALUES runs only once."""
+        with self._executing():
+            sets, connection = list(seq_of_params), self.connection
+            if bound := self._bound(command, sets):
+                with connection._limited(timeout), connection._running(command) as session:
+                    self._show(session.execute_many(*bound))
+            else:
+                with connection._in_one_transaction(), connection._limited(timeout):
+                    self._count = sum(self.execute(command, params).rowcount for params in sets)
+        return self
+
+    def _bound(self, command: str, sets: Sequence[Parameters]) -> tuple[str, list[Sequence[object]]] | None:
+        """The write and its values, if all sets can be bound to one statement."""
+        statements = _native.Session.split(command)
+        bound = (
+            bound_sets(command, sets) if sets and statements and _COUNTS_ROWS.match(statements[0]) else None
+        )
+        if bound and bound[0] != command:
+            try:
+                self.connection._describe(bound[0], bound[1][0])
+            except ProgrammingError:
+                # A literal may stand where a bound value may not, as after INTERVAL.
+                return None
+        return bound
 
     @property
     def rowcount(self) -> int:
@@ -145,6 +237,7 @@ class Cursor:
         """Releases the last result."""
         self._is_closed = True
         self._rows, self._batches, self._partial = None, iter(()), None
+        self._later.clear()
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.fetchone, None)

@@ -21,6 +21,8 @@ _MARK = re.compile(r"%(?:\(([\w .-]+)\))?s|%%")
 _BOUND_MARK = re.compile(r"\?|(?<![\w:\])]):\d")
 # Characters that can't end quotes.
 _HARMLESS = re.compile(r"[\w.,+ -]*")
+_INSERT_OF_VALUES = re.compile(r"[\s_]*INSERT\s+INTO\b[^%]*\bVALUES\s*\(", re.IGNORECASE)
+_BOUND_AS_WRITTEN = frozenset({type(None), bool, int, float, str, bytes})
 
 
 def prepared(text: str, parameters: Parameters) -> tuple[str, Sequence[object]]:
@@ -29,12 +31,69 @@ def prepared(text: str, parameters: Parameters) -> tuple[str, Sequence[object]]:
         return text, ()
     if isinstance(parameters, Mapping):
         return _filled(text, parameters, []) if parameters else text, ()
-    values = list(parameters) if isinstance(parameters, list | tuple) else [parameters]
+    values = list(_sequence(parameters))
     if values and "%s" in text:
         code = _without_enclosures(text)
         if "%s" in code or not _BOUND_MARK.search(code):
             return _filled(text, {}, values), ()
     return text, values
+
+
+def split(text: str, values: Sequence[object]) -> list[tuple[str, Sequence[object]]]:
+    """Each statement of a script, with its values. Its `?` marks take the next ones, and `:1` counts from the first."""
+    statements, taken = [], 0
+    for statement in _native.Session.split(text):
+        marks = _without_enclosures(statement).count("?")
+        statements.append((statement, values[taken : taken + marks] if marks else values))
+        taken += marks
+    return statements
+
+
+def bound_sets(text: str, sets: Sequence[Parameters]) -> tuple[str, list[Sequence[object]]] | None:
+    """One statement and the values to bind for each set, unless that would differ from filling each set in."""
+    marks = [mark for mark in _MARK.finditer(text) if mark[0] != "%%"]
+    if not marks:
+        is_plain = not any(each is None or isinstance(each, Mapping) for each in sets)
+        return (text, [_sequence(each) for each in sets]) if is_plain else None
+    code = _without_enclosures(text)
+    is_bare = len(marks) == sum(mark[0] != "%%" for mark in _MARK.finditer(code))
+    if not is_bare or _BOUND_MARK.search(code) or not _INSERT_OF_VALUES.match(code):
+        return None
+    names = [mark[1] for mark in marks]
+    is_named, is_positional = all(names), not any(names)
+    rows: list[Sequence[object]] = []
+    for each in sets:
+        if isinstance(each, Mapping):
+            if not is_named or not all(name in each for name in names):
+                return None
+            values: Sequence[object] = [each[name] for name in names]
+        else:
+            values = _sequence(each)
+            if each is None or not is_positional or len(values) != len(names):
+                return None
+        if not _BOUND_AS_WRITTEN.issuperset(map(type, values)):
+            values = [_as_written(value) for value in values]
+            if any(isinstance(value, list | tuple) for value in values):
+                return None
+        rows.append(values)
+    return _MARK.sub(lambda mark: "%" if mark[0] == "%%" else "?", text), rows
+
+
+def _sequence(parameters: Parameters) -> Sequence[object]:
+    return parameters if isinstance(parameters, list | tuple) else [parameters]
+
+
+def _as_written(value: object) -> object:
+    """The value that a parameter's literal stands for: a date, for one, is written as text."""
+    value = _values.plain(value)
+    if isinstance(value, date | time | timedelta | struct_time):
+        return _literal(value).strip("'")
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if not isinstance(value, list | tuple):
+        # This refuses a value that has no literal.
+        _literal(value)
+    return value
 
 
 def _without_enclosures(text: str) -> str:

@@ -16,6 +16,7 @@ mod drifting_dumps;
 mod dynamic_tables;
 mod embedding;
 mod errors;
+mod get_ddl;
 mod keys;
 mod lookups;
 mod model;
