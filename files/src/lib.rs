@@ -51,6 +51,7 @@ pub use folders::{parent_folder, sync_folder};
 pub use formats::Format;
 pub use formats::csv::CsvStyle;
 pub use formats::parquet::table_file_footer;
+pub use formats::table::{escape_for_terminal, table_texts};
 pub use input::{AppliedEvents, EventImport, FileEvolution, ParsedBatch, ReadPlan, RejectedRow, SortedRows};
 pub use options::{Matching, NO_QUOTE, ReadOptions, Rules, Survey, Syntax};
 pub use output::{

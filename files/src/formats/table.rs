@@ -40,7 +40,7 @@ pub(crate) struct TableEncoder {
 impl TableEncoder {
     pub fn new(file: File, schema: &Schema) -> Self {
         let columns = schema.fields().iter().map(|field| {
-            let name = escape(field.name().clone());
+            let name = escape_for_terminal(field.name().clone());
             ColumnStyle { width: name.width(), name, aligns_right: field.data_type().is_numeric() }
         });
         let file = BufWriter::with_capacity(1 << 16, file);
@@ -78,17 +78,9 @@ impl TableEncoder {
 
 impl Encoder for TableEncoder {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns =
-            batch.columns().iter().map(|array| Printer::new(array)).collect::<Result<Vec<_>, _>>()?;
+        let columns = printers(batch)?;
         for row in 0..batch.num_rows() {
-            let texts = columns.iter().map(|values| {
-                if values.is_null(row) {
-                    return Ok("NULL".to_owned());
-                }
-                let mut text = String::new();
-                values.text(row, &mut text).map(|()| escape(text))
-            });
-            let texts = texts.collect::<Result<Vec<_>, _>>()?;
+            let texts = texts_of(&columns, row)?;
             self.held_bytes += texts.iter().map(String::len).sum::<usize>();
             self.held.push(texts);
             if self.held.len() >= MEASURED_ROWS || self.held_bytes >= MEASURED_BYTES {
@@ -112,8 +104,29 @@ impl Encoder for TableEncoder {
     }
 }
 
+/// Each row's values as the table format shows them, for a caller that lays them out itself.
+pub fn table_texts(batch: &RecordBatch) -> Result<Vec<Vec<String>>> {
+    let columns = printers(batch)?;
+    (0..batch.num_rows()).map(|row| texts_of(&columns, row)).collect()
+}
+
+fn printers(batch: &RecordBatch) -> Result<Vec<Printer<'_>>> {
+    Ok(batch.columns().iter().map(|array| Printer::new(array)).collect::<Result<_, _>>()?)
+}
+
+fn texts_of(columns: &[Printer], row: usize) -> Result<Vec<String>> {
+    let texts = columns.iter().map(|values| {
+        if values.is_null(row) {
+            return Ok("NULL".to_owned());
+        }
+        let mut text = String::new();
+        values.text(row, &mut text).map(|()| escape_for_terminal(text))
+    });
+    Ok(texts.collect::<Result<_, _>>()?)
+}
+
 /// Spells out the characters that would move the cursor, recolour a terminal or reorder a line.
-fn escape(text: String) -> String {
+pub fn escape_for_terminal(text: String) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {

@@ -9,8 +9,9 @@ use crate::harness::Folder;
 
 const JSON: &str = "sql db --format json";
 
-/// The status, standard output and standard error.
+/// The status, standard output and standard error, on a database that exists.
 fn run(folder: &Folder, line: &str, script: impl AsRef<[u8]>) -> (i32, String, String) {
+    folder.ok("sql db");
     let output = folder.run(line, script);
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
@@ -42,6 +43,15 @@ fn a_missing_file_makes_no_database() {
     folder.refuses("sql db -f .", "", "it is a folder");
     folder.refuses("sql db -f a.sql -c x", "", "cannot be used with");
     assert_eq!(folder.list(), [""; 0]);
+}
+
+#[test]
+fn only_a_new_folder_is_announced() {
+    let folder = Folder::new();
+    for expected in ["note: made a new database in db\n", ""] {
+        let output = folder.run("sql db --format csv", "select 1 as a");
+        assert_eq!((&*output.stdout, &*output.stderr), (&b"A\n1\n"[..], expected.as_bytes()));
+    }
 }
 
 #[test]

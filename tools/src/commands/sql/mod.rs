@@ -1,8 +1,11 @@
 //! `firn sql`: runs a script, or a shell.
 
 mod completion;
+mod layout;
 mod reader;
+mod requests;
 mod runner;
+mod screen;
 mod shell;
 
 use std::fs::File;
@@ -64,7 +67,12 @@ pub struct Sql {
 impl Sql {
     pub fn run(self) -> Result<ExitCode> {
         let script = self.script()?;
+        let is_new = !self.folder.exists();
         let database = self.open()?;
+        // A mistyped path would otherwise look like a database that has lost its tables.
+        if is_new {
+            crate::terminal::warn(format_args!("note: made a new database in {}", self.folder.display()));
+        }
         let format = match self.format {
             FormatArgument::Csv if self.no_formula_guard => ResultFormat::UnguardedCsv,
             format => format.into(),

@@ -9,6 +9,7 @@ use firndb::code::{self, Code};
 use firndb_files::{ResultFormat, ResultOutput, write_json_error};
 use firndb_sql::{Connection, ScriptStatement};
 
+use super::screen::Screen;
 use crate::advice::{with_flags, worded};
 use crate::terminal::warn;
 
@@ -16,7 +17,8 @@ pub struct Runner {
     pub connection: Connection,
     /// A person who has just typed a statement needs no line number to find it.
     pub is_interactive: bool,
-    format: ResultFormat,
+    pub screen: Screen,
+    pub format: ResultFormat,
     has_written: bool,
     reader_has_left: bool,
 }
@@ -24,7 +26,14 @@ pub struct Runner {
 impl Runner {
     pub fn new(database: &Database, format: ResultFormat) -> Result<Self> {
         let connection = Connection::new(database)?;
-        Ok(Self { connection, is_interactive: false, format, has_written: false, reader_has_left: false })
+        Ok(Self {
+            connection,
+            is_interactive: false,
+            screen: Screen::default(),
+            format,
+            has_written: false,
+            reader_has_left: false,
+        })
     }
 
     /// Returns how many rows the statement gave or changed, or `None` if it failed and was reported. An `Err` means
@@ -70,6 +79,9 @@ impl Runner {
             writeln!(io::stdout())?;
         }
         let (schema, affected) = (rows.schema(), rows.rows_affected());
+        if let Some((width, _)) = self.screen.size {
+            return self.screen.lay_out(rows, width).map(|shown| affected.unwrap_or(shown));
+        }
         let (mut output, mut written) = (ResultOutput::open(self.format, &schema).map_err(worded)?, 0);
         for batch in rows {
             let batch = batch?;

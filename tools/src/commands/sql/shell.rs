@@ -1,5 +1,6 @@
 //! The shell on a terminal: editing, history, the prompt and Ctrl-C.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -9,6 +10,7 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result};
 use firndb::Database;
+use firndb_files::ResultFormat;
 use firndb_sql::{Connection, Script};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -19,28 +21,12 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, CompletionType, Config, Context, Editor, Helper};
 
 use super::completion::complete;
+use super::requests::Request;
 use super::runner::Runner;
 use crate::terminal::{self, warn};
 
 const HISTORY_ENTRIES: usize = 5000;
-const HELP: &str =
-    "End a statement with a semicolon. Tab completes, Ctrl-C cancels, and Ctrl-D or `exit` leaves.";
-
-/// The words that the shell answers itself, which need no semicolon.
-enum Request {
-    Exit,
-    Help,
-}
-
-impl Request {
-    fn of(text: &str) -> Option<Self> {
-        match text.trim().trim_end_matches(';').trim_start_matches(['!', '.']).to_lowercase().as_str() {
-            "exit" | "quit" => Some(Self::Exit),
-            "help" => Some(Self::Help),
-            _ => None,
-        }
-    }
-}
+const GREETING: &str = "End a statement with a semicolon. `help` tells more, and Ctrl-D or `exit` leaves.";
 
 struct Editing(Database);
 
@@ -95,16 +81,21 @@ pub fn run(runner: &mut Runner, database: &Database) -> Result<()> {
     };
     ctrlc::set_handler(cancel).context("can't handle Ctrl-C")?;
 
-    warn(format_args!("Firn {}. {HELP}", env!("CARGO_PKG_VERSION")));
+    warn(format_args!("Firn {}. {GREETING}", env!("CARGO_PKG_VERSION")));
     loop {
         let text = match editor.readline(&prompt(&runner.connection)) {
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
             text => text.context("can't read from the terminal")?,
         };
-        match Request::of(&text) {
-            Some(Request::Exit) => return Ok(()),
-            Some(Request::Help) => warn(HELP),
+        // The window may have been resized since the last statement.
+        let size = editor
+            .dimensions()
+            .filter(|_| runner.format == ResultFormat::Table && io::stdout().is_terminal());
+        runner.screen.size = size.map(|(columns, lines)| (columns.into(), lines.into()));
+        match Request::of(&text).map(|request| request.answer(&mut runner.screen)) {
+            Some(None) => return Ok(()),
+            Some(Some(answer)) => warn(answer),
             None => {
                 if !may_hold_secret(&text)
                     && editor.add_history_entry(text.trim_end())?
@@ -127,7 +118,9 @@ fn run_entry(runner: &mut Runner, text: String, interrupted: &AtomicBool) -> Res
     for statement in &mut script {
         let start = Instant::now();
         let Some(rows) = runner.run(&statement)? else { break };
-        warn(format_args!("({}, {:.3} s)\n", terminal::rows(rows), start.elapsed().as_secs_f64()));
+        let seconds = start.elapsed().as_secs_f64();
+        runner.screen.show().context("can't write to the terminal")?;
+        warn(format_args!("({}, {seconds:.3} s)\n", terminal::rows(rows)));
         if interrupted.load(Relaxed) {
             break;
         }
