@@ -4,7 +4,7 @@ use sqlparser::ast::{self, ObjectName};
 use sqlparser::tokenizer::Token;
 
 use super::reader::Reader;
-use super::{Setting, SettingValue, StagePath, Statement};
+use super::{Setting, SettingValue, StageOwner, StagePath, Statement};
 use crate::{Error, Raise, Result};
 
 /// A COPY into a table.
@@ -68,12 +68,21 @@ impl Reader<'_> {
         self.eat("COPY INTO");
         let table = self.name()?;
         let columns = if *self.peek(0) == Token::LParen { self.bracketed(Self::name)? } else { Vec::new() };
-        if !self.eat("FROM") {
+        let has_from = self.eat("FROM");
+        if !has_from && !self.at_end() && !self.sees_setting() {
             return Err(self.expected("FROM and a stage"));
         }
-        let is_query = self.eat_token(&Token::LParen);
+        let is_query = has_from && self.eat_token(&Token::LParen);
         let items = is_query.then(|| self.copied_items()).transpose()?;
-        let (from, mut settings, mut alias) = (self.stage_path()?, Vec::new(), None);
+        let from = match has_from {
+            true => self.stage_path()?,
+            false => StagePath {
+                owner: StageOwner::Table(table.clone()),
+                prefix: String::new(),
+                place: self.place(),
+            },
+        };
+        let (mut settings, mut alias) = (Vec::new(), None);
         if is_query {
             if *self.peek(0) == Token::LParen {
                 settings = self.bracketed(Self::stage_argument)?;

@@ -39,7 +39,7 @@ pub use command::{
     TableForm, Target, ViewBody,
 };
 pub use copy::{CopyInto, Unload};
-pub use files::{ExternalBody, FileCommand, FileVerb};
+pub use files::{ExternalBody, FileCommand, FileVerb, GivenPath};
 pub(crate) use limits::MOST_JOINS;
 pub use limits::Stack;
 pub use options::{Setting, SettingValue};

@@ -18,13 +18,48 @@ use crate::{Error, Raise, Result};
 /// A stage, and how the paths that are meant in it start.
 #[derive(Clone, Debug)]
 pub struct StagePath {
-    pub stage: ObjectName,
+    pub owner: StageOwner,
     /// What follows the first slash.
     pub prefix: String,
     pub place: Location,
 }
 
+/// Whose files a path means.
+#[derive(Clone, Debug)]
+pub enum StageOwner {
+    /// `@stage`
+    Stage(ObjectName),
+    /// `@%table`
+    Table(ObjectName),
+    /// `@~`
+    User,
+}
+
+/// Splits a dotted name before its last part.
+fn last_part(name: &str) -> (&str, &str) {
+    let mut start = 0;
+    loop {
+        let end = start + end_outside_quotes(&name[start..], |letter| letter == '.');
+        if end == name.len() {
+            return name.split_at(start);
+        }
+        start = end + 1;
+    }
+}
+
 impl StagePath {
+    /// The table's name, if this is the name of a table's stage, such as `sales.%orders`.
+    pub fn table_of(stage: &str) -> Option<String> {
+        let (qualifiers, last) = last_part(stage);
+        Some(format!("{qualifiers}{}", last.strip_prefix('%')?))
+    }
+
+    /// The name of a table's stage.
+    pub fn stage_of(table: &str) -> String {
+        let (qualifiers, last) = last_part(table);
+        format!("{qualifiers}%{last}")
+    }
+
     /// Parses a path from the text of a string, which starts with `@`.
     pub fn parse(text: &str, place: Location) -> Result<Self> {
         let malformed = || syntax_error(&format!("'{text}' is no stage path, such as @stage/folder/"), place);
@@ -34,16 +69,16 @@ impl StagePath {
             false => malformed(),
         })?;
         let (name, path) = Self::split(rest);
+        let prefix = path.strip_prefix('/').unwrap_or(path).to_owned();
         if name == "~" {
-            return Err(Error::unsupported("the user's stage, @~").at(place));
+            return Ok(Self { owner: StageOwner::User, prefix, place });
         }
-        if name.starts_with('%') || (name.contains(".%") && !name.contains('"')) {
-            return Err(Error::unsupported(format_args!("a table's stage, @{name}")).at(place));
-        }
-        let source = Source::new(name, place).map_err(|_| malformed())?;
+        let table = Self::table_of(name);
+        let source = Source::new(table.as_deref().unwrap_or(name), place).map_err(|_| malformed())?;
         let mut reader = Reader::new(&source);
-        let stage = reader.name().ok().filter(|_| *reader.peek(0) == Token::EOF).ok_or_else(malformed)?;
-        Ok(Self { stage, prefix: path.strip_prefix('/').unwrap_or(path).to_owned(), place })
+        let name = reader.name().ok().filter(|_| *reader.peek(0) == Token::EOF).ok_or_else(malformed)?;
+        let owner = if table.is_some() { StageOwner::Table(name) } else { StageOwner::Stage(name) };
+        Ok(Self { owner, prefix, place })
     }
 
     /// Splits what follows the `@` into the stage's name, and the path with its first slash.

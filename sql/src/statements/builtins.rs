@@ -73,6 +73,7 @@ fn function(
             let number = if let Some(ScalarValue::Int64(Some(number))) = number { number } else { -1 };
             Value::constant(session.results.id(number))
         }
+        ("GET_DDL", [_, _] | [_, _, _]) => super::ddl::get_ddl(session, binder, arguments)?,
         ("SYSTEM$PIPE_STATUS", [pipe]) => {
             let pipe = binder.folded(name, pipe, &Type::TEXT)?;
             let pipe = pipe.try_as_str().flatten().unwrap_or_default();

@@ -86,3 +86,17 @@ fn a_programs_rows_get_the_defaults() {
     database.write(|transaction| transaction.append("t", [&row])).unwrap();
     assert_eq!(run(&mut connection, "SELECT * FROM t"), [["1", "-3", "1", "x", "NULL"]]);
 }
+
+#[test]
+fn a_backup_has_the_files_of_the_users_stage_and_a_tables() {
+    let [folder, backup] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let database = crate::support::open(&folder);
+    let fill = "CREATE TABLE t AS SELECT 7 AS a; COPY INTO @%t FROM t; COPY INTO @~ FROM t";
+    crate::support::run(&mut Connection::new(&database).unwrap(), fill);
+    database.backup(backup.path()).unwrap();
+    let mut copy = Connection::new(&Database::open(backup.path()).unwrap()).unwrap();
+    assert_eq!(
+        crate::support::run(&mut copy, "COPY INTO t; COPY INTO t FROM @~; SELECT SUM(a) FROM t"),
+        "21"
+    );
+}

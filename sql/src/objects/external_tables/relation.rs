@@ -56,7 +56,7 @@ pub(crate) fn directory_rows(binder: &mut Binder, arguments: &NamedArguments) ->
     if !path.prefix.is_empty() {
         return Err(usage());
     }
-    let location = stages::location(binder, &path)?;
+    let location = stages::named_location(binder, &path, "A directory table")?;
     let files = binder.read("DIRECTORY", Provider::of_table(&directory::table(location.stage())?))?;
     with_file_urls(binder, location.stage(), files)
 }

@@ -9,21 +9,39 @@ use firndb::{ObjectInfo, ObjectKind, code};
 use firndb_connectors::stages::{Location, StagedFile};
 use firndb_query::Raise;
 use firndb_query::binder::Binder;
-use firndb_query::syntax::StagePath;
+use firndb_query::syntax::{StageOwner, StagePath};
 
 use super::lookup;
 use crate::{Error, Result};
 
 /// A stage's FILE_FORMAT option, if it has one.
 pub(crate) fn file_format(stage: &ObjectInfo) -> Result<Option<FormatChoice>> {
+    if stage.kind() != ObjectKind::Stage {
+        return Ok(None);
+    }
     Ok(definitions::read::<Stage>(stage)?.format)
 }
 
 /// The files that `@stage/path` means in a statement.
 pub(crate) fn location(binder: &mut Binder, path: &StagePath) -> Result<Location> {
-    let name = binder.name(ObjectKind::Stage, &path.stage)?;
-    let stage = lookup::get(binder.environment, &binder.snapshot, [ObjectKind::Stage], &name)?;
-    Location::of_stage(&stage, &path.prefix).map_err(|error| Error::from(error).at(path.place))
+    let owner = match &path.owner {
+        StageOwner::Stage(name) => {
+            let name = binder.name(ObjectKind::Stage, name)?;
+            lookup::get(binder.environment, &binder.snapshot, [ObjectKind::Stage], &name)?
+        }
+        StageOwner::Table(name) => lookup::table(binder, name)?,
+        StageOwner::User => binder.snapshot.object(ObjectKind::Account, "")?,
+    };
+    Location::of_stage(&owner, &path.prefix).map_err(|error| Error::from(error).at(path.place))
+}
+
+/// The same, for something that `@~` and `@%table` can't have.
+pub(crate) fn named_location(binder: &mut Binder, path: &StagePath, what: &str) -> Result<Location> {
+    if !matches!(path.owner, StageOwner::Stage(_)) {
+        let message = format!("{what} needs a stage that CREATE STAGE made, not the user's or a table's.");
+        return Err(Error::compilation(message).at(path.place));
+    }
+    location(binder, path)
 }
 
 /// The files that a list of FILES names, each once, and an error for each name that no file has.

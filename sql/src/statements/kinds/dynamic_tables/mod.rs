@@ -2,7 +2,7 @@
 
 mod create;
 pub(crate) mod listings;
-mod options;
+pub(crate) mod options;
 
 use std::sync::Arc;
 

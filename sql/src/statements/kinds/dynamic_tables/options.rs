@@ -27,7 +27,7 @@ pub(crate) fn is_option(setting: &Setting) -> bool {
     OPTIONS.contains(&setting.name.as_str())
 }
 
-pub(super) fn mode_word(mode: RefreshMode) -> &'static str {
+pub(crate) fn mode_word(mode: RefreshMode) -> &'static str {
     MODES.iter().find(|(_, known)| *known == mode).map_or("", |(word, _)| word)
 }
 
@@ -42,7 +42,7 @@ fn milliseconds(text: &str) -> Option<u64> {
 }
 
 /// A table's TARGET_LAG, in the largest unit that gives a whole number.
-pub(super) fn shown_lag(definition: &DynamicTable) -> Option<String> {
+pub(crate) fn shown_lag(definition: &DynamicTable) -> Option<String> {
     let Some(lag) = definition.lag else { return definition.is_scheduled.then(|| "DOWNSTREAM".to_owned()) };
     let (unit, scale) = UNITS
         .into_iter()
