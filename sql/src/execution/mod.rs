@@ -38,8 +38,8 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
-use lookups::{is_better_serial, look_up_partners};
 pub use kind::StatementKind;
+use lookups::{is_better_serial, look_up_partners};
 pub use rows::Rows;
 
 use crate::{Error, Result};
@@ -73,7 +73,8 @@ impl Canceller {
     /// Gives the running statement a deadline or none, and says whether the one before has passed.
     pub(crate) fn set_timeout(&self, timeout: Option<Duration>) -> bool {
         let now = Instant::now();
-        std::mem::replace(&mut *self.1.lock(), timeout.map(|timeout| now + timeout)).is_some_and(|old| old <= now)
+        std::mem::replace(&mut *self.1.lock(), timeout.map(|timeout| now + timeout))
+            .is_some_and(|old| old <= now)
     }
 
     fn cancel_if_overdue(&self) {
