@@ -88,7 +88,8 @@ fn microseconds(nanoseconds: &str) -> Option<i64> {
 }
 
 fn zoned(text: &str) -> Option<ScalarValue> {
-    let (instant, offset) = text.split_once(' ')?;
+    // Some drivers send the instant alone.
+    let (instant, offset) = text.split_once(' ').unwrap_or((text, "1440"));
     let offset = offset.parse::<i16>().ok().filter(|it| (0..=2 * OFFSET_BIAS).contains(it))? - OFFSET_BIAS;
     let instant: ArrayRef =
         Arc::new(TimestampMicrosecondArray::from(vec![microseconds(instant)?]).with_timezone("UTC"));

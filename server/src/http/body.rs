@@ -23,7 +23,6 @@ use crate::fault::{Fault, Result};
 /// How long a client may keep the server waiting for the next bytes of a request.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 const PIECE_BYTES: usize = 256 << 10;
-pub(super) const JSON: &str = "application/json; charset=utf-8";
 pub(super) const BYTES: &str = "application/octet-stream";
 
 pub(super) type Reply = Response<Either<Full<Bytes>, FilePart>>;
@@ -73,6 +72,10 @@ impl Body for FilePart {
     }
 }
 
+pub(super) fn stopped_short() -> Fault {
+    Fault::http(StatusCode::REQUEST_TIMEOUT, "The request stopped short.")
+}
+
 fn too_large(most: u64) -> Fault {
     Fault::http(
         StatusCode::PAYLOAD_TOO_LARGE,
@@ -89,8 +92,7 @@ pub(super) async fn read(
     let mut size = 0;
     while size + body.size_hint().lower().min(most.saturating_add(1)) <= most {
         let frame = tokio::time::timeout(PATIENCE, body.frame()).await;
-        let frame =
-            frame.map_err(|_| Fault::http(StatusCode::REQUEST_TIMEOUT, "The request stopped short."))?;
+        let frame = frame.map_err(|_| stopped_short())?;
         let Some(frame) = frame else { return Ok(()) };
         let frame = frame.map_err(|error| Fault::http(StatusCode::BAD_REQUEST, error.to_string()))?;
         if let Some(piece) = frame.data_ref() {

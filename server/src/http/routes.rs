@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
-use super::body::{self, Reply, file_reply, json_reply, read_json};
+use super::body::{self, PATIENCE, Reply, file_reply, json_reply, read_json};
 use crate::fault::{Fault, Result, success};
 use crate::queries::Query;
 use crate::results::Format;
@@ -78,7 +78,9 @@ impl Service {
         let path: Vec<_> = head.parts.uri.path().split('/').filter(|part| !part.is_empty()).collect();
         match (head.parts.method.as_str(), &path[..]) {
             ("POST", ["session", "v1", "login-request"]) => {
-                let (login, _) = read_json(body, SMALL_BODY_BYTES, None).await?;
+                // A stranger can't keep a connection by sending slowly.
+                let login = tokio::time::timeout(PATIENCE, read_json(body, SMALL_BODY_BYTES, None)).await;
+                let (login, _) = login.map_err(|_| body::stopped_short())??;
                 let (database, schema) = (head.argument("databaseName"), head.argument("schemaName"));
                 data(block_in_place(|| self.sessions.log_in(&login["data"], database, schema))?)
             }
@@ -102,7 +104,8 @@ impl Service {
                     Ok(session) => self.in_session(&session, head, method, path, body).await,
                     Err(fault) => {
                         // A client that is still sending would see a broken connection, and never learn to renew its token.
-                        _ = body::read(body, self.sessions.limits.request_bytes as u64, |_| Ok(())).await;
+                        let rest = body::read(body, self.sessions.limits.request_bytes as u64, |_| Ok(()));
+                        _ = tokio::time::timeout(PATIENCE, rest).await;
                         Err(fault)
                     }
                 }
@@ -193,7 +196,9 @@ impl Service {
             return None;
         }
         query.owner.and_then(|owner| self.sessions.find(owner)).inspect(|session| session.touch());
-        let content_type = if chunks.format == Format::Json { body::JSON } else { body::BYTES };
+        // A chunk's rows have no brackets around them, and Node's driver would parse whatever is called JSON.
+        let content_type =
+            if chunks.format == Format::Json { "text/plain; charset=utf-8" } else { body::BYTES };
         Some(file_reply(Arc::clone(&chunks.spool.file), chunk.bytes.clone(), content_type))
     }
 
@@ -212,6 +217,11 @@ impl Service {
                 body::read(body, limits.upload_bytes, write).await?;
                 session.tickets.require_name(upload, draft.reopen()?)?;
                 block_in_place(|| upload.store(draft.path())).map_err(|error| match error.kind() {
+                    ErrorKind::AlreadyExists
+                        if head.parts.headers.contains_key("x-goog-if-generation-match") =>
+                    {
+                        Fault { status: StatusCode::PRECONDITION_FAILED, ..error.into() }
+                    }
                     ErrorKind::AlreadyExists => Fault { status: StatusCode::CONFLICT, ..error.into() },
                     _ => error.into(),
                 })?;

@@ -15,6 +15,9 @@ use crate::secrets::{Digest, random_token};
 
 /// A session's oldest URLs stop working once it has had this many more.
 const MOST_TICKETS: usize = 4096;
+/// Without OVERWRITE, newer drivers upload only to a URL that says it allows these headers.
+const SIGNED_HEADERS: &str =
+    "&X-Goog-SignedHeaders=host%3Bx-goog-if-generation-match%3Bx-goog-meta-sfc-digest";
 
 /// The transfers that a session's URLs allow.
 #[derive(Default)]
@@ -58,7 +61,7 @@ impl Tickets {
             FileTransfer::Put(Upload { source, compress, overwrite, source_compression, .. }) => json!({
                 "command": "UPLOAD", "src_locations": [source], "autoCompress": compress, "overwrite": overwrite,
                 "sourceCompression": source_compression, "encryptionMaterial": null, "statementTypeId": 0x7102,
-                "stageInfo": stage(Some(url(0))),
+                "stageInfo": stage(Some(url(0) + SIGNED_HEADERS)),
             }),
             FileTransfer::Get(download) => {
                 let paths = download.paths();

@@ -8,7 +8,7 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::Schema;
 use firndb::code;
-use firndb_sql::{Connection, Rows, ScalarValue, Script, StatementKind};
+use firndb_sql::{Connection, ScalarValue, Script, StatementKind};
 use serde_json::{Value, json};
 
 use super::session::{Job, Order, Running, Session};
@@ -120,7 +120,9 @@ impl Worker {
         let first = values.first().map_or(&[][..], Vec::as_slice);
         if order.body["describeOnly"] == true {
             let schema = self.connection.describe(sql, first)?;
-            let extra = json!({"statementTypeId": SELECT});
+            let kind = self.connection.kind_of(sql)?;
+            // Without this, some drivers send a batch one row at a time.
+            let extra = json!({"statementTypeId": type_id(kind), "arrayBindSupported": kind == StatementKind::Insert});
             return self.encoded(None, &schema, std::iter::empty(), format, extra);
         }
         if let Some(answer) = self.kept_answer(sql) {
@@ -137,7 +139,7 @@ impl Worker {
             [only] => self.connection.execute(sql, only)?,
             batch => self.connection.execute_many(sql, batch)?,
         };
-        let (id, schema, type_id) = (rows.statement_id().to_owned(), rows.schema(), type_id(&rows));
+        let (id, schema, type_id) = (rows.statement_id().to_owned(), rows.schema(), type_id(rows.kind()));
         // Drivers read counts and the like only from JSON.
         let format = if [SELECT, CALL].contains(&type_id) { format } else { Format::Json };
         let batches =
@@ -187,8 +189,8 @@ impl Worker {
     }
 }
 
-fn type_id(rows: &Rows) -> u32 {
-    match rows.kind() {
+fn type_id(kind: StatementKind) -> u32 {
+    match kind {
         StatementKind::Select => SELECT,
         StatementKind::Insert => 0x3100,
         StatementKind::Update => 0x3200,

@@ -13,10 +13,9 @@ use firndb_query::binder::{Binder, Input};
 use firndb_query::syntax::{Command, FileCommand, FileVerb, Source, Statement};
 
 use super::Connection;
-use crate::objects::stages;
 use crate::statements::kinds::stages::staged_files;
 use crate::statements::session_settings::parameters::is_autocommit;
-use crate::{Error, Result};
+use crate::{Error, Result, StatementKind};
 
 const COMPRESSIONS: [&str; 9] =
     ["auto_detect", "gzip", "bz2", "brotli", "zstd", "deflate", "raw_deflate", "parquet", "none"];
@@ -120,7 +119,7 @@ impl Connection {
     fn transfer(&self, input: Input, command: &FileCommand) -> Result<Option<FileTransfer>> {
         let snapshot = self.session.snapshot()?;
         let binder = &mut Binder::new(&self.session, &snapshot, input);
-        let location = stages::location(binder, &command.path)?;
+        let location = staged_files::location(binder, command)?;
         let given: Given = staged_files::options(binder, command)?;
         let local = |url: &str| match url.split_at_checked("file://".len()) {
             Some((scheme, path)) if scheme.eq_ignore_ascii_case("file://") => path.to_owned(),
@@ -155,6 +154,11 @@ impl Connection {
             }
             FileVerb::List | FileVerb::Remove => None,
         })
+    }
+
+    /// The kind of a statement, as far as its text tells.
+    pub fn kind_of(&self, sql: &str) -> Result<StatementKind> {
+        Ok(StatementKind::of(&Source::stored(sql)?).unwrap_or_default())
     }
 
     /// Bounds the memory of sorts, joins and aggregates. MEMORY_LIMIT can then only lower the bound.
