@@ -48,7 +48,8 @@ impl Reader<'_> {
     pub fn column(&mut self, constraints: &mut Vec<Constraint>) -> Result<ColumnDefinition> {
         let name = self.identifier()?;
         self.refuse("a column with", &["AS"])?;
-        let has_type = !matches!(self.peek(0), Token::Comma | Token::RParen) && !self.at_end();
+        let has_type =
+            !matches!(self.peek(0), Token::Comma | Token::RParen) && !self.at_end() && !self.sees("COMMENT");
         let data_type = has_type.then(|| self.parser.parse_data_type()).transpose()?;
         let mut column = ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
         loop {
