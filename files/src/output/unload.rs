@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use flate2::write::GzEncoder;
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{Advice, Diagnostic, Error, Result};
@@ -34,7 +34,7 @@ pub enum UnloadFormat {
 pub enum Codec {
     /// Not at all.
     None,
-    /// For text.
+    /// For text or Parquet.
     Gzip,
     /// For text or Parquet.
     Zstd,
@@ -91,7 +91,8 @@ impl UnloadWriter {
                 let compression = match codec {
                     Codec::None => Compression::UNCOMPRESSED,
                     Codec::Zstd => Compression::ZSTD(ZstdLevel::default()),
-                    Codec::Gzip | Codec::Snappy => Compression::SNAPPY,
+                    Codec::Gzip => Compression::GZIP(GzipLevel::default()),
+                    Codec::Snappy => Compression::SNAPPY,
                 };
                 Sink::Parquet(Box::new(ParquetEncoder::new(file, schema, compression)?))
             }

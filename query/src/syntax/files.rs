@@ -11,8 +11,14 @@ use crate::Result;
 
 pub struct FileCommand {
     pub verb: FileVerb,
-    pub path: StagePath,
+    pub path: GivenPath,
     pub settings: Vec<Setting>,
+}
+
+/// A path of a stage, or the parameter that has one.
+pub enum GivenPath {
+    Typed(StagePath),
+    Bound(Box<ast::Expr>),
 }
 
 /// PUT and GET have a local path, as it was typed.
@@ -31,18 +37,25 @@ pub struct ExternalBody {
 }
 
 impl Reader<'_> {
+    fn given_path(&mut self) -> Result<GivenPath> {
+        Ok(match self.peek(0) {
+            Token::Placeholder(_) => GivenPath::Bound(Box::new(ast::Expr::Value(self.parser.parse_value()?))),
+            _ => GivenPath::Typed(self.stage_path()?),
+        })
+    }
+
     /// LIST, REMOVE, PUT or GET, if one is next.
     pub fn file_command(&mut self) -> Result<Option<Command>> {
         let local = |reader: &mut Self| reader.eat_string().ok_or_else(|| reader.expected("a file:// path"));
         let (verb, path) = match self.eat_any(&["LIST", "LS", "REMOVE", "RM", "PUT", "GET"]) {
             None => return Ok(None),
-            Some("LIST" | "LS") => (FileVerb::List, self.stage_path()?),
-            Some("PUT") => (FileVerb::Put(local(self)?), self.stage_path()?),
+            Some("LIST" | "LS") => (FileVerb::List, self.given_path()?),
+            Some("PUT") => (FileVerb::Put(local(self)?), self.given_path()?),
             Some("GET") => {
-                let path = self.stage_path()?;
+                let path = self.given_path()?;
                 (FileVerb::Get(local(self)?), path)
             }
-            Some(_) => (FileVerb::Remove, self.stage_path()?),
+            Some(_) => (FileVerb::Remove, self.given_path()?),
         };
         let settings = if self.sees_setting() { self.settings()? } else { Vec::new() };
         Ok(Some(Command::Files(FileCommand { verb, path, settings })))

@@ -64,7 +64,7 @@ pub(crate) const OPTIONS: &[Choice] = &[
     option("NULL_IF", CSV, Takes::Texts, "\\N"),
     option("NULL_IF", &["JSON", "PARQUET"], Takes::OneOf(&["", "\\N"]), ""),
     option("COMPRESSION", TEXT, Takes::OneOf(&["AUTO", "GZIP", "ZSTD", "NONE"]), "AUTO"),
-    option("COMPRESSION", PARQUET, Takes::OneOf(&["AUTO", "SNAPPY", "ZSTD", "NONE"]), "AUTO"),
+    option("COMPRESSION", PARQUET, Takes::OneOf(&["AUTO", "SNAPPY", "GZIP", "ZSTD", "NONE"]), "AUTO"),
     option("ERROR_ON_COLUMN_COUNT_MISMATCH", CSV, Takes::Flag, "TRUE"),
     option("VALIDATE_UTF8", CSV, TRUE, "TRUE"),
     option("SKIP_BLANK_LINES", CSV, Takes::Flag, "TRUE"),

@@ -124,6 +124,7 @@ fn layout(format: &FileFormat, has_header: bool) -> (UnloadFormat, Codec, String
     let (codec, ending) = match format.text("COMPRESSION") {
         Some("NONE") => (Codec::None, ""),
         Some("ZSTD") => (Codec::Zstd, ".zst"),
+        Some("GZIP") => (Codec::Gzip, ".gz"),
         _ if is_parquet => (Codec::Snappy, ".snappy"),
         _ => (Codec::Gzip, ".gz"),
     };

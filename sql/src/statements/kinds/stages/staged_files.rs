@@ -5,7 +5,8 @@ use firndb_connectors::stages::{Location, transfer};
 use firndb_query::Raise;
 use firndb_query::binder::settings::{self, Given};
 use firndb_query::binder::{Binder, Input};
-use firndb_query::syntax::{FileCommand, FileVerb};
+use firndb_query::syntax::{FileCommand, FileVerb, GivenPath, StagePath};
+use sqlparser::ast::Spanned;
 
 use crate::execution::Rows;
 use crate::execution::listing::{Listing, either};
@@ -13,9 +14,17 @@ use crate::objects::stages;
 use crate::session::Session;
 use crate::{Error, Result};
 
+pub(crate) fn location(binder: &mut Binder, command: &FileCommand) -> Result<Location> {
+    let path = match &command.path {
+        GivenPath::Typed(path) => path.clone(),
+        GivenPath::Bound(mark) => StagePath::parse(&binder.text(mark)?, mark.span().start)?,
+    };
+    stages::location(binder, &path)
+}
+
 pub(crate) fn run(session: &Session, input: Input, command: &FileCommand) -> Result<Rows> {
     let binder = &mut Binder::new(session, &session.snapshot()?, input);
-    let location = stages::location(binder, &command.path)?;
+    let location = location(binder, command)?;
     let given = options(binder, command)?;
     let pattern = given.text(binder, "PATTERN")?;
     let files = || location.list(pattern.as_deref());
