@@ -77,6 +77,11 @@ def test_the_command_makes_one_and_names_its_bucket(tmp_path, url, objects):
     assert "can't be changed" in firn("create", tmp_path / "db", "--bucket", url + "/other").stderr
 
 
+def test_a_server_lends_no_client_the_partitions_bucket(path, url):
+    for place in [url, url + "/within", url.rpartition("/")[0]]:
+        assert "keeps its partitions" in firn("serve", path, "--port", "0", "--allow", place).stderr
+
+
 def test_collection_takes_only_its_own_unneeded_files(path, tmp_path, url, store, objects):
     with firndb.open(tmp_path / "other", bucket=url) as other:
         other.create_table("t", rows(0, 20_000))

@@ -34,7 +34,7 @@ mod connection;
 // The runner of pipes and tasks, and the checks of their health.
 mod pipelines;
 
-pub use connection::{Connection, Download, FileTransfer, Upload, MatchingRows, StreamChanges, attach};
+pub use connection::{Connection, Download, FileTransfer, MatchingRows, StreamChanges, Upload, attach};
 pub use datafusion;
 pub use datafusion::common::ScalarValue;
 pub use execution::{Canceller, Rows, StatementKind};

@@ -35,7 +35,15 @@ thread_local! {
 /// That lasts as long as the process, and covers its other handles that were opened by the same path. A second call can only
 /// narrow it. The tasks, pipes and procedures that such SQL defines or alters keep to the same places, whoever runs them.
 pub fn confine(database: &Database, places: &[String]) -> Result<()> {
-    let places = places.iter().map(|place| plain(place)).collect::<Result<_>>()?;
+    let places: Places = places.iter().map(|place| plain(place)).collect::<Result<_>>()?;
+    if let Some(own) = database.bucket().map(plain).transpose()?
+        && let Some(place) = places.iter().find(|place| own.starts_with(*place) || place.starts_with(&own))
+    {
+        let message = format!(
+            "Can't allow '{place}': it overlaps {own}, where the database keeps its partitions. Allow a prefix beside that."
+        );
+        return Err(Error::coded(code::BAD_ARGUMENT, message));
+    }
     let path = folder::path(&database.snapshot()?).to_owned();
     DATABASES.write().unwrap_or_else(PoisonError::into_inner).entry(path).or_default().push(places);
     Ok(())

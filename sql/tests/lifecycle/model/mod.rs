@@ -72,6 +72,8 @@ pub struct Schema {
     pub tasks: BTreeMap<String, Task>,
     pub graph: Option<Graph>,
     pub accounts: Option<Accounts>,
+    /// The last number that the sequence `TICKETS` gave.
+    pub last_ticket: i64,
     /// The lines of the table `DELIVERED`, to which every consumer adds what it gets.
     pub delivered: Vec<String>,
 }
@@ -137,6 +139,7 @@ impl Schema {
             tasks: BTreeMap::new(),
             graph: None,
             accounts: None,
+            last_ticket: 0,
             delivered: Vec::new(),
         }
     }

@@ -30,6 +30,7 @@ mod overlaps;
 mod pipelines;
 #[cfg(feature = "sqlite")]
 mod pushes;
+mod routines;
 mod rows;
 mod streams;
 mod tables;
@@ -49,6 +50,7 @@ pub const FAMILIES: &[Family] = &[
     overlaps::FAMILY,
     keys::FAMILY,
     indexes::FAMILY,
+    routines::FAMILY,
     streams::FAMILY,
     bookmarks::FAMILY,
     files::FAMILY,
@@ -97,6 +99,7 @@ pub fn start(world: &mut World) {
     world.model.schemas.insert(world.here.clone(), schema);
     world.sql("CREATE TABLE delivered (stream TEXT, k INT, v INT, action TEXT, is_update BOOLEAN)");
     files::create_stages(world);
+    routines::create_routines(world);
     for operation in [tables::create_table, tables::create_table, streams::stream_on_table, rows::insert] {
         operation(world).unwrap();
     }

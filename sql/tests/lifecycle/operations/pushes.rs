@@ -2,6 +2,7 @@
 
 use firndb_sql::transfers::Control;
 use firndb_sql::transfers::push::PushOptions;
+use rusqlite::types::Value;
 
 use super::rows::insert_into;
 use super::{Family, nothing_more};
@@ -49,8 +50,11 @@ fn target_lines(file: &std::path::Path) -> Vec<String> {
     let row_id = statement.column_index("_firn_row_id").unwrap();
     let columns: Vec<_> = (0..statement.column_count()).filter(|at| *at != row_id).collect();
     let line = |row: &rusqlite::Row<'_>| {
-        let cell = |at: &usize| {
-            row.get_unwrap::<_, Option<i64>>(*at).map_or("NULL".into(), |value| value.to_string())
+        // A column of numbers may have been changed to text.
+        let cell = |at: &usize| match row.get_unwrap(*at) {
+            Value::Text(text) => text,
+            Value::Null => "NULL".into(),
+            _ => row.get_unwrap::<_, i64>(*at).to_string(),
         };
         Ok(columns.iter().map(cell).collect::<Vec<_>>().join(" "))
     };
