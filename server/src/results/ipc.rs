@@ -5,14 +5,35 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{Decimal128Type, Field, Int64Type, Schema};
+use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use firndb_query::values::Kind;
 
 use super::columns::Column;
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 
-pub(super) fn write(columns: &[Column], arrays: &[ArrayRef]) -> Result<Vec<u8>> {
-    let arrays: Vec<_> = arrays.iter().map(narrowed).collect();
+/// Decimals go as scaled integers where they fit, as Snowflake's do. Only then does pandas get numbers and not objects.
+/// `wide` marks the columns that have had a value that doesn't fit, which stay decimals from then on.
+pub(super) fn write(columns: &[Column], arrays: &[ArrayRef], wide: &mut [bool]) -> Result<Vec<u8>> {
+    let arrays = arrays.iter().zip(wide).map(|(array, is_wide)| narrowed(array, is_wide));
+    stream(columns, arrays.collect())
+}
+
+/// A chunk that [`write`] gave, with decimals in all the `wide` columns.
+pub(super) fn widen(columns: &[Column], chunk: &[u8], wide: &[bool]) -> Result<Vec<u8>> {
+    let batch = StreamReader::try_new(chunk, None)?.next();
+    let batch = batch.ok_or_else(|| Fault::internal("a chunk of a result has no rows."))??;
+    let mut arrays = batch.columns().to_vec();
+    for ((array, column), is_wide) in arrays.iter_mut().zip(columns).zip(wide) {
+        if *is_wide && let Some(integers) = array.as_primitive_opt::<Int64Type>() {
+            let decimals = integers.unary::<_, Decimal128Type>(i128::from);
+            *array = Arc::new(decimals.with_precision_and_scale(38, column.scale.unwrap_or(0))?);
+        }
+    }
+    stream(columns, arrays)
+}
+
+fn stream(columns: &[Column], arrays: Vec<ArrayRef>) -> Result<Vec<u8>> {
     let fields: Vec<_> = columns.iter().zip(&arrays).map(|(column, array)| field(column, array)).collect();
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
     let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
@@ -20,11 +41,14 @@ pub(super) fn write(columns: &[Column], arrays: &[ArrayRef]) -> Result<Vec<u8>> 
     Ok(writer.into_inner()?)
 }
 
-/// Decimals go as scaled integers where they fit, as Snowflake's do. Only then does pandas get numbers and not objects.
-fn narrowed(array: &ArrayRef) -> ArrayRef {
-    let decimals = array.as_primitive_opt::<Decimal128Type>();
-    let integers = decimals.and_then(|all| all.try_unary::<_, Int64Type, _>(i64::try_from).ok());
-    integers.map_or_else(|| Arc::clone(array), |integers| Arc::new(integers))
+fn narrowed(array: &ArrayRef, is_wide: &mut bool) -> ArrayRef {
+    if !*is_wide && let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+        match decimals.try_unary::<_, Int64Type, _>(i64::try_from) {
+            Ok(integers) => return Arc::new(integers),
+            Err(_) => *is_wide = true,
+        }
+    }
+    Arc::clone(array)
 }
 
 fn field(column: &Column, array: &ArrayRef) -> Field {

@@ -5,7 +5,7 @@ mod ipc;
 mod json;
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -61,7 +61,18 @@ pub(crate) fn encode(
 ) -> Result<Encoded> {
     let columns: Vec<_> = schema.fields().iter().map(|field| Column::of(field)).collect();
     let pending = vec![Vec::new(); columns.len()];
-    let mut encoder = Encoder { columns, format, reserve, pending, rows: 0, first: None, spool: None };
+    let wide = vec![false; columns.len()];
+    let mut encoder = Encoder {
+        columns,
+        format,
+        reserve,
+        pending,
+        rows: 0,
+        wide,
+        has_widened: false,
+        first: None,
+        spool: None,
+    };
     let (mut total, mut bytes) = (0, 0);
     for batch in batches {
         let batch = batch?;
@@ -75,6 +86,9 @@ pub(crate) fn encode(
         }
     }
     encoder.finish_chunk()?;
+    if encoder.has_widened {
+        encoder.widen_chunks()?;
+    }
     let first = encoder.first.unwrap_or_default();
     let (name, first) = match format {
         Format::Arrow => ("arrow", format!(r#""rowsetBase64":"{}""#, BASE64_STANDARD.encode(first))),
@@ -85,6 +99,10 @@ pub(crate) fn encode(
     Ok(Encoded { format, description, first, spool: encoder.spool })
 }
 
+fn no_room(error: io::Error) -> Fault {
+    Fault::internal(format_args!("a result can't be kept in a temporary file: {error}"))
+}
+
 struct Encoder<Reserve> {
     columns: Vec<Column>,
     format: Format,
@@ -92,6 +110,9 @@ struct Encoder<Reserve> {
     /// Each column's pieces of the chunk under way, and their rows.
     pending: Vec<Vec<ArrayRef>>,
     rows: usize,
+    /// The columns that go as Arrow's decimals, and whether an earlier chunk has one of them as integers.
+    wide: Vec<bool>,
+    has_widened: bool,
     first: Option<Vec<u8>>,
     spool: Option<Spool>,
 }
@@ -118,17 +139,39 @@ impl<Reserve: FnMut(u64) -> Result<()>> Encoder<Reserve> {
             concat(&std::mem::take(pieces).iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())
         };
         let arrays = self.pending.iter_mut().map(join).collect::<Result<Vec<_>, _>>()?;
+        let were_wide = self.wide.clone();
         let bytes = match self.format {
-            Format::Arrow => ipc::write(&self.columns, &arrays)?,
+            Format::Arrow => ipc::write(&self.columns, &arrays, &mut self.wide)?,
             Format::Json => json::write(&self.columns, &arrays, rows)?,
         };
         if self.first.is_none() {
             self.first = Some(bytes);
             return Ok(());
         }
+        self.has_widened |= self.wide != were_wide;
         (self.reserve)(bytes.len() as u64)?;
-        let no_room =
-            |error| Fault::internal(format_args!("a result can't be kept in a temporary file: {error}"));
+        self.keep(rows, &bytes)
+    }
+
+    /// Drivers need a column to have one type in all chunks. This writes the chunks anew, one at a time.
+    fn widen_chunks(&mut self) -> Result<()> {
+        if let Some(first) = &mut self.first {
+            *first = ipc::widen(&self.columns, first, &self.wide)?;
+        }
+        let Some(old) = self.spool.take() else { return Ok(()) };
+        let mut file = old.file.lock();
+        file.rewind().map_err(no_room)?;
+        for chunk in &old.chunks {
+            let mut narrow = vec![0; (chunk.bytes.end - chunk.bytes.start) as usize];
+            file.read_exact(&mut narrow).map_err(no_room)?;
+            let bytes = ipc::widen(&self.columns, &narrow, &self.wide)?;
+            (self.reserve)(bytes.len().saturating_sub(narrow.len()) as u64)?;
+            self.keep(chunk.rows, &bytes)?;
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, rows: usize, bytes: &[u8]) -> Result<()> {
         let spool = match &mut self.spool {
             Some(spool) => spool,
             none => {
@@ -136,7 +179,7 @@ impl<Reserve: FnMut(u64) -> Result<()>> Encoder<Reserve> {
                 none.insert(Spool { file, chunks: Vec::new() })
             }
         };
-        spool.file.lock().write_all(&bytes).map_err(no_room)?;
+        spool.file.lock().write_all(bytes).map_err(no_room)?;
         let start = spool.chunks.last().map_or(0, |last| last.bytes.end);
         spool.chunks.push(Chunk { rows, bytes: start..start + bytes.len() as u64 });
         Ok(())

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use firndb_sql::{FileTransfer, Upload};
+use firndb_query::syntax::{Source, Statement};
+use firndb_sql::{FileTransfer, Script, Upload};
 use hyper::StatusCode;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -18,6 +19,9 @@ const MOST_TICKETS: usize = 4096;
 /// Without OVERWRITE, newer drivers upload only to a URL that says it allows these headers.
 const SIGNED_HEADERS: &str =
     "&X-Goog-SignedHeaders=host%3Bx-goog-if-generation-match%3Bx-goog-meta-sfc-digest";
+
+/// No file's name has more bytes than this.
+const LONGEST_NAME: usize = 1024;
 
 /// The transfers that a session's URLs allow.
 #[derive(Default)]
@@ -81,6 +85,38 @@ impl Tickets {
         tickets.push_back((Digest::of(&token), Instant::now(), Arc::new(transfer)));
         Ok(data)
     }
+}
+
+/// Whether the statement starts as a PUT or a GET does.
+pub(super) fn is_transfer(sql: &str) -> bool {
+    Source::stored(sql).is_ok_and(|source| matches!(source.words().next().as_deref(), Some("PUT" | "GET")))
+}
+
+fn parses(sql: &str) -> bool {
+    Source::stored(sql).is_ok_and(|source| source.stack.run(|| Statement::parse(&source).map(drop)).is_ok())
+}
+
+/// Drivers repeat a PUT with a file's bare name in place of the path, and neither quote nor escape it. If that
+/// breaks the statement, this gives it with the name in quotes. A driver that got an error would turn to Google.
+pub(super) fn with_name_quoted(sql: &str) -> Option<String> {
+    let (head, rest) = sql.split_once("file://")?;
+    let (head, quote) = head.strip_suffix('\'').map_or((head, ""), |head| (head, "'"));
+    if !Source::stored(head).ok()?.words().eq(["PUT"])
+        || Script::new(sql).next().is_some_and(|first| parses(first.text()))
+    {
+        return None;
+    }
+    let letters = rest.char_indices().take_while(|&(at, letter)| at <= LONGEST_NAME && letter != '/');
+    letters.filter(|(_, letter)| letter.is_whitespace()).find_map(|(at, _)| {
+        let (name, tail) = (rest[..at].strip_suffix(quote)?, &rest[at..]);
+        if !tail.trim_start().starts_with(['@', '\'', '?', ':', '$']) {
+            return None;
+        }
+        let quoted = format!("{head}'file://{}'{tail}", name.replace('\\', "\\\\").replace('\'', "''"));
+        let mut statements = Script::new(quoted.as_str());
+        (statements.next().is_some_and(|first| parses(first.text())) && statements.next().is_none())
+            .then_some(quoted)
+    })
 }
 
 fn stage(url: Option<String>) -> Value {

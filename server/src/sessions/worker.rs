@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::session::{Job, Order, Running, Session};
 use super::settings::Settings;
+use super::transfers::{is_transfer, with_name_quoted};
 use crate::bindings;
 use crate::fault::{Fault, Result};
 use crate::queries::{Answer, Queries, Query};
@@ -75,6 +76,8 @@ impl Worker {
         *self.session.running.lock() =
             Some(Running { query: Arc::clone(query), start: Instant::now(), timeout: settings.timeout });
         let sql = order.body["sqlText"].as_str().unwrap_or_default();
+        let quoted = with_name_quoted(sql);
+        let sql = quoted.as_deref().unwrap_or(sql);
         if order.body["bindStage"].is_string() {
             return Err(Fault::new(code::UNSUPPORTED, "Bind variables in a stage are not supported."));
         }
@@ -91,6 +94,11 @@ impl Worker {
         }
         if values != [[]] || order.body["describeOnly"] == true {
             let message = "Several statements in one request can't have bind variables or be described.";
+            return Err(Fault::new(code::UNSUPPORTED, message));
+        }
+        if Script::new(sql).any(|statement| is_transfer(statement.text())) {
+            let message =
+                "PUT and GET can't be among several statements in one request. Send each by itself.";
             return Err(Fault::new(code::UNSUPPORTED, message));
         }
         let (mut ids, mut types) = (Vec::new(), Vec::new());

@@ -43,3 +43,54 @@ fn a_stage_reaches_only_the_allowed_places() {
     assert_eq!(client.try_sql(&indirect)["success"], false);
     assert!(!other.path().join("made").exists());
 }
+
+#[test]
+fn a_repeated_put_may_have_a_name_that_is_not_escaped() {
+    let server = serve(|_| {});
+    let client = server.login();
+    let names = [
+        "a b.csv.gz",
+        "a  b (1), c.csv",
+        "it's.csv",
+        "a;b.csv",
+        "a; b.csv",
+        "a @b.csv",
+        "a -- b.csv",
+        "a \"b.csv",
+        "a $$b.csv",
+        " é ü.csv",
+    ];
+    for (index, name) in names.into_iter().enumerate() {
+        for sql in [
+            format!("put file://{name} @~/w{index}/"),
+            format!("/* again */ PUT 'file://{name}'\n'@~/w{index}/' OVERWRITE = TRUE;"),
+        ] {
+            let data = client.sql(&sql);
+            assert_eq!(data["src_locations"], json!([name]), "{sql}");
+            assert_eq!(
+                server.send("PUT", data["stageInfo"]["presignedUrl"].as_str().unwrap(), "", b"1\n").0,
+                200,
+                "{sql}"
+            );
+        }
+        let get = client.sql(&format!("GET @~/w{index}/ file:///here"));
+        assert_eq!(get["src_locations"], json!([format!("w{index}/{name}")]));
+    }
+    assert_eq!(client.sql("PUT 'file://it''s' @~")["src_locations"], json!(["it's"]));
+    assert_eq!(client.try_sql("PUT file://a b.csv")["success"], false);
+}
+
+#[test]
+fn a_transfer_among_several_statements_is_refused_before_any_runs() {
+    let server = serve(|_| {});
+    let client = server.login();
+    for sql in [
+        "CREATE TABLE t (a INT); put file:///x @~/m",
+        "CREATE TABLE t (a INT); /* down */ GET @~ file:///x",
+        "PUT file://x @~; LIST @~",
+    ] {
+        let reply = client.request("", json!({"sqlText": sql, "parameters": {"MULTI_STATEMENT_COUNT": 2}}));
+        assert!(reply["message"].as_str().unwrap_or_default().contains("Send each by itself"), "{reply}");
+    }
+    assert_eq!(client.try_sql("SELECT * FROM t")["success"], false);
+}

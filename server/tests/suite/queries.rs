@@ -3,7 +3,7 @@
 use std::thread;
 
 use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{Decimal128Type, Int64Type};
 use arrow::ipc::reader::StreamReader;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -67,6 +67,29 @@ fn chunks_hold_every_row_in_order_and_need_their_token() {
         }
     }
     assert!(numbers.into_iter().eq(0..100_000));
+}
+
+#[test]
+fn a_number_has_one_arrow_type_in_all_chunks() {
+    let server = serve(|_| {});
+    let data = server.login_as("PythonConnector").sql(
+        "SELECT IFF(n = 150000, 100000000000000000000, n)::NUMBER(38, 2), n::NUMBER(30, 0)
+         FROM (SELECT SEQ8() AS n FROM TABLE(GENERATOR(ROWCOUNT => 400000))) ORDER BY n",
+    );
+    let first = BASE64_STANDARD.decode(data["rowsetBase64"].as_str().unwrap()).unwrap();
+    let rest = data["chunks"].as_array().unwrap().iter();
+    let rest = rest.map(|chunk| server.send("GET", chunk["url"].as_str().unwrap(), "", b"").1);
+    let (mut wide, mut small) = (Vec::<i128>::new(), Vec::<i64>::new());
+    for chunk in [first].into_iter().chain(rest) {
+        for batch in StreamReader::try_new(&chunk[..], None).unwrap().map(Result::unwrap) {
+            let decimals = batch.column(0).as_primitive::<Decimal128Type>();
+            assert_eq!((decimals.precision(), decimals.scale()), (38, 2));
+            wide.extend(decimals.values());
+            small.extend(batch.column(1).as_primitive::<Int64Type>().values());
+        }
+    }
+    assert!(wide.into_iter().eq((0..400_000).map(|n| if n == 150_000 { 10_i128.pow(22) } else { n * 100 })));
+    assert!(small.into_iter().eq(0..400_000));
 }
 
 #[test]
