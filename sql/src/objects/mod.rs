@@ -14,6 +14,7 @@ pub(crate) mod pipes;
 pub(crate) mod properties;
 pub(crate) mod property_keys;
 pub(crate) mod pulls;
+pub(crate) mod qualifiers;
 pub(crate) mod reserved;
 pub(crate) mod routines;
 pub(crate) mod sequences;

@@ -3,6 +3,7 @@
 mod environment;
 pub(crate) mod frames;
 pub(crate) mod results;
+mod scopes;
 pub(crate) mod script;
 
 use std::collections::BTreeMap;
@@ -57,6 +58,7 @@ pub(crate) struct Session {
     after_commit_hooks: Mutex<Vec<AfterCommit>>,
     /// Whether the transaction is the caller's, so that no statement may end it.
     is_lent: bool,
+    scope: scopes::Scope,
     notices: Mutex<Vec<String>>,
     /// The ID of the running statement, once it has read or written.
     statement_id: Mutex<Option<StatementId>>,
@@ -84,6 +86,7 @@ impl Session {
             transaction: None,
             after_commit_hooks: Mutex::default(),
             is_lent: false,
+            scope: scopes::Scope::default(),
             notices: Mutex::default(),
             statement_id: Mutex::default(),
         })
@@ -176,13 +179,8 @@ impl Session {
         self.commit()
     }
 
-    pub fn refuse_ending_lent(&self) -> Result<()> {
-        let message = "This statement would end the transaction that it was given. Run it outside of it.";
-        if self.is_lent { Err(Error::compilation(message)) } else { Ok(()) }
-    }
-
     pub fn commit(&mut self) -> Result<()> {
-        self.refuse_ending_lent()?;
+        self.refuse_ending_others()?;
         let Some(mut transaction) = self.transaction.take() else { return Ok(()) };
         let after_commit_hooks = std::mem::take(self.after_commit_hooks.get_mut());
         *self.statement_id.get_mut() = Some(transaction.next_statement_id()?);

@@ -124,11 +124,19 @@ fn run_statement(session: &mut Session, input: Input, statement: Statement) -> R
             let relation = binder.query(&query)?;
             session.executor.query(&mut binder, relation)
         }
-        Statement::Begin => session.begin().and_then(|()| Rows::executed()),
-        Statement::Commit => session.commit().and_then(|()| Rows::executed()),
+        Statement::Begin => {
+            session.part_from_caller();
+            session.begin().and_then(|()| Rows::executed())
+        }
+        Statement::Commit => {
+            session.commit()?;
+            session.rejoin();
+            Rows::executed()
+        }
         Statement::Rollback => {
-            session.refuse_ending_lent()?;
+            session.refuse_ending_others()?;
             session.rollback();
+            session.rejoin();
             Rows::executed()
         }
         Statement::Scripted(statement) => scripting::run(session, input, &statement),

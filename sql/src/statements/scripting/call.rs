@@ -25,9 +25,11 @@ pub(super) fn run(session: &mut Session, input: Input, call: &Call) -> Result<Ro
         true => Ok(Returned::Value(values::null())),
         false => nested(session, |session| enter(session, &name, &routine, arguments)),
     };
-    returned
-        .and_then(|returned| result(session, input, &name, &routine, returned))
-        .map_err(|error| error.within(format_args!("In procedure {name}")))
+    returned.and_then(|returned| result(session, input, &name, &routine, returned)).map_err(|error| {
+        // A procedure that calls itself is named once.
+        let place = format!("In procedure {name}");
+        if error.to_string().contains(&format!("{place},")) { error } else { error.within(place) }
+    })
 }
 
 /// The procedures of the name, the one that is meant, and a value for each of its parameters.
@@ -52,7 +54,6 @@ fn resolve(binder: &mut Binder, call: &Call) -> Result<(Overloads, Routine, Vec<
 /// Runs the body. Unless it runs as its caller, it has its own schema and none of the session's variables.
 fn enter(session: &mut Session, name: &Name, routine: &Routine, arguments: Vec<Value>) -> Result<Returned> {
     let source = Source::stored(&routine.body)?;
-    let was_in_transaction = session.in_transaction();
     for (parameter, value) in routine.parameters.iter().zip(arguments) {
         session.script.declare(&parameter.name, value);
     }
@@ -63,13 +64,13 @@ fn enter(session: &mut Session, name: &Name, routine: &Routine, arguments: Vec<V
         )
     });
     let input = Input { source: &source, parameters: &[] };
-    let outcome = source.stack.run(|| steps::run(session, input, &Block::parse(&source)?));
+    let (outcome, is_left_open) = session.scoped(is_autocommit(session), |session| {
+        source.stack.run(|| steps::run(session, input, &Block::parse(&source)?))
+    });
     if let Some(callers) = callers {
         (session.namespace, session.variables) = callers;
     }
-    // Without AUTOCOMMIT, a change begins a transaction that is the caller's to end.
-    if session.in_transaction() && !was_in_transaction && is_autocommit(session) {
-        session.rollback();
+    if is_left_open {
         let message = "a transaction was left open, and was rolled back. End it with COMMIT.";
         return outcome.and(Err(Error::new(code::EXECUTION, message)));
     }

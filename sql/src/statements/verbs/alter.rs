@@ -12,7 +12,7 @@ use crate::objects::table_forms::{self, has_form};
 use crate::objects::{clustering, lookup, properties, reserved};
 use crate::session::Session;
 use crate::statements::kinds::streams::view_streams;
-use crate::statements::kinds::tables::{column_changes, constraints, delta_properties};
+use crate::statements::kinds::tables::{column_changes, constraints, defaults, delta_properties};
 use crate::statements::kinds::{dynamic_tables, external_tables, file_formats, sequences, stages};
 use crate::statements::listings::columns;
 use crate::{Error, Result};
@@ -86,7 +86,12 @@ fn apply(
             if other.is_temporary() != object.is_temporary() {
                 return Err(Error::compilation("A temporary table can't be swapped with one that isn't."));
             }
-            Ok(transaction.swap(kind, name, other.name())?)
+            transaction.swap(kind, &name, other.name())?;
+            if kind == ObjectKind::Table {
+                defaults::follow_move(transaction, &name, &other.name())?;
+                defaults::follow_move(transaction, &other.name(), &name)?;
+            }
+            Ok(())
         }
         Alteration::Settings(given) => {
             settings::refuse_repeats(given)?;
@@ -163,7 +168,11 @@ fn rename(
             Error::new(code::ALREADY_EXISTS, format!("Object '{new}' already exists."))
         }
         _ => error.into(),
-    })
+    })?;
+    if kind == ObjectKind::Table && !object.is_temporary() {
+        defaults::follow_move(transaction, &object.name(), &new)?;
+    }
+    Ok(())
 }
 
 fn column_names(session: &Session, transaction: &Transaction, object: &ObjectInfo) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use rand::prelude::*;
 use super::rows::insert_into;
 use super::streams::{expected, name_for_new_stream, without_row_ids};
 use super::{Family, clones};
-use crate::model::{Change, Moment, Schema, Source, Stream};
+use crate::model::{Change, Moment, Source, Stream};
 use crate::world::{World, assert_read, lines};
 
 pub const FAMILY: Family = Family {
@@ -43,12 +43,24 @@ impl Bookmark {
     fn is_undone(&self, world: &World) -> bool {
         !world.model.witnessed.contains(&self.saved.serial)
     }
+
+    /// The stream of a token that is older than its table's retention, so that its history may be unknown.
+    fn expired_stream<'a>(&self, world: &'a World, now: Moment) -> Option<&'a Stream> {
+        let Kind::Token(name, _) = &self.kind else { return None };
+        let schema = world.model.schemas.get(&self.schema)?;
+        let stream = schema.streams.get(name)?;
+        let Source::Table(id) = stream.source else { return None };
+        (!self.saved.is_within(schema.table_by_id(id)?.1.retention_days, now)).then_some(stream)
+    }
 }
 
 /// What a restore undid stays refused, also once the new history has grown longer than the old.
 fn check(world: &mut World) {
-    let snapshot = world.snapshot();
-    for Bookmark { text, schema, kind, .. } in world.bookmarks.iter().filter(|it| it.is_undone(world)) {
+    let (snapshot, now) = (world.snapshot(), world.now());
+    // Inserts can be read from a version that has expired, and that can't be compared with a token's.
+    let is_comparable = |it: &&Bookmark| !it.expired_stream(world, now).is_some_and(|it| it.is_append_only);
+    let undone = world.bookmarks.iter().filter(|it| it.is_undone(world)).filter(is_comparable);
+    for Bookmark { text, schema, kind, .. } in undone {
         let read = match kind {
             Kind::Token(..) => snapshot.read_stream_after(&text.parse().unwrap()).and_then(without_row_ids),
             Kind::Statement(_) => {
@@ -94,11 +106,7 @@ fn acknowledge_token(world: &mut World) -> Option<()> {
     let token: Token = bookmark.text.parse().unwrap();
     let schema = world.model.schemas.get(&bookmark.schema);
     let stream = schema.and_then(|schema| schema.streams.get(name));
-    let has_expired = |(schema, stream): (&Schema, &Stream)| {
-        let Source::Table(id) = stream.source else { return false };
-        schema.table_by_id(id).is_some_and(|(_, table)| !bookmark.saved.is_within(table.retention_days, now))
-    };
-    if bookmark.is_undone(world) && schema.zip(stream).is_some_and(has_expired) {
+    if bookmark.is_undone(world) && bookmark.expired_stream(world, now).is_some() {
         // Past the retention its history may be unknown. Refused or not, it must move nothing, which the step's check sees.
         world.note(format_args!("acknowledge {token}, whose history is undone and has expired"));
         let _ = world.database().acknowledge(&token);

@@ -1,11 +1,13 @@
-//! The DEFAULTs that are constants. The engine gets their values, so that a program's inserts have them too.
+//! Columns' DEFAULTs. The engine gets the values of the constant ones, so that a program's inserts have them too.
 
 use arrow::datatypes::Field;
-use firndb_query::binder::Binder;
+use firndb::{Name, Transaction, column};
+use firndb_query::binder::{Binder, Namespace};
 use firndb_query::values::Type;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use crate::Result;
+use crate::objects::qualifiers::{Qualifier, Stored, requalify};
 
 /// Whether it is made of literals, operators and conversions. Binding can't tell: it folds the time and the
 /// session's names and variables into literals.
@@ -34,7 +36,7 @@ pub(crate) fn is_constant(expr: &Expr) -> bool {
 
 /// The value of a column's DEFAULT, if it has one that is a constant.
 pub(crate) fn value(binder: &mut Binder, field: &Field) -> Result<Option<firndb::Value>> {
-    let Some(text) = field.metadata().get(firndb::column::DEFAULT) else { return Ok(None) };
+    let Some(text) = field.metadata().get(column::DEFAULT) else { return Ok(None) };
     binder.stored(text, binder.namespace.clone(), |binder, source| {
         let expr = source.parser().parse_expr()?;
         if !is_constant(&expr) {
@@ -43,4 +45,32 @@ pub(crate) fn value(binder: &mut Binder, field: &Field) -> Result<Option<firndb:
         let value = binder.constant_as(&expr, &Type::of(field))?;
         Ok(if value.is_null() { None } else { Some(value.to_array()?.into()) })
     })
+}
+
+/// A column of table `from` for table `to`. Its DEFAULT keeps its sequence, since another would repeat the numbers.
+pub(crate) fn carried(field: &Field, from: &Name, to: &Name) -> Field {
+    let pinned = |written: &Qualifier| {
+        let [meant, after] =
+            [from, to].map(|it| Namespace::of(it).qualify(written.kind, written.parts.clone()));
+        (meant != after).then(|| meant.parts().to_vec())
+    };
+    let mut field = field.clone();
+    if let Some(text) = field.metadata().get(column::DEFAULT) {
+        let text = requalify(text, Stored::Expression, &pinned);
+        field.metadata_mut().insert(column::DEFAULT.to_owned(), text);
+    }
+    field
+}
+
+/// Carries the DEFAULTs of the table that was called `from`, and is now called `to`.
+pub(crate) fn follow_move(transaction: &mut Transaction, from: &Name, to: &Name) -> Result<()> {
+    let table = transaction.table(to)?;
+    for old in table.schema().fields() {
+        let new = carried(old, from, &table.name());
+        if new != **old {
+            let text = new.metadata().get(column::DEFAULT).map(String::as_str);
+            transaction.set_column_metadata(to, old.name(), column::DEFAULT, text)?;
+        }
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod column_changes;
 pub(crate) mod constraints;
-mod defaults;
+pub(crate) mod defaults;
 pub(crate) mod delta_properties;
 pub(crate) mod history;
 pub(crate) mod indexes;
@@ -40,7 +40,7 @@ pub(crate) fn define<T>(
     if !session.in_transaction() || !reads_stream(session, input, body)? {
         return session.define(work);
     }
-    session.refuse_ending_lent()?;
+    session.refuse_ending_others()?;
     let outcome = session.write(work);
     session.commit_implicitly()?;
     outcome
@@ -91,7 +91,12 @@ impl NewTable {
             }
             constraints.iter_mut().for_each(|key| key.is_enforced = false);
             return Ok(Self {
-                fields: model.schema().fields().iter().map(|field| Field::clone(field)).collect(),
+                fields: model
+                    .schema()
+                    .fields()
+                    .iter()
+                    .map(|it| defaults::carried(it, &model.name(), name))
+                    .collect(),
                 guessed: model.guessed_columns(),
                 constraints,
                 is_hybrid,

@@ -13,12 +13,12 @@ use firndb_connectors::stages::share_digests;
 use firndb_query::Raise;
 use firndb_query::binder::Namespace;
 
-use super::qualifiers::{Qualifier, Shortest, Stored, requalify};
 use crate::Result;
 use crate::objects::dynamic_tables::Dynamic;
 use crate::objects::external_tables::registry;
 use crate::objects::load_records;
 use crate::objects::pipes::Pipe;
+use crate::objects::qualifiers::{Qualifier, Shortest, Stored, requalify};
 use crate::objects::routines::Overloads;
 use crate::objects::stages::directory;
 use crate::objects::tasks::Task;

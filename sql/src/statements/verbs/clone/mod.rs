@@ -1,7 +1,6 @@
 //! CREATE … CLONE.
 
 mod copies;
-mod qualifiers;
 
 use firndb::layer::temporary::sibling;
 use firndb::layer::{definitions, dynamic_tables};

@@ -201,6 +201,12 @@ impl<'a> Scan<'a> {
                     names.push((ObjectKind::Database, name.len(), name))
                 }
                 Token::Word(_) if is_named("SCHEMA") => names.push((ObjectKind::Schema, name.len(), name)),
+                // Outside a statement there are no tables, so this is a sequence with no qualifier.
+                Token::Word(_)
+                    if !is_statement && matches!(&name[..], [_, (last, _)] if last == "NEXTVAL") =>
+                {
+                    edits.extend(self.prefix_edit(at));
+                }
                 Token::Word(_) if name.len() > 1 => {
                     let is_object = clause.names_objects
                         || self.is_word(before, BEFORE_OBJECTS)
@@ -227,6 +233,13 @@ impl<'a> Scan<'a> {
             text.replace_range(bytes, &new);
         }
         text
+    }
+
+    /// Puts a qualifier before a name that has none.
+    fn prefix_edit(&self, at: usize) -> Option<(Range<usize>, String)> {
+        let none = Qualifier { kind: ObjectKind::Schema, parts: Vec::new(), shortest: self.shortest };
+        let start = self.tokens[at].1.start;
+        Some((start..start, (self.replace)(&none)?.iter().map(|part| spelled_part(part) + ".").collect()))
     }
 
     /// Replaces the first `length` parts of a name.
