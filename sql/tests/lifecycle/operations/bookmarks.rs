@@ -12,7 +12,7 @@ use crate::model::{Change, Moment, Source, Stream};
 use crate::world::{World, assert_read, lines};
 
 pub const FAMILY: Family = Family {
-    operations: operations![save_token: 3, acknowledge_token: 4, save_statement: 3, read_at_statement: 3, restore_table: 2, clone_table_at_statement: 1, stream_at_statement: 1],
+    operations: operations![save_token: 3, acknowledge_token: 4, save_statement: 3, read_at_statement: 3, restore_table: 2, clone_table_at_statement: 2, stream_at_statement: 1],
     outcomes: &[ACKNOWLEDGED, UNDONE_TOKEN, READ, EXPIRED, UNDONE_STATEMENT],
     check,
 };

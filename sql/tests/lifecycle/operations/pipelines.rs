@@ -14,7 +14,7 @@ pub const FAMILY: Family = Family {
         create_task: 2,
         suspend_or_resume_task: 2,
         execute_task: 3,
-        drop_useless_pipe_or_task: 1,
+        drop_useless_pipe_or_task: 12,
         run_once: 4,
     ],
     outcomes: &[PIPE_LOADS, SCHEDULED, TRIGGERED, CHILD_RUNS, TASK_FAILS],

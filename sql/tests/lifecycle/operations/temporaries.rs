@@ -4,7 +4,7 @@ use super::{Family, clones, folder};
 use crate::world::{World, assert_read};
 
 pub const FAMILY: Family = Family {
-    operations: operations![fill_scratch: 3, drop_scratch: 1, clone_beside_a_temporary_table: 1, kill: 1],
+    operations: operations![fill_scratch: 3, drop_scratch: 3, clone_beside_a_temporary_table: 1, kill: 1],
     outcomes: &[SHARED_NAME, COLLECTED],
     check,
 };
