@@ -202,3 +202,25 @@ def test_a_frame_goes_in_and_out(connection, cursor, overwrite):
     found = cursor.execute("SELECT * FROM t ORDER BY id").fetch_pandas_all()
     pd.testing.assert_frame_equal(found, frame, check_dtype=False)
     assert list(cursor.execute("SELECT * FROM t WHERE FALSE").fetch_pandas_all()) == list(frame)
+
+
+def test_a_number_that_widens_in_a_late_chunk_can_be_fetched(cursor):
+    query = f"SELECT IFF(SEQ8() < 150000, 1, {10**20}) FROM TABLE(GENERATOR(ROWCOUNT => 200000))"
+    assert sum(number for (number,) in cursor.execute(query)) == 150_000 + 50_000 * 10**20
+    assert cursor.execute(query).fetch_arrow_all().num_rows == 200_000
+
+
+def test_the_server_runs_a_task_that_calls_a_procedure(cursor):
+    for statement in [
+        "CREATE TABLE orders (id INT)",
+        "CREATE TABLE audit (id INT)",
+        "CREATE STREAM fresh ON TABLE orders",
+        "CREATE PROCEDURE drain() RETURNS INT AS $$ BEGIN INSERT INTO audit SELECT id FROM fresh; END $$",
+        "CREATE TASK keeper WHEN SYSTEM$STREAM_HAS_DATA('fresh') AS CALL drain()",
+        "ALTER TASK keeper RESUME",
+        "INSERT INTO orders VALUES (7)",
+    ]:
+        cursor.execute(statement)
+    while not (rows := cursor.execute("SELECT id FROM audit").fetchall()):
+        time.sleep(0.05)
+    assert rows == [(7,)]
