@@ -6,5 +6,7 @@ mod columns;
 mod fixture;
 mod mending;
 mod options;
+#[path = "../support/pushes.rs"]
+mod pushes;
 mod rows;
 mod runs;

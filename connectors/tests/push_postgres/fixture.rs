@@ -1,8 +1,6 @@
 //! A table `t`, and a server to push it to.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::array::RecordBatch;
 use firndb::{Database, Result};
 use firndb_connectors::push::{self, PushOptions, TableStreams};
 use firndb_connectors::transfer::Control;
@@ -10,35 +8,12 @@ use postgres::SimpleQueryMessage;
 
 use crate::server::TestServer;
 
+pub use crate::pushes::*;
+
 pub struct Fixture {
     pub db: Database,
     pub server: TestServer,
     pub folder: tempfile::TempDir,
-}
-
-pub fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true)))
-        .unwrap()
-}
-
-pub fn notes(rows: &[(i64, &str)]) -> RecordBatch {
-    batch(vec![
-        ("id", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0)))),
-        ("note", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.1)))),
-    ])
-}
-
-pub fn keyed(column: &str) -> PushOptions {
-    let mut options = PushOptions::default();
-    options.key = vec![column.to_owned()];
-    options
-}
-
-#[track_caller]
-pub fn assert_fails(outcome: Result<u64>, words: &[&str]) -> String {
-    let message = outcome.unwrap_err().to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "{message}");
-    message
 }
 
 impl Fixture {

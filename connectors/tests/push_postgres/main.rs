@@ -6,6 +6,8 @@
 mod changes;
 mod connecting;
 mod fixture;
+#[path = "../support/pushes.rs"]
+mod pushes;
 #[path = "../support/postgres.rs"]
 mod server;
 mod types;
