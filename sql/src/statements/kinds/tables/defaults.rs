@@ -47,16 +47,20 @@ pub(crate) fn value(binder: &mut Binder, field: &Field) -> Result<Option<firndb:
     })
 }
 
-/// A column of table `from` for table `to`. Its DEFAULT keeps its sequence, since another would repeat the numbers.
-pub(crate) fn carried(field: &Field, from: &Name, to: &Name) -> Field {
-    let pinned = |written: &Qualifier| {
+/// A DEFAULT of table `from` for table `to`. It keeps its sequence, since another would repeat the numbers.
+fn carried_text(text: &str, from: &Name, to: &Name) -> String {
+    requalify(text, Stored::Expression, &|written: &Qualifier| {
         let [meant, after] =
             [from, to].map(|it| Namespace::of(it).qualify(written.kind, written.parts.clone()));
         (meant != after).then(|| meant.parts().to_vec())
-    };
+    })
+}
+
+/// A column of table `from` for table `to`.
+pub(crate) fn carried(field: &Field, from: &Name, to: &Name) -> Field {
     let mut field = field.clone();
     if let Some(text) = field.metadata().get(column::DEFAULT) {
-        let text = requalify(text, Stored::Expression, &pinned);
+        let text = carried_text(text, from, to);
         field.metadata_mut().insert(column::DEFAULT.to_owned(), text);
     }
     field
@@ -64,12 +68,21 @@ pub(crate) fn carried(field: &Field, from: &Name, to: &Name) -> Field {
 
 /// Carries the DEFAULTs of the table that was called `from`, and is now called `to`.
 pub(crate) fn follow_move(transaction: &mut Transaction, from: &Name, to: &Name) -> Result<()> {
-    let table = transaction.table(to)?;
-    for old in table.schema().fields() {
-        let new = carried(old, from, &table.name());
-        if new != **old {
-            let text = new.metadata().get(column::DEFAULT).map(String::as_str);
-            transaction.set_column_metadata(to, old.name(), column::DEFAULT, text)?;
+    let stored = transaction.table(to)?.name();
+    rewrite(transaction, to, |text| carried_text(text, from, &stored))
+}
+
+/// Gives each of a table's DEFAULTs the text that `change` makes of it.
+pub(crate) fn rewrite(
+    transaction: &mut Transaction,
+    table: &Name,
+    change: impl Fn(&str) -> String,
+) -> Result<()> {
+    for field in transaction.table(table)?.schema().fields() {
+        let Some(old) = field.metadata().get(column::DEFAULT) else { continue };
+        let new = change(old);
+        if new != *old {
+            transaction.set_column_metadata(table, field.name(), column::DEFAULT, Some(&new))?;
         }
     }
     Ok(())

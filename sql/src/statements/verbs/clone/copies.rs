@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use firndb::layer::definitions::{
     self, ExternalTable, FormatChoice, Stage, Suspension, SuspensionCause, View,
 };
-use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, Transaction, column};
+use firndb::{Name, ObjectInfo, ObjectKind, Snapshot, Transaction};
 use firndb_connectors::stages::share_digests;
 use firndb_query::Raise;
 use firndb_query::binder::Namespace;
@@ -22,6 +22,7 @@ use crate::objects::qualifiers::{Qualifier, Shortest, Stored, requalify};
 use crate::objects::routines::Overloads;
 use crate::objects::stages::directory;
 use crate::objects::tasks::Task;
+use crate::statements::kinds::tables::defaults;
 
 /// The objects of a new clone, and those that they were copied from.
 pub(crate) struct Copies {
@@ -163,18 +164,7 @@ impl Copies {
             }
             ObjectKind::Table => {
                 // A DEFAULT may name a sequence or a function.
-                for field in transaction.table(copy.name())?.schema().fields() {
-                    let Some(old) = field.metadata().get(column::DEFAULT) else { continue };
-                    let new = sql(old, Stored::Expression);
-                    if new != *old {
-                        transaction.set_column_metadata(
-                            copy.name(),
-                            field.name(),
-                            column::DEFAULT,
-                            Some(&new),
-                        )?;
-                    }
-                }
+                defaults::rewrite(transaction, &copy.name(), |text| sql(text, Stored::Expression))?;
                 if let Some(mut table) = Dynamic::of(copy)? {
                     let definition = &mut table.definition;
                     definition.query = sql(&definition.query, Stored::Statements);
