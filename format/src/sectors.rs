@@ -27,6 +27,8 @@ const MERGE_GAP: u64 = 4096;
 /// How many sectors are on their way from memory while one is checked.
 const LOOKAHEAD: usize = 6;
 const CACHE_LINE: usize = 64;
+/// A fault brings in the pages around it too, so touching fewer than all of them is enough.
+const TOUCH_STEP: usize = 16 << 10;
 
 /// Reads parts of one file.
 pub trait RangeReader: Send + Sync {
@@ -245,6 +247,14 @@ impl SealedFile {
                 Ok(Cow::Borrowed(&file[range.start as usize..range.end as usize]))
             }
             _ => Ok(Cow::Owned(self.fetch(vec![range])?.get(0).to_vec())),
+        }
+    }
+
+    /// Touches a mapped file's bytes in order, so that the system reads them from its disk in long requests.
+    pub fn touch(&self, range: &Range<u64>) {
+        if let Source::Memory(file) = &self.source {
+            let bytes = file.get(range.start as usize..range.end as usize).unwrap_or_default();
+            std::hint::black_box(bytes.iter().step_by(TOUCH_STEP).fold(0, |all, byte| all | byte));
         }
     }
 

@@ -116,6 +116,10 @@ impl PartitionFiles {
         })
     }
 
+    pub fn are_mapped(&self) -> bool {
+        !self.plain_reads && self.remote.is_none()
+    }
+
     /// Whether an open file takes a descriptor.
     pub(super) fn holds_descriptors(&self) -> bool {
         self.plain_reads

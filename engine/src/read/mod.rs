@@ -14,6 +14,7 @@ mod locate;
 mod lookup;
 mod ordered_scan;
 mod predicate;
+mod read_ahead;
 mod scan;
 mod search;
 mod sorted_file;

@@ -10,6 +10,7 @@ use firndb_format::partition::BLOCK_ROWS;
 use firndb_format::pieces::Work;
 
 use super::access::{Candidates, SPARSE_ONE_IN};
+use super::read_ahead::reading_ahead;
 use super::{Access, Batches, Filter, Gathered, Job, KeySet, OrderKey, Predicate, assemble};
 use crate::base::parallel;
 use crate::conform::InputRows;
@@ -169,12 +170,17 @@ impl TableScan {
             None => self.access(),
         };
         let most = self.batch_rows.min(self.limit.map_or(usize::MAX, |limit| limit.max(BLOCK_ROWS as usize)));
-        match access {
-            Ok(access) => {
-                Box::new(batched_up_to(self.candidates(access), most).map(|it| it.map(Gathered::as_stored)))
-            }
-            Err(error) => Box::new(std::iter::once(Err(error))),
+        let mut candidates = match access {
+            Ok(access) => self.candidates(access),
+            Err(error) => return Box::new(std::iter::once(Err(error))),
+        };
+        if self.limit.is_none() {
+            // Under a filter, only the columns that it tests are sure to be read in full.
+            let certain = self.predicate().map_or(&self.columns, |predicate| &predicate.columns);
+            let certain = certain.iter().map(|column| column.id).collect();
+            candidates = Box::new(reading_ahead(Arc::clone(&self.store), certain, candidates));
         }
+        Box::new(batched_up_to(candidates, most).map(|it| it.map(Gathered::as_stored)))
     }
 
     pub(super) fn predicate(&self) -> Option<&Predicate> {

@@ -156,6 +156,11 @@ impl Reader {
         self.parsed(id)?.1.root.read(&self.file, &rows.iter().cloned().collect())
     }
 
+    /// Brings these columns of a mapped file into memory, and waits for that. It checks and decodes nothing.
+    pub fn page_in(&self, ids: &[ColumnId]) {
+        ids.iter().filter_map(|id| self.find(*id)).for_each(|column| self.file.touch(&column.body));
+    }
+
     /// The row of each needle in a strictly increasing column. Needles are of its type, ascending and not NULL.
     pub fn search(&self, id: ColumnId, needles: &dyn Array) -> Result<Vec<Option<u32>>> {
         let (StoredColumn { summary, .. }, parsed) = self.parsed(id)?;
