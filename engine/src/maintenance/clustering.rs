@@ -52,7 +52,9 @@ pub(super) fn choose(table: &Table, effort: Effort) -> Result<Vec<LivePartition>
     spans.sort_by(|a, b| a.start.cmp(&b.start));
     let chosen = match effort {
         Effort::Full => first_chain(&spans),
-        Effort::Due => Some(deepest(&spans)).filter(|deepest| deepest.len() >= DUE_DEPTH).unwrap_or_default(),
+        Effort::Due | Effort::Closing => {
+            Some(deepest(&spans)).filter(|deepest| deepest.len() >= DUE_DEPTH).unwrap_or_default()
+        }
     };
     Ok(one_round(chosen.into_iter()))
 }

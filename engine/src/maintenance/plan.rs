@@ -11,6 +11,9 @@ use crate::state::{TableRows, dead_bytes, is_small, is_sparse, live_rows};
 const INLINE_PARTITIONS: u64 = 256;
 const INLINE_BYTES: u64 = 512 << 10;
 
+/// A handle that closes leaves fewer bytes of a table there, since every handle that opens must decode them.
+const CLOSING_INLINE_BYTES: u64 = 128 << 10;
+
 /// Fewer small files than this aren't worth a rewrite of their own.
 const SMALL_FILES: usize = 8;
 
@@ -21,12 +24,18 @@ const ROUND_BYTES: u64 = 1 << 30;
 pub(crate) enum Effort {
     /// Only the compaction that keeps reads quick.
     Due,
+    /// That, and what keeps the next opening quick.
+    Closing,
     /// All compaction that leaves the table with fewer bytes or fewer files.
     Full,
 }
 
 fn is_flush_due(rows: &TableRows) -> bool {
     rows.sizes.inline_partitions >= INLINE_PARTITIONS || rows.sizes.inline_bytes >= INLINE_BYTES
+}
+
+pub(super) fn slows_opening(rows: &TableRows) -> bool {
+    rows.sizes.inline_bytes >= CLOSING_INLINE_BYTES
 }
 
 /// Whether a commit that led from `before` to `after` may have made work. This looks at no partition.
@@ -78,7 +87,8 @@ pub(super) fn choose(rows: &TableRows, effort: Effort) -> Vec<LivePartition> {
 
     let mut chosen = Vec::new();
     let mut bytes = 0;
-    let flushed = if is_full || is_flush_due(rows) { inline } else { Vec::new() };
+    let flushes = is_full || is_flush_due(rows) || (effort == Effort::Closing && slows_opening(rows));
+    let flushed = if flushes { inline } else { Vec::new() };
     for live in flushed.into_iter().chain(wasteful) {
         if bytes < ROUND_BYTES {
             bytes += live_bytes(live);

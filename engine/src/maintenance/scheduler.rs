@@ -9,7 +9,7 @@ use firndb_format::ObjectId;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::failures::{Task, failed_tasks};
-use super::plan::{Effort, may_be_due};
+use super::plan::{Effort, may_be_due, slows_opening};
 use super::{CLOSING_REPLAY_WEIGHT, Compaction, RUNNING_REPLAY_WEIGHT, Tasks};
 use crate::engine::Engine;
 use crate::retention::{collect, is_collection_due, is_later_hour};
@@ -149,15 +149,20 @@ impl Maintainer {
             std::mem::replace(&mut *self.shared.queue.lock(), closing);
         let tasks = &self.shared.tasks;
         due.extend(put_off);
-        if has_committed && tasks.is_checkpoint_due(&tasks.engine.log.known(), CLOSING_REPLAY_WEIGHT) {
-            due.insert(Task::Checkpoint);
+        if has_committed {
+            let state = tasks.engine.log.known();
+            let slow = state
+                .tables()
+                .filter(|(id, rows)| slows_opening(rows) && state.catalog.get_live(*id).is_some());
+            due.extend(slow.map(|(table, _)| Task::Compaction(table)));
+            due.extend(tasks.is_checkpoint_due(&state, CLOSING_REPLAY_WEIGHT).then_some(Task::Checkpoint));
         }
         // A folder that was moved or replaced is no longer this handle's to look after.
         if !due.is_empty()
             && tasks.engine.folder.check_in_place().is_ok()
-            && self.shared.attempt(due, &BTreeSet::new(), CLOSING_REPLAY_WEIGHT).makes_collection_due
+            && self.shared.attempt(due, &BTreeSet::new(), Effort::Closing).makes_collection_due
         {
-            self.shared.attempt([Task::Collection].into(), &BTreeSet::new(), CLOSING_REPLAY_WEIGHT);
+            self.shared.attempt([Task::Collection].into(), &BTreeSet::new(), Effort::Closing);
         }
     }
 
@@ -193,9 +198,8 @@ impl Shared {
                 }
                 continue;
             }
-            let attempt = MutexGuard::unlocked(&mut queue, || {
-                self.attempt(due.clone(), &pausing, RUNNING_REPLAY_WEIGHT)
-            });
+            let attempt =
+                MutexGuard::unlocked(&mut queue, || self.attempt(due.clone(), &pausing, Effort::Due));
             queue.due.extend(&attempt.unfinished);
             if attempt.was_busy {
                 self.wake.wait_while_for(&mut queue, |queue| !queue.is_closing, PAUSE_WHEN_BUSY);
@@ -218,7 +222,7 @@ impl Shared {
     }
 
     /// Runs the tasks that are due, and those that failed in any process unless they are `pausing`.
-    fn attempt(&self, mut due: BTreeSet<Task>, pausing: &BTreeSet<Task>, replay_weight: u64) -> Attempt {
+    fn attempt(&self, mut due: BTreeSet<Task>, pausing: &BTreeSet<Task>, effort: Effort) -> Attempt {
         let (tasks, engine) = (&self.tasks, &self.tasks.engine);
         let locked = match try_lock(&engine.folder, layout::MAINTENANCE_LOCK) {
             Ok(Some(locked)) => locked,
@@ -233,6 +237,13 @@ impl Shared {
         let failed_before = failed_tasks(&locked);
         due.extend(failed_before.iter().chain([&Task::Checkpoint]).filter(|task| !pausing.contains(task)));
         let (before, mut attempt, mut compacted) = (engine.log.known(), Attempt::default(), Vec::new());
+        let is_closing = effort == Effort::Closing;
+        let replay_weight = if is_closing { CLOSING_REPLAY_WEIGHT } else { RUNNING_REPLAY_WEIGHT };
+        // The last checkpoint may still hold the rows that have left the log since.
+        let has_flushed = |table: &ObjectId| {
+            let is_slow = |state: &State| state.rows(*table).is_some_and(|rows| slows_opening(rows));
+            is_closing && is_slow(&before) && !is_slow(&engine.log.known())
+        };
         // Collection comes first, since on a full disk the other tasks can't succeed without it. A failed task doesn't
         // stop the loop: one table's damaged file must not keep the other tables from being compacted, or the
         // checkpoint from being saved.
@@ -241,12 +252,14 @@ impl Shared {
                 Task::Collection => collect(engine, false).map(drop),
                 Task::Compaction(table) => {
                     compacted.push(table);
-                    tasks.compact(table, Effort::Due, || !self.queue.lock().is_closing).map(drop)
+                    tasks.compact(table, effort, || !self.queue.lock().is_closing).map(drop)
                 }
                 Task::Checkpoint if tasks.is_checkpoint_due(&engine.log.known(), replay_weight) => {
                     tasks.checkpoint()
                 }
-                Task::Checkpoint if failed_before.contains(&task) => tasks.checkpoint(),
+                Task::Checkpoint if failed_before.contains(&task) || compacted.iter().any(has_flushed) => {
+                    tasks.checkpoint()
+                }
                 Task::Checkpoint => Ok(()),
             };
             self.note(Some(&locked), task, outcome.as_ref().err());
