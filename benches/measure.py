@@ -49,6 +49,11 @@ def own_counter(file: str, name: str) -> int:
     return int(value)
 
 
+def disk_reads() -> float:
+    """The megabytes that this process has taken from a disk so far."""
+    return own_counter("io", "read_bytes") / 1e6
+
+
 class Usage:
     """What this process uses from now on, beyond what it has."""
 

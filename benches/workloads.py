@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from measure import READS, Figures, Usage, evict, megabytes, repeated, seconds
+from measure import READS, Figures, Usage, disk_reads, evict, megabytes, repeated, seconds
 from systems import SYSTEMS, Firn, Result, System
 
 SMALL_MERGES = 20
@@ -52,9 +52,10 @@ class Run:
 
         # The amounts shrink only for a trial on a small table.
         large, small = min(len(rows) // 4, 6000), min(len(rows) // 80, 100)
-        scattered = random.Random(1).sample(range(len(rows)), 2 * large + SMALL_MERGES * small)
+        scattered = random.Random(1).sample(range(len(rows)), 3 * large + SMALL_MERGES * small)
         self.merge = updates(scattered[:large], large, "merged")
-        self.small_merges = updates(scattered[large:-large], small, "churned")
+        self.small_merges = updates(scattered[large : -2 * large], small, "churned")
+        self.cold_merge = updates(scattered[-2 * large : -large], large, "cold")
         self.later_merge = updates(scattered[-large:], large, "later")
         self.append = Change([self.under_new_keys(rows.slice(0, 100_000).combine_chunks(), 1)], [])
         leading = self.under_new_keys(rows.slice(0, SINGLE_COMMITS), 2)
@@ -101,9 +102,15 @@ class Run:
         self.done.append(change)
 
     def read(self, label: str, times: int = READS) -> None:
+        fetched = disk_reads()
         self.figures[label] = repeated(self.system.changes, times)
+        if times == 1:
+            self.figures[f"{label}: from the disk, MB"] = [disk_reads() - fetched]
         new, old = self.done[-1].new, self.done[-1].old if self.system.gives_old_images else []
         self.check(label, self.system.changes, self.digest(new + old))
+
+    def add_up(self, label: str, write: str, read: str) -> None:
+        self.figures[label] = [self.figures[write][0] + self.figures[read][0]]
 
     def reopen_cold(self) -> None:
         self.system.close()
@@ -118,9 +125,7 @@ def whole(folder: Path, system: str, file: Path, changed_column: str) -> Figures
     figures["scan"] = repeated(run.system.scan)
     run.write(run.merge, "merge 6,000 scattered rows")
     run.read("read those changes")
-    figures["that merge and that read"] = [
-        figures["merge 6,000 scattered rows"][0] + figures["read those changes"][0]
-    ]
+    run.add_up("that merge and that read", "merge 6,000 scattered rows", "read those changes")
     figures["growth from that merge, MB"] = [megabytes(folder) - figures["size, MB"][0]]
     for change, write_label, read_label in [
         (run.small_merges, "merge 100 rows", "read 20 such merges"),
@@ -149,12 +154,19 @@ def short(folder: Path, system: str, file: Path, changed_column: str) -> Figures
     run.write(run.merge, "merge 6,000 scattered rows")
     run.reopen_cold()
     run.read("read those changes, cold", 1)
+    run.add_up("that merge and that cold read", "merge 6,000 scattered rows", "read those changes, cold")
     run.write(run.append, "append 100,000 rows")
     run.reopen_cold()
     run.figures["scan, cold"] = [seconds(run.system.scan)]
     run.check_scan("scan, cold")
     run.write(run.later_merge, "merge 6,000 more")
-    run.check_scan("merge 6,000 more")
+    run.reopen_cold()
+    run.write(run.cold_merge, "merge 6,000, cold")
+    run.reopen_cold()
+    run.figures["a cold merge and a cold read"] = [
+        run.figures["merge 6,000, cold"][0] + seconds(run.system.changes)
+    ]
+    run.check_scan("merge 6,000, cold")
     run.system.close()
     return run.figures
 
