@@ -6,6 +6,7 @@ from forms import Cursor, Damage, Type, require, seen
 
 ROLES = ("primary", "unique", "secondary", "clustering")
 SORTED = b"\x02"
+PARTIAL = b"\x03"
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Partition:
     base: int | None  # None if it is fresh
     sorted_by: int | None = None  # the fingerprint of a clustering key
     ids_rise: bool = True
+    rest: "Partition | None" = None  # the file that completes partial old images
     inline: bytes | None = None
     length: int = 0
     checksum: int = 0
@@ -106,12 +108,14 @@ class Payload(Cursor):
 
     def partition(self) -> Partition:
         identity, rows, _bytes = self.partition_id(), self.varint(), self.varint()
-        sorted_by, ids_rise = None, True
+        rest, sorted_by, ids_rise = None, None, True
+        if self.data.startswith(PARTIAL, self.at):
+            _, rest = self.byte(), self.partition()
         if self.data.startswith(SORTED, self.at):
             _, sorted_by, ids_rise = self.byte(), self.u64(), self.flag()
         stores_ids, first = self.flag(), self.varint()
         last, base = self.varints(2) if stores_ids else (first + rows - 1, None)
-        partition = Partition(identity, rows, first, last, base, sorted_by, ids_rise)
+        partition = Partition(identity, rows, first, last, base, sorted_by, ids_rise, rest)
         if self.flag():
             partition.inline = self.blob()
         else:
@@ -123,11 +127,14 @@ class Payload(Cursor):
     def link(self) -> list[int]:
         return self.varints(3)
 
-    def version(self) -> None:
+    def version(self) -> list[Partition]:
+        """Gives its old images."""
         self.varint()  # number
         self.list_of(self.link)
         self.varints(1 + 3 + 4)  # kinds, counts and totals
-        seen.add(("old images", int(bool(self.list_of(self.partition)))))
+        images = self.list_of(self.partition)
+        seen.add(("old images", int(bool(images))))
+        return images
 
     def retirement(self) -> None:
         self.list_of(lambda: (self.partition_id(), self.varint()))
@@ -198,11 +205,17 @@ class State:
 
     def change(self, commit: Payload) -> None:
         table = self.tables.setdefault(commit.u64(), {})
-        if commit.flag():
-            commit.version()
-        else:
+        images = commit.option(commit.version)
+        if images is None:
             seen.add(("maintenance", 1))
-        table.update((added.id, added) for added in commit.list_of(commit.partition))
+        added = {each.id: each for each in commit.list_of(commit.partition)}
+        table.update(added)
+        for partial in images or []:
+            if rest := partial.rest:
+                require(added.get(rest.id) == rest, "partial old images name no file of their change")
+                same_rows = (partial.rows, partial.first, partial.last) == (rest.rows, rest.first, rest.last)
+                require(same_rows, "partial old images have other rows than their rest")
+                seen.add(("partial old images", 1))
         for _ in range(commit.varint()):
             first, partition = commit.varint(), table[commit.partition_id()]
             positions = commit.positions()

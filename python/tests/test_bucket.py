@@ -208,9 +208,10 @@ def test_reads_are_merged_and_cached_within_a_bound(tmp_path, url):
         assert cost(db)[1] > size / 2
 
 
-def test_write_time_changes_take_few_requests(tmp_path, url, proxy):
+@pytest.mark.parametrize("properties", [{}, {"delta.enableChangeDataFeed": True}])
+def test_scattered_changes_take_few_requests(tmp_path, url, proxy, properties):
     with firndb.open(tmp_path / "db", bucket=url) as db:
-        table = db.create_table("t", rows(0, 300_000), properties={"delta.enableChangeDataFeed": True})
+        table = db.create_table("t", rows(0, 300_000), properties=properties)
         table.merge(rows(0, 300_000).take(list(range(0, 300_000, 50))), on="id")
     proxy.requests.clear()
     with firndb.open(tmp_path / "db") as db:

@@ -30,16 +30,19 @@ pub enum Feature {
     DynamicTables,
     /// A table has enforced keys, secondary indexes or a clustering key. The engine records this by itself.
     Indexes,
+    /// An update's old images have only the columns that it changed. The engine records this by itself.
+    PartialImages,
 }
 
 impl Feature {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::FileDigests,
         Self::TypedObjects,
         Self::SessionObjects,
         Self::ColumnHistory,
         Self::DynamicTables,
         Self::Indexes,
+        Self::PartialImages,
     ];
 
     /// The property that lists it, and its name there.
@@ -51,6 +54,7 @@ impl Feature {
             Self::ColumnHistory => (READER_FEATURES, "column_history"),
             Self::DynamicTables => (READER_FEATURES, "dynamic_tables"),
             Self::Indexes => (READER_FEATURES, "indexes"),
+            Self::PartialImages => (READER_FEATURES, "partial_images"),
         }
     }
 }

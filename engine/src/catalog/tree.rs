@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use firndb_format::log::{Definition, Object};
 use firndb_format::{ObjectId, Timestamp};
-use rpds::RedBlackTreeMapSync;
+use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 
 use super::{property, stream_of};
 use crate::base::folded;
@@ -22,12 +22,17 @@ pub(crate) struct Catalog {
     by_id: RedBlackTreeMapSync<ObjectId, Arc<Object>>,
     /// The objects that aren't dropped, by parent and folded name. Most lists have one.
     by_name: RedBlackTreeMapSync<(ObjectId, String), Vec<Arc<Object>>>,
+    /// The IDs of each stream's source and of the stream.
+    by_source: RedBlackTreeSetSync<(ObjectId, ObjectId)>,
 }
 
 impl Catalog {
     pub fn of(objects: impl IntoIterator<Item = Arc<Object>>) -> Self {
-        let mut catalog =
-            Self { by_id: RedBlackTreeMapSync::new_sync(), by_name: RedBlackTreeMapSync::new_sync() };
+        let mut catalog = Self {
+            by_id: RedBlackTreeMapSync::new_sync(),
+            by_name: RedBlackTreeMapSync::new_sync(),
+            by_source: RedBlackTreeSetSync::new_sync(),
+        };
         objects.into_iter().for_each(|object| catalog.put(object));
         catalog
     }
@@ -97,8 +102,18 @@ impl Catalog {
         from.take_while(move |((own, _), _)| *own == parent).flat_map(|(_, alike)| alike)
     }
 
+    /// The live streams whose source is `table`. That includes the parts of streams on views, and the hidden streams
+    /// of dynamic tables and pushes.
+    pub fn streams_on(&self, table: ObjectId) -> impl Iterator<Item = &Arc<Object>> {
+        let from = self.by_source.range((table, ACCOUNT)..);
+        from.take_while(move |(source, _)| *source == table).filter_map(|(_, stream)| self.get_live(*stream))
+    }
+
     pub fn put(&mut self, object: Arc<Object>) {
         self.purge(object.id);
+        if let Some(stream) = stream_of(&object) {
+            self.by_source.insert_mut((stream.source, object.id));
+        }
         if object.dropped.is_none() && object.id != ACCOUNT {
             let mut alike = self.named_like(object.parent, &object.name).to_vec();
             alike.push(Arc::clone(&object));
@@ -109,6 +124,9 @@ impl Catalog {
 
     pub fn purge(&mut self, id: ObjectId) {
         let Some(old) = self.by_id.get(&id) else { return };
+        if let Some(stream) = stream_of(old) {
+            self.by_source.remove_mut(&(stream.source, id));
+        }
         let key = (old.parent, folded(&old.name));
         if let Some(alike) = self.by_name.get_mut(&key) {
             alike.retain(|object| object.id != id);
@@ -126,8 +144,7 @@ impl Catalog {
         {
             return Ok(());
         }
-        let follows = |object: &Object| stream_of(object).is_some_and(|stream| stream.source == after.id);
-        match self.objects().find(|object| follows(object) && self.is_live(object)) {
+        match self.streams_on(after.id).next() {
             Some(stream) => Err(Error::invalid(format!(
                 "Change tracking can't be turned off for {} while it has the stream {}",
                 self.full_name(after),

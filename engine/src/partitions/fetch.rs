@@ -8,6 +8,7 @@ use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, UInt32Array, new_empty_array, new_null_array};
 use firndb_format::log::{Body, Column, RowIds};
 use firndb_format::{ColumnId, RowId, inline};
+use foldhash::HashMap;
 
 use super::{OpenPartition, Selection, Store, joined};
 use crate::base::parallel;
@@ -29,6 +30,14 @@ pub(crate) struct Fetch<'a> {
 struct Group<'a> {
     selections: &'a [Selection],
     values: Values<'a>,
+    /// Where the columns are that partial old images lack.
+    rest: Option<Rest>,
+}
+
+enum Rest {
+    File(Arc<OpenPartition>),
+    /// The group at this index fetches the same rows of that file, so they are decoded once.
+    Group(usize),
 }
 
 enum Values<'a> {
@@ -40,17 +49,18 @@ impl<'a> Fetch<'a> {
     pub fn new(store: &Store, selections: &'a [Selection]) -> Result<Self> {
         let mut groups: Vec<Group<'a>> = Vec::new();
         for (index, selection) in selections.iter().enumerate() {
+            let rest =
+                selection.partition.rest.as_ref().map(|rest| store.open(rest)).transpose()?.map(Rest::File);
             let Body::Inline(bytes) = &selection.partition.body else {
-                groups.push(Group {
-                    selections: &selections[index..=index],
-                    values: Values::File(store.open(&selection.partition)?),
-                });
+                let values = Values::File(store.open(&selection.partition)?);
+                groups.push(Group { selections: &selections[index..=index], values, rest });
                 continue;
             };
             let rows = inline::Rows::parse(bytes).map_err(|error| inline_damage(selection, &error))?;
             match groups.last_mut() {
-                Some(Group { selections: run, values: Values::Inline(chunks) })
-                    if chunks[0].0.same_layout(&rows)
+                Some(Group { selections: run, values: Values::Inline(chunks), rest: None })
+                    if rest.is_none()
+                        && chunks[0].0.same_layout(&rows)
                         && run[0].partition.is_fresh() == selection.partition.is_fresh() =>
                 {
                     *run = &selections[index - run.len()..=index];
@@ -58,10 +68,11 @@ impl<'a> Fetch<'a> {
                 }
                 _ => {
                     let values = Values::Inline(vec![(rows, &selection.ranges)]);
-                    groups.push(Group { selections: &selections[index..=index], values });
+                    groups.push(Group { selections: &selections[index..=index], values, rest });
                 }
             }
         }
+        share_rests(&mut groups);
         let rows = selections.iter().map(Selection::rows).sum();
         let cost =
             rows + RANGE_COST_ROWS * selections.iter().map(|selection| selection.ranges.len()).sum::<usize>();
@@ -81,11 +92,18 @@ impl<'a> Fetch<'a> {
         if self.groups.is_empty() {
             return Ok(new_empty_array(column.field.data_type()));
         }
-        let chunks = self.groups.iter().map(|group| match group.read(column.id)? {
-            Some(values) => in_present_type(values, column),
-            None => {
-                repeated(column.fill.as_deref(), column, group.selections.iter().map(Selection::rows).sum())
-            }
+        let stored = self.groups.iter().map(|group| group.read(column.id)).collect::<Result<Vec<_>>>()?;
+        let chunks = self.groups.iter().zip(&stored).map(|(group, own)| {
+            let values = match (own, &group.rest) {
+                (None, Some(Rest::Group(index))) => stored[*index].clone(),
+                (None, Some(Rest::File(file))) => read_file(file, column.id, &group.selections[0].ranges)?,
+                _ => own.clone(),
+            };
+            let rows = || group.selections.iter().map(Selection::rows).sum();
+            values.map_or_else(
+                || repeated(column.fill.as_deref(), column, rows()),
+                |it| in_present_type(it, column),
+            )
         });
         joined(chunks.collect::<Result<_>>()?)
     }
@@ -121,11 +139,33 @@ impl<'a> Fetch<'a> {
 impl Group<'_> {
     fn read(&self, column: ColumnId) -> Result<Option<ArrayRef>> {
         match &self.values {
-            Values::File(file) if file.reader.column(column).is_none() => Ok(None),
-            Values::File(file) => file.named(file.reader.read(column, &self.selections[0].ranges)).map(Some),
+            Values::File(file) => read_file(file, column, &self.selections[0].ranges),
             Values::Inline(chunks) => {
                 inline::read(chunks, column).map_err(|e| inline_damage(&self.selections[0], &e))
             }
+        }
+    }
+}
+
+fn read_file(file: &OpenPartition, column: ColumnId, rows: &[Range<u32>]) -> Result<Option<ArrayRef>> {
+    file.reader.column(column).map(|_| file.named(file.reader.read(column, rows))).transpose()
+}
+
+/// Lets partial old images take their other columns from the group that fetches their new images, where there is one.
+fn share_rests(groups: &mut [Group<'_>]) {
+    if groups.iter().all(|group| group.rest.is_none()) {
+        return;
+    }
+    let whole = groups.iter().enumerate().filter(|(_, group)| group.rest.is_none());
+    let by_partition: HashMap<_, _> = whole
+        .map(|(index, group)| (group.selections[0].partition.id, (index, &group.selections[0])))
+        .collect();
+    for group in groups {
+        let own = &group.selections[0];
+        if let Some((index, other)) = own.partition.rest.as_ref().and_then(|rest| by_partition.get(&rest.id))
+            && other.ranges == own.ranges
+        {
+            group.rest = Some(Rest::Group(*index));
         }
     }
 }

@@ -29,6 +29,9 @@ const IN_FLIGHT: usize = 2;
 /// The log keeps the statistics of this many leading columns, and of the keys and indexes.
 const SUMMARISED_COLUMNS: usize = 32;
 
+/// A statement's rows, and a commit's old images, stay in the log up to this size.
+pub(crate) const INLINE_BYTES: usize = 64 << 10;
+
 /// Where the partitions go.
 #[derive(Clone, Copy)]
 pub(crate) enum Placement {
@@ -228,6 +231,7 @@ impl PartitionBuffer {
                 body,
                 origin: None,
                 order: None,
+                rest: None,
             });
         }
 
@@ -251,7 +255,7 @@ impl PartitionBuffer {
             ),
         };
         let order = self.clustering(table)?.map(|key| SortOrder { key, ids_rise });
-        let partition = Partition { id, rows, plain_bytes, row_ids, body, origin: None, order };
+        let partition = Partition { id, rows, plain_bytes, row_ids, body, origin: None, order, rest: None };
         let summary_of = |column: &Column| written.columns.iter().find(|summary| summary.id == column.id);
         for (kind, key) in needed_files(table, &partition, summary_of) {
             let (store, print, chunks) = (owner.store(), fingerprint(&key), self.chunks_of(table, &key));

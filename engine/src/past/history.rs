@@ -54,7 +54,11 @@ impl VersionInfo {
         info.bytes_removed = removals.sum();
         for version in entry.version() {
             (info.operations, info.counts) = (version.operations.names().collect(), version.counts);
-            info.bytes_removed += version.old_images.iter().map(|images| images.stored_bytes()).sum::<u64>();
+            info.bytes_removed += version
+                .old_images
+                .iter()
+                .map(|it| it.rest.as_ref().unwrap_or(it).stored_bytes())
+                .sum::<u64>();
         }
         info
     }

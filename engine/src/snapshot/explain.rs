@@ -47,14 +47,18 @@ impl StreamInfo {
             stream.definition.append_only = whole.append_only;
         }
         for (selection, is_new) in stream.changes()?.selections()? {
-            let (partition, rows) = (&selection.partition, selection.rows() as u64);
-            let planned = partitions.entry(partition.key()).or_insert_with(|| PlannedPartition {
-                file: (!partition.is_inline()).then(|| layout::partition(partition.id).into()),
-                rows: partition.rows.into(),
-                bytes: partition.stored_bytes(),
-                ..PlannedPartition::default()
-            });
-            *(if is_new { &mut planned.new_images } else { &mut planned.old_images }) += rows;
+            for partition in [&selection.partition].into_iter().chain(&selection.partition.rest) {
+                let planned = partitions.entry(partition.key()).or_insert_with(|| PlannedPartition {
+                    file: (!partition.is_inline()).then(|| layout::partition(partition.id).into()),
+                    rows: partition.rows.into(),
+                    bytes: partition.stored_bytes(),
+                    ..PlannedPartition::default()
+                });
+                if partition.id == selection.partition.id {
+                    *(if is_new { &mut planned.new_images } else { &mut planned.old_images }) +=
+                        selection.rows() as u64;
+                }
+            }
         }
         let (table, _) = self.readable()?;
         let versions = Versions::new(&self.snapshot.pin.engine.log, table.object.id, &table.rows.head);

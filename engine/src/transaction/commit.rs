@@ -9,16 +9,11 @@ use firndb_format::log::{Definition, Object, Operations, Partition, Removal};
 use firndb_format::{ObjectId, PartitionId};
 use foldhash::HashSet;
 
-use super::statement::INLINE_BYTES;
 use super::{Committed, PendingTable, Transaction};
 use crate::catalog::{Retention, stream_of};
-use crate::changes::in_row_id_order;
-use crate::partitions::{Placement, Selection, Sink};
-use crate::state::{Table, live_rows};
-use crate::write::{
-    Contested, OWN_COMMIT, PreparedCommit, Removed, TableWrite, wait_for_holder, without_summary,
-};
-use crate::{Error, ErrorKind, Result, property};
+use crate::state::Table;
+use crate::write::{Contested, OWN_COMMIT, PreparedCommit, Removals, TableWrite, wait_for_holder};
+use crate::{Error, ErrorKind, Result};
 
 impl Transaction {
     /// Makes the transaction durable and visible, all at once.
@@ -165,8 +160,7 @@ impl Transaction {
         // partition of new rows always stays, because append-only streams give rows as they were first inserted.
         let matters =
             |partition: &Partition| partition.is_fresh() || table.rows.get(partition.key()).is_some();
-        let write_time = property::is_on(object, property::WRITE_TIME_FEED);
-        let (mut own_removed, mut removed, mut imaged) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut own_removed, mut others) = (Vec::new(), Vec::new());
         for (key, (partition, positions)) in &pending.removed {
             let mut positions = positions.clone();
             positions.optimize();
@@ -175,25 +169,20 @@ impl Transaction {
                     own_removed.push(Removal { key: *key, positions, source: None })
                 }
                 None => {}
-                Some(live) => {
-                    // The log segment of an inline partition may be collected before this commit is, so its old images
-                    // are always copied.
-                    let has_images =
-                        partition.is_inline() || (write_time && positions.len() < live_rows(live));
-                    if has_images {
-                        imaged.push(Selection::of(Arc::clone(partition), &positions));
-                    }
-                    removed.push(Removed { partition: Arc::clone(partition), positions, has_images });
-                }
+                Some(live) => others.push((live, positions)),
             }
         }
-        let old_images = match self.store_images(&table, &imaged, INLINE_BYTES) {
-            // On a full disk the old images go into the log, which has room set aside for commits that free space.
-            Err(error) if frees_space && error.kind() == ErrorKind::Io => {
-                self.store_images(&table, &imaged, usize::MAX)?
-            }
-            stored => stored?,
-        };
+        let is_untouched = |partition: &&Arc<Partition>| !pending.removed.contains_key(&partition.key());
+        let (removed, old_images) = Removals {
+            pin: &self.pin,
+            catalog: &self.state.catalog,
+            table: &table,
+            rows: others,
+            untouched: pending.added.iter().filter(is_untouched).collect(),
+            assigned: &pending.assigned,
+            frees_space,
+        }
+        .store_old_images()?;
         let lookups = self.pending.lookups.get(&id).cloned().unwrap_or_default();
         Ok(TableWrite {
             added: pending.added.iter().filter(|partition| matters(partition)).cloned().collect(),
@@ -211,24 +200,5 @@ impl Transaction {
             own_removed,
             removed,
         })
-    }
-
-    fn store_images(
-        &self,
-        table: &Table,
-        selections: &[Selection],
-        inline_bytes: usize,
-    ) -> Result<Vec<Arc<Partition>>> {
-        if selections.is_empty() {
-            return Ok(Vec::new());
-        }
-        // No key is ever looked up among old images.
-        let table = table.clone().without_indexes();
-        let mut images = Sink::with_ids(&self.pin, &table, Placement::InlineUpTo(inline_bytes));
-        for window in in_row_id_order(&self.pin.engine.store, selections.to_vec()) {
-            let rows = window?.read(&self.pin.engine.store, table.columns(), &[])?;
-            images.push(&rows.columns, &rows.ids)?;
-        }
-        Ok(images.finish()?.iter().map(without_summary).collect())
     }
 }

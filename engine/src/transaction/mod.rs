@@ -23,12 +23,13 @@ mod statement;
 mod streams;
 mod written;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use firndb_format::log::{Counts, Object, Operations, Partition, PartitionKey, StreamDefinition};
-use firndb_format::{ObjectId, RowId, Sequence, Timestamp, TransactionId};
+use firndb_format::{ColumnId, ObjectId, RowId, Sequence, Timestamp, TransactionId};
 use roaring::RoaringBitmap;
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync, VectorSync};
 
@@ -90,6 +91,8 @@ struct PendingTable {
     counts: Counts,
     added: VectorSync<Arc<Partition>>,
     removed: RedBlackTreeMapSync<PartitionKey, (Arc<Partition>, RoaringBitmap)>,
+    /// The columns that updates have given values. In all others, a row's old image equals its new one.
+    assigned: BTreeSet<ColumnId>,
     origins: Origins,
     counters: OwnCounters,
     /// Whether a new stream starts after these writes, so that there can be no more.

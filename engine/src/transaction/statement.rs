@@ -8,13 +8,10 @@ use roaring::RoaringBitmap;
 
 use super::{PendingTable, Transaction};
 use crate::base::code;
-use crate::partitions::Placement;
+use crate::partitions::{INLINE_BYTES, Placement};
 use crate::state::Table;
 use crate::write::{Lookups, OwnCounters, TableWriter, Written, unique};
 use crate::{Error, Name, ObjectKind, Result};
-
-/// A statement's rows stay in the log up to this size.
-pub(super) const INLINE_BYTES: usize = 64 << 10;
 
 /// Once a transaction has put `INLINE_BUDGET` bytes in the log, only statements of up to `TINY_BYTES` go there. Past
 /// `TINY_BUDGET`, all go into files.
@@ -121,7 +118,7 @@ impl Transaction {
     /// Makes what a writer wrote part of the transaction. The caller checks the keys.
     pub(super) fn take_written(
         &mut self,
-        Written { table, added, removed, counts, new_row_ids, counters, .. }: Written,
+        Written { table, added, removed, counts, new_row_ids, counters, assigned }: Written,
         operations: Operations,
         merge_key: Option<&[Column]>,
     ) -> Result<Counts> {
@@ -137,6 +134,7 @@ impl Transaction {
             pending.operations |= operations;
             pending.counts += counts;
             pending.counters = counters;
+            pending.assigned.extend(assigned);
         });
         if let Some(key) = merge_key {
             self.edit_lookups(table, |lookups| lookups.note_key(key, Vec::new()));

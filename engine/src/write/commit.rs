@@ -83,6 +83,9 @@ impl PreparedCommit {
         check_earlier_hidden_tables(&self.objects, &pin.state, state)?;
         check_references(&self.objects, [&pin.state.catalog, &state.catalog, &catalog])?;
         self.features.extend(self.objects.iter().flat_map(|object| features::needed_by(&catalog, object)));
+        if self.tables.iter().flat_map(|table| &table.old_images).any(|images| images.rest.is_some()) {
+            self.features.push(Feature::PartialImages);
+        }
         let now = pin.engine.now(state);
         let mut edits = expire_before_settings_change(&pin.engine.log, state, &self.objects, &catalog, now)?;
         edits.extend(puts);
@@ -165,7 +168,8 @@ fn with_final_ids(partition: Arc<Partition>, base: RowId) -> Arc<Partition> {
 
 /// The partition without its statistics. A reader of changes never skips by value, so they would only make the record
 /// longer.
-pub(crate) fn without_summary(partition: &Arc<Partition>) -> Arc<Partition> {
+pub(super) fn without_summary(partition: &Arc<Partition>) -> Arc<Partition> {
     let Body::File { length, checksum, .. } = partition.body else { return Arc::clone(partition) };
-    Arc::new(Partition { body: Body::File { length, checksum, summary: bytes::Bytes::new() }, ..**partition })
+    let body = Body::File { length, checksum, summary: bytes::Bytes::new() };
+    Arc::new(Partition { body, ..Partition::clone(partition) })
 }

@@ -26,7 +26,7 @@ pub(crate) struct TableWriter {
     counts: Counts,
     revived: u64,
     counters: OwnCounters,
-    /// The columns that an update has given new values.
+    /// The columns that an update or a restore has given new values.
     assigned: BTreeSet<ColumnId>,
 }
 
@@ -143,6 +143,7 @@ impl TableWriter {
     pub fn revive(&mut self, rows: &InputRows, ids: &[u64]) -> Result<()> {
         self.updates.push(&complete(&self.table, rows, |column| repeated(None, column, rows.rows))?, ids)?;
         self.revived += ids.len() as u64;
+        self.assigned.extend(self.table.columns().iter().map(|column| column.id).filter(|_| !ids.is_empty()));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
-use firndb::{Filter, TableOptions};
+use firndb::{Filter, Point, TableOptions};
 
 use crate::support::*;
 
@@ -33,16 +33,21 @@ fn loaded(files: i64, size: i64) -> Fixture {
 
 #[test]
 fn a_delta_opens_no_untouched_partition_even_across_a_compaction() {
-    for compacts in [false, true] {
+    for (compacts, has_stream) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut db = loaded(6, 5000);
+        if !has_stream {
+            db.commit(|tx| tx.drop_stream("s"));
+        }
+        let start = Point::version(db.now().table("t").unwrap().version());
         db.commit(|tx| set_v(tx, Filter::eq("id", 12_345), "x"));
         if compacts {
             db.maintain().unwrap();
             assert_eq!(db.now().table("t").unwrap().files(), 1);
         }
         db.reopen();
-        let cost = db.cost(|| assert_eq!(ids(db.now().read_stream("s").unwrap()), [12_345; 2]));
-        assert!(cost.partitions_opened == 1 && cost.bytes_read < 32 << 10, "{cost:?}");
+        let cost = db.cost(|| assert_eq!(ids(db.now().changes("t", start, None).unwrap()), [12_345; 2]));
+        // With a stream, the old image is in the log beside the new one.
+        assert!(cost.partitions_opened == u64::from(!has_stream) && cost.bytes_read < 32 << 10, "{cost:?}");
     }
 }
 
@@ -104,4 +109,18 @@ fn asking_whether_a_stream_has_data_writes_nothing_and_follows_other_handles() {
     consume(&other, "s");
     assert!(!db.has_data("s").unwrap());
     assert_eq!(db.has_data("t").unwrap_err().kind(), firndb::ErrorKind::NotFound);
+}
+
+#[test]
+fn a_handle_that_closes_leaves_little_for_the_next_to_read() {
+    let mut db = Fixture::with_options(firndb::Options::default());
+    db.create(&rows([]));
+    for nth in 0..8 {
+        db.commit(|tx| tx.append("t", [rows(nth * 1000..(nth + 1) * 1000)]));
+    }
+    assert_eq!(db.now().table("t").unwrap().files(), 0);
+    db.reopen();
+    assert_eq!((db.now().table("t").unwrap().files(), count(db.now().read_stream("s").unwrap())), (1, 8000));
+    let checkpoints = files(db.path(), "checkpoints");
+    assert!(fs::metadata(checkpoints.iter().max().unwrap()).unwrap().len() < 4 << 10);
 }

@@ -6,6 +6,7 @@ mod columns;
 mod generate;
 mod indexes;
 mod objects;
+mod old_images;
 mod samples;
 mod second_reader;
 

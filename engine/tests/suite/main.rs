@@ -22,6 +22,7 @@ mod keys;
 mod limits;
 mod merges;
 mod model;
+mod old_images;
 mod overlaps;
 mod past;
 mod pieces;

@@ -27,6 +27,9 @@ pub struct Partition {
     pub origin: Option<ObjectId>,
     /// The clustering key by which its rows are sorted, if there is one.
     pub order: Option<SortOrder>,
+    /// Only in an update's old images: the file of its new images, row for row. That file has the rest of the columns,
+    /// which the update left as they were.
+    pub rest: Option<Arc<Partition>>,
 }
 
 /// How a partition of a clustered table is sorted.
@@ -38,14 +41,19 @@ pub struct SortOrder {
     pub ids_rise: bool,
 }
 
-/// This byte stands before the row IDs of a sorted partition. Those of any other start with 0 or 1.
+/// These bytes start the parts that few partitions have. The row IDs follow, and start with 0 or 1.
 const SORTED: u8 = 2;
+const PARTIAL: u8 = 3;
 
 impl Wire for Partition {
     fn put(&self, out: &mut Vec<u8>) {
         self.id.put(out);
         self.rows.put(out);
         self.plain_bytes.put(out);
+        if let Some(rest) = &self.rest {
+            PARTIAL.put(out);
+            rest.put(out);
+        }
         if let Some(SortOrder { key, ids_rise }) = self.order {
             SORTED.put(out);
             key.to_le_bytes().put(out);
@@ -57,14 +65,24 @@ impl Wire for Partition {
     }
 
     fn get(input: &mut Cursor<'_>) -> Result<Self> {
+        Self::parse(input, true)
+    }
+}
+
+impl Partition {
+    fn parse(input: &mut Cursor<'_>, may_be_partial: bool) -> Result<Self> {
         let (id, rows, plain_bytes) = (input.get()?, input.get()?, input.get()?);
-        let mut order = None;
+        let (mut rest, mut order) = (None, None);
+        if may_be_partial && input.clone().get::<u8>()? == PARTIAL {
+            input.take(1)?;
+            rest = Some(Arc::new(Self::parse(input, false)?));
+        }
         if input.clone().get::<u8>()? == SORTED {
             input.take(1)?;
             order = Some(SortOrder { key: u64::from_le_bytes(input.get()?), ids_rise: input.get()? });
         }
         let (row_ids, body, origin) = (input.get()?, input.get()?, input.get()?);
-        let partition = Self { id, rows, plain_bytes, row_ids, body, origin, order };
+        let partition = Self { id, rows, plain_bytes, row_ids, body, origin, order, rest };
         let first = partition.key().first;
         if rows == 0
             || first >= RowId::PROVISIONAL
@@ -72,11 +90,15 @@ impl Wire for Partition {
         {
             return Err(input.corrupt("a partition has no rows, or impossible row IDs"));
         }
+        let is_unlike = |rest: &Arc<Self>| rest.is_inline() || (rest.rows, rest.row_ids) != (rows, row_ids);
+        if partition.rest.as_ref().is_some_and(is_unlike) {
+            return Err(
+                input.corrupt("partial old images don't have the rows of the file that completes them")
+            );
+        }
         Ok(partition)
     }
-}
 
-impl Partition {
     /// Its place among the partitions of its table.
     pub fn key(&self) -> PartitionKey {
         let (RowIds::Fresh { first } | RowIds::Stored { first, .. }) = self.row_ids;

@@ -55,6 +55,7 @@ fn partition(rng: &mut Choices) -> Arc<Partition> {
     let file = Body::File { length: number(rng), checksum: rng.random(), summary: blob(rng) };
     Arc::new(Partition {
         order: None,
+        rest: None,
         origin: maybe(rng, |rng| ObjectId(rng.random())),
         id: PartitionId { lease: LeaseId(rng.random()), number: number(rng) },
         rows,

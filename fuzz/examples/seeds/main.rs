@@ -90,6 +90,7 @@ fn main() -> Outcome {
             let row_ids = RowIds::Fresh { first: RowId(6 * partitions.len() as u64) };
             partitions.push(Arc::new(Partition {
                 order: None,
+                rest: None,
                 id,
                 rows: 6,
                 plain_bytes: 48,
