@@ -16,6 +16,7 @@ pub mod objects;
 pub mod order_index;
 pub mod partition;
 pub mod pieces;
+mod processor;
 mod sectors;
 #[cfg(feature = "testing")]
 pub mod testing;

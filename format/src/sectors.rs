@@ -365,7 +365,7 @@ impl SealedFile {
 /// Starts loading `byte`, so that the cache misses of scattered values overlap.
 #[inline(always)]
 #[allow(unsafe_code)]
-fn prefetch(byte: &u8) {
+pub(crate) fn prefetch(byte: &u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch has no effect that a program can see.
     unsafe {

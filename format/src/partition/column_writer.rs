@@ -4,22 +4,26 @@ use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, BooleanBufferBuilder, NullBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, BooleanBufferBuilder, Buffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 use arrow_select::filter::filter;
 
-use super::encodings::{Choices, Float, integers, offsets, sparse, strings};
+use super::encodings::{
+    Choices, Distinct, Float, IntegerList, StringList, integers, offsets, sparse, strings,
+};
 use super::layout::LayoutWriter;
-use super::shape::{NullsTag, TypeShape, push_strings};
+use super::shape::{NullsTag, TypeShape};
+use crate::processor::vectorised;
 use crate::{Error, Result};
 
-/// Writes `chunks`, end to end. A `searchable` column keeps single values cheap to fetch.
+/// Writes `chunks`, end to end. A `searchable` column keeps single values cheap to fetch. If the values are strings
+/// and get a dictionary, it is returned.
 pub(super) fn write(
     data_type: &DataType,
     chunks: &[ArrayRef],
     searchable: bool,
     out: &mut LayoutWriter,
-) -> Result<()> {
+) -> Result<Option<Distinct>> {
     let shape = TypeShape::of(data_type)?;
     let count: usize = chunks.iter().map(|chunk| chunk.len()).sum();
     out.charge((count as u64).saturating_mul(shape.bytes_per_value()))?;
@@ -28,7 +32,7 @@ pub(super) fn write(
         _ => write_validity(chunks, count, shape.may_be_sparse(data_type), out)?,
     };
     let (chunks, count) = (&*chunks, chunks.iter().map(|chunk| chunk.len()).sum());
-    match shape {
+    let written = match shape {
         TypeShape::Null => Ok(()),
         TypeShape::Boolean => {
             let mut values = Vec::with_capacity(count);
@@ -37,11 +41,7 @@ pub(super) fn write(
             integers::write(&values, Choices::BITS, out)
         }
         TypeShape::Fixed(width) => write_fixed(data_type, width, chunks, count, searchable, out),
-        TypeShape::Strings => {
-            let mut values = Vec::with_capacity(count);
-            chunks.iter().for_each(|chunk| push_strings(chunk, &mut values));
-            strings::write(&values, searchable, out)
-        }
+        TypeShape::Strings => return strings::write(&StringList::of(chunks)?, searchable, out),
         TypeShape::List(item) => write_lists(item, chunks, count, out),
         TypeShape::FixedList(item, size) => {
             let mut items = Vec::with_capacity(chunks.len());
@@ -50,7 +50,7 @@ pub(super) fn write(
                 check_nulls(item, &values, || list.nulls().map(|nulls| nulls.expand(size as usize)))?;
                 items.push(values);
             }
-            write(item.data_type(), &items, false, out)
+            write(item.data_type(), &items, false, out).map(drop)
         }
         TypeShape::Struct(fields) => fields.iter().enumerate().try_for_each(|(index, field)| {
             let children: Vec<_> =
@@ -58,9 +58,10 @@ pub(super) fn write(
             for (chunk, child) in chunks.iter().zip(&children) {
                 check_nulls(field, child, || chunk.nulls().cloned())?;
             }
-            write(field.data_type(), &children, false, out)
+            write(field.data_type(), &children, false, out).map(drop)
         }),
-    }
+    };
+    written.map(|()| None)
 }
 
 /// Refuses NULLs that `field` forbids and its parent doesn't hide, since Arrow would refuse them on reading.
@@ -136,8 +137,6 @@ fn fill_nulls(chunks: &[ArrayRef], values: &mut [i64]) {
     values[..leading].fill(first);
 }
 
-/// Values wider than 64 bits are split into limbs. Each upper limb is XORed with the sign of the
-/// lowest, so that it is the constant zero when the values fit 64 bits.
 fn write_fixed(
     data_type: &DataType,
     width: usize,
@@ -146,40 +145,70 @@ fn write_fixed(
     searchable: bool,
     out: &mut LayoutWriter,
 ) -> Result<()> {
-    fn widen<const N: usize>(bytes: &[u8], out: &mut Vec<i64>, value: impl Fn([u8; N]) -> i64) {
-        out.extend(bytes.as_chunks().0.iter().map(|&bytes| value(bytes)));
-    }
-    fn limb_of(value: &[u8], limb: usize) -> i64 {
-        let word = |index: usize| i64::from_le_bytes(value.as_chunks().0[index]);
-        if limb == 0 { word(0) } else { word(limb) ^ (word(0) >> 63) }
-    }
     let float = match data_type {
         DataType::Float32 => Some(Float::Single),
         DataType::Float64 => Some(Float::Double),
         _ => None,
     };
+    let choices = Choices { float, zstd: !searchable, ..Choices::ALL };
     let unsigned = data_type.is_unsigned_integer() || data_type.is_floating();
-    let mut values = Vec::with_capacity(count);
+    // Each chunk's first row, and its bytes.
+    let (mut buffers, mut rows): (Vec<(usize, Buffer)>, _) = (Vec::with_capacity(chunks.len()), 0);
+    for data in chunks.iter().map(|chunk| chunk.to_data()) {
+        buffers.push((rows, data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width)));
+        rows += data.len();
+    }
     for limb in 0..width.div_ceil(8) {
-        values.clear();
-        for data in chunks.iter().map(|chunk| chunk.to_data()) {
-            let bytes = &data.buffers()[0][data.offset() * width..][..data.len() * width];
-            match (width, unsigned) {
-                (1, true) => widen(bytes, &mut values, |bytes| u8::from_le_bytes(bytes).into()),
-                (1, false) => widen(bytes, &mut values, |bytes| i8::from_le_bytes(bytes).into()),
-                (2, true) => widen(bytes, &mut values, |bytes| u16::from_le_bytes(bytes).into()),
-                (2, false) => widen(bytes, &mut values, |bytes| i16::from_le_bytes(bytes).into()),
-                (4, true) => widen(bytes, &mut values, |bytes| u32::from_le_bytes(bytes).into()),
-                (4, false) => widen(bytes, &mut values, |bytes| i32::from_le_bytes(bytes).into()),
-                (8, _) => widen(bytes, &mut values, i64::from_le_bytes),
-                (16, _) => widen::<16>(bytes, &mut values, |bytes| limb_of(&bytes, limb)),
-                _ => widen::<32>(bytes, &mut values, |bytes| limb_of(&bytes, limb)),
+        let fill = |start: usize, room: &mut [i64]| {
+            let (from, end) = (buffers.partition_point(|(first, _)| *first <= start), start + room.len());
+            for (first, bytes) in
+                buffers[from.saturating_sub(1)..].iter().take_while(|(first, _)| *first < end)
+            {
+                let bytes = &bytes[start.saturating_sub(*first) * width..];
+                widen(bytes, width, unsigned, limb, &mut room[first.saturating_sub(start)..]);
             }
+        };
+        let values = IntegerList::Computed(count, &fill);
+        if chunks.iter().all(|chunk| chunk.null_count() == 0) {
+            integers::write(values, choices, out)?;
+        } else {
+            let mut values = values.whole().into_owned();
+            fill_nulls(chunks, &mut values);
+            integers::write(&values, choices, out)?;
         }
-        fill_nulls(chunks, &mut values);
-        integers::write(&values, Choices { float, zstd: !searchable, ..Choices::ALL }, out)?;
     }
     Ok(())
+}
+
+/// Widens values into `out`, until either ends. Values wider than 64 bits are split into limbs. Each upper limb is XORed
+/// with the sign of the lowest, so that it is the constant zero when the values fit 64 bits.
+fn widen(bytes: &[u8], width: usize, unsigned: bool, limb: usize, out: &mut [i64]) {
+    fn each<const N: usize>(bytes: &[u8], out: &mut [i64], value: impl Fn(&[u8; N]) -> i64) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (wide, bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+                    *wide = value(bytes);
+                }
+            },
+        );
+    }
+    fn word(value: &[u8], index: usize) -> i64 {
+        i64::from_le_bytes(value.as_chunks().0[index])
+    }
+    match (width, unsigned, limb) {
+        (1, true, _) => each(bytes, out, |bytes| u8::from_le_bytes(*bytes).into()),
+        (1, false, _) => each(bytes, out, |bytes| i8::from_le_bytes(*bytes).into()),
+        (2, true, _) => each(bytes, out, |bytes| u16::from_le_bytes(*bytes).into()),
+        (2, false, _) => each(bytes, out, |bytes| i16::from_le_bytes(*bytes).into()),
+        (4, true, _) => each(bytes, out, |bytes| u32::from_le_bytes(*bytes).into()),
+        (4, false, _) => each(bytes, out, |bytes| i32::from_le_bytes(*bytes).into()),
+        (8, ..) => each(bytes, out, |bytes| i64::from_le_bytes(*bytes)),
+        (16, _, 0) => each::<16>(bytes, out, |bytes| word(bytes, 0)),
+        (16, ..) => each::<16>(bytes, out, |bytes| word(bytes, 1) ^ (word(bytes, 0) >> 63)),
+        (.., 0) => each::<32>(bytes, out, |bytes| word(bytes, 0)),
+        _ => each::<32>(bytes, out, |bytes| word(bytes, limb) ^ (word(bytes, 0) >> 63)),
+    }
 }
 
 fn write_lists(item: &Field, chunks: &[ArrayRef], count: usize, out: &mut LayoutWriter) -> Result<()> {
@@ -205,6 +234,6 @@ fn write_lists(item: &Field, chunks: &[ArrayRef], count: usize, out: &mut Layout
         check_nulls(item, &values, || None)?;
         items.push(values);
     }
-    offsets::write(&all, out)?;
-    write(item.data_type(), &items, false, out)
+    offsets::write(IntegerList::Wide(&all), out)?;
+    write(item.data_type(), &items, false, out).map(drop)
 }

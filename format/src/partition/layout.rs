@@ -44,10 +44,14 @@ impl LayoutWriter {
     pub fn charge(&mut self, bytes: u64) -> Result<()> {
         self.decoded_bytes = self.decoded_bytes.saturating_add(bytes);
         if self.decoded_bytes > MAX_COLUMN_BYTES {
-            return Err(Error::Invalid("a column holds 2 GiB or more in one partition".into()));
+            return Err(too_large());
         }
         Ok(())
     }
+}
+
+pub(super) fn too_large() -> Error {
+    Error::Invalid("a column holds 2 GiB or more in one partition".into())
 }
 
 pub(super) fn total_length(parts: &[impl AsRef<[u8]>]) -> usize {

@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef};
 use super::column_reader::Node;
 use super::encodings::{Selection, cached};
 use super::layout::{Extent, LayoutPart, LayoutReader};
-use super::statistics::{Statistics, holds};
+use super::statistics::{Rise, Statistics, holds};
 use super::{BLOCK_ROWS, ColumnSummary, MAX_ROWS, search};
 use crate::sectors::SealedFile;
 use crate::values::Stats;
@@ -193,14 +193,16 @@ impl Reader {
         self.verify_checksums()?;
         for StoredColumn { summary, body, .. } in &self.columns {
             let root = &self.parsed(summary.id)?.1.root;
-            let mut actual = Statistics::new();
+            let (mut actual, mut rise) = (Statistics::default(), Rise::default());
             for start in (0..self.rows).step_by(STEP as usize) {
-                actual.push(&root.read(&self.file, &Selection::one(start..self.rows.min(start + STEP)))?);
+                let values = root.read(&self.file, &Selection::one(start..self.rows.min(start + STEP)))?;
+                actual.push(&values);
+                rise.push(&values);
             }
             let blocks = self.block_stats(summary.id)?;
             if !blocks.iter().zip(&actual.blocks).all(|(stored, actual)| holds(stored, actual))
                 || !actual.total().is_some_and(|total| holds(&summary.stats, &total))
-                || (summary.strictly_increasing && !actual.strictly_increasing)
+                || (summary.strictly_increasing && !rise.is_strict())
             {
                 let reason = format!("the statistics of column {} are not true of its values", summary.id);
                 return Err(Error::corrupt(body.start, reason));

@@ -6,20 +6,34 @@ use arrow_array::{Array, ArrayRef, downcast_primitive_array};
 use arrow_schema::DataType;
 
 use super::BLOCK;
+use super::encodings::Distinct;
 use super::shape::push_strings;
 use crate::values::{Bound, Stats};
 
-/// Gathers statistics from a column's arrays, in order.
+/// Gathers the statistics of a column's blocks from its arrays, in order.
+#[derive(Default)]
 pub(super) struct Statistics {
     pub blocks: Vec<Stats>,
-    pub strictly_increasing: bool,
-    /// The last row so far, while the values rise.
-    last: Option<ArrayRef>,
 }
 
 impl Statistics {
-    pub fn new() -> Self {
-        Self { blocks: Vec::new(), strictly_increasing: true, last: None }
+    /// The statistics of strings without NULLs, from their dictionary. Comparing ranks is faster than comparing strings, but
+    /// only pays for sorting the entries if they are few.
+    pub fn of_dictionary(Distinct { entries, codes }: &Distinct) -> Option<Self> {
+        const ROWS_PER_ENTRY: usize = 128;
+        if entries.len() * ROWS_PER_ENTRY > codes.len() {
+            return None;
+        }
+        let mut sorted: Vec<_> = (0..entries.len()).map(|code| (entries.get(code), code)).collect();
+        sorted.sort_unstable();
+        let mut ranks = vec![0; sorted.len()];
+        sorted.iter().enumerate().for_each(|(rank, (_, code))| ranks[*code] = rank);
+        let of_block = |codes: &[u16]| {
+            let ranks = codes.iter().map(|&code| ranks[usize::from(code)]);
+            let (min, max) = ranks.fold((usize::MAX, 0), |(min, max), rank| (min.min(rank), max.max(rank)));
+            Stats::of_strings(codes.len(), sorted[min].0, sorted[max].0)
+        };
+        Some(Self { blocks: codes.chunks(BLOCK).map(of_block).collect() })
     }
 
     pub fn push(&mut self, array: &dyn Array) {
@@ -34,11 +48,6 @@ impl Statistics {
                 Some(block) => block.merge(&stats),
                 None => stats,
             });
-            if self.strictly_increasing {
-                self.strictly_increasing =
-                    rises(&chunk) && self.last.as_ref().is_none_or(|last| follows(last, &chunk));
-                self.last = Some(chunk);
-            }
         }
     }
 
@@ -46,6 +55,31 @@ impl Statistics {
     pub fn total(&self) -> Option<Stats> {
         let (first, rest) = self.blocks.split_first()?;
         Some(rest.iter().fold(first.clone(), |total, block| total.merge(block)))
+    }
+}
+
+/// Finds out whether the values of a column's arrays only ever rise.
+#[derive(Default)]
+pub(super) struct Rise {
+    has_ended: bool,
+    /// The last rows so far, while the values rise.
+    last: Option<ArrayRef>,
+}
+
+impl Rise {
+    pub fn push(&mut self, array: &dyn Array) {
+        for start in (0..array.len()).step_by(BLOCK) {
+            if self.has_ended {
+                return;
+            }
+            let chunk = array.slice(start, BLOCK.min(array.len() - start));
+            self.has_ended = !(rises(&chunk) && self.last.as_ref().is_none_or(|last| follows(last, &chunk)));
+            self.last = Some(chunk);
+        }
+    }
+
+    pub fn is_strict(&self) -> bool {
+        !self.has_ended
     }
 }
 

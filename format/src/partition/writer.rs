@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
 use super::layout::{LayoutWriter, total_length};
-use super::statistics::Statistics;
+use super::statistics::{Rise, Statistics};
 use super::{ColumnSummary, MAX_ROWS, column_writer};
 use crate::values::stored_type;
 use crate::wire::{Wire, put_blob};
@@ -99,23 +99,32 @@ fn check(columns: &[ColumnData]) -> Result<u32> {
 
 fn encode(column: &ColumnData, options: WriteOptions) -> Result<(ColumnSummary, LayoutWriter)> {
     let data_type = column.chunks[0].data_type().clone();
-    let mut statistics = Statistics::new();
-    column.chunks.iter().for_each(|chunk| statistics.push(chunk));
-    let stats = statistics.total().ok_or_else(|| Error::Invalid("a column has no rows".into()))?;
-    let strictly_increasing = statistics.strictly_increasing;
+    let mut rise = Rise::default();
+    column.chunks.iter().for_each(|chunk| rise.push(chunk));
+    let strictly_increasing = rise.is_strict();
 
-    let mut out = LayoutWriter { favour_size: options.favour_size, ..Default::default() };
-    let mut blocks = Vec::new();
+    let mut values = LayoutWriter { favour_size: options.favour_size, ..Default::default() };
+    let written = column_writer::write(&data_type, &column.chunks, strictly_increasing, &mut values);
+    let dictionary = written.map_err(|error| match error {
+        Error::Invalid(reason) => Error::Invalid(format!("column {}: {reason}", column.id)),
+        other => other,
+    })?;
+    let has_nulls = column.chunks.iter().any(|chunk| chunk.null_count() > 0);
+    let statistics = dictionary.filter(|_| !has_nulls).and_then(|it| Statistics::of_dictionary(&it));
+    let statistics = statistics.unwrap_or_else(|| {
+        let mut statistics = Statistics::default();
+        column.chunks.iter().for_each(|chunk| statistics.push(chunk));
+        statistics
+    });
+    let stats = statistics.total().ok_or_else(|| Error::Invalid("a column has no rows".into()))?;
+
+    let (mut out, mut blocks) = (LayoutWriter::default(), Vec::new());
     // A lone block's statistics are the column's.
     if statistics.blocks.len() > 1 {
         statistics.blocks.iter().for_each(|block| block.put(&mut blocks));
     }
     out.extent(vec![blocks]);
-    column_writer::write(&data_type, &column.chunks, strictly_increasing, &mut out).map_err(|error| {
-        match error {
-            Error::Invalid(reason) => Error::Invalid(format!("column {}: {reason}", column.id)),
-            other => other,
-        }
-    })?;
+    out.layout.extend(values.layout);
+    out.parts.extend(values.parts);
     Ok((ColumnSummary { id: column.id, data_type, stats, strictly_increasing }, out))
 }

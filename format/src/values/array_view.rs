@@ -159,6 +159,14 @@ impl Strings {
         &onward[..length]
     }
 
+    #[inline]
+    pub fn length(&self, row: usize) -> usize {
+        match self {
+            Self::Plain(offsets, _) => offsets.range(row).len(),
+            Self::Views(views, _) => views[row] as u32 as usize,
+        }
+    }
+
     /// The bytes from a value's start to the end of its buffer, and the value's length.
     #[inline(always)]
     pub fn locate(&self, row: usize) -> (&[u8], usize) {

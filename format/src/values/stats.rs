@@ -11,6 +11,7 @@ use half::f16;
 use super::array_view::{ArrayShape, ArrayView, Fixed, Offsets, Strings, canonical};
 use super::bound::{Bound, ordered, with_integers};
 use crate::Result;
+use crate::processor::vectorised;
 use crate::wire::{Cursor, Wire};
 
 /// The length to which byte bounds are cut.
@@ -41,6 +42,12 @@ impl Stats {
         let column = ordered(array).filter(|_| nulls < rows);
         let (min, max) = column.and_then(|column| bounds(&column, array.data_type(), rows)).unzip();
         Self { rows: rows as u32, nulls: nulls as u32, min, max: max.flatten() }
+    }
+
+    /// The statistics of strings without NULLs, whose least and greatest are known.
+    pub(crate) fn of_strings(rows: usize, least: &[u8], greatest: &[u8]) -> Self {
+        let (min, max) = cut_bounds(least, greatest);
+        Self { rows: rows as u32, nulls: 0, min: Some(min), max }
     }
 
     /// The statistics of both sets of rows together.
@@ -119,7 +126,7 @@ fn first_valid(nulls: Option<&NullBuffer>) -> usize {
     nulls.and_then(|nulls| nulls.valid_indices().next()).unwrap_or(0)
 }
 
-#[inline]
+#[inline(always)]
 fn fold_valid<T: Copy, A>(values: &[T], nulls: Option<&NullBuffer>, start: A, step: impl Fn(A, T) -> A) -> A {
     match nulls {
         Some(nulls) => nulls.valid_indices().map(|row| values[row]).fold(start, step),
@@ -129,7 +136,11 @@ fn fold_valid<T: Copy, A>(values: &[T], nulls: Option<&NullBuffer>, start: A, st
 
 fn int_bounds<T: Copy + Ord + Into<i128>>(values: &[T], nulls: Option<&NullBuffer>) -> Bounds {
     let first = values[first_valid(nulls)];
-    let (min, max) = fold_valid(values, nulls, (first, first), |(min, max), it| (min.min(it), max.max(it)));
+    let widened = |(min, max): (T, T), it: T| (min.min(it), max.max(it));
+    let (min, max) = vectorised(
+        #[inline(always)]
+        || fold_valid(values, nulls, (first, first), widened),
+    );
     (Bound::int(min), Some(Bound::int(max)))
 }
 
@@ -201,6 +212,10 @@ fn string_bounds<'a>(
         Some(nulls) => string_extremes(nulls.valid_indices().map(locate)),
         None => string_extremes((0..rows).map(locate)),
     };
+    cut_bounds(min, max)
+}
+
+fn cut_bounds(min: &[u8], max: &[u8]) -> Bounds {
     let min = Bytes::copy_from_slice(&min[..min.len().min(BOUND_BYTES)]);
     (Bound::Bytes(min), short_upper_bound(max).map(Bound::Bytes))
 }

@@ -8,7 +8,7 @@ use std::fmt;
 
 use super::bitpack::bits_for;
 use super::integers::{self, Sink, Tag};
-use super::{Choices, Integers, Selection, sample};
+use super::{Choices, IntegerList, Integers, Selection, sample};
 use crate::Result;
 use crate::partition::layout::{LayoutReader, LayoutWriter};
 use crate::sectors::SealedFile;
@@ -58,10 +58,10 @@ impl Scale {
 }
 
 /// The exponent that suits a sample best, and about how many bits all the values would then take.
-pub fn best_exponent(values: &[i64], float: Float) -> (u8, u64) {
+pub fn best_exponent(values: IntegerList<'_>, float: Float) -> (u8, u64) {
     /// A lone correction starts two runs.
     const LONE_CORRECTION_BITS: u64 = 150;
-    let sample: Vec<_> = sample::positions(values.len(), 128).map(|position| values[position]).collect();
+    let sample: Vec<_> = sample::positions(values.len(), 128).map(|position| values.get(position)).collect();
     let count = sample.len() as u64;
     let cost = |exponent| {
         let scale = Scale::new(float, exponent);

@@ -4,6 +4,9 @@
 //! short block takes no more room than its values. Eight values fill a whole number of bytes, which
 //! lets one shuffle unpack every group of a block, whatever its width.
 
+use crate::partition::BLOCK;
+use crate::processor::vectorised;
+
 /// How the values of a block are predicted, and how many bits correct each prediction.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Frame {
@@ -63,14 +66,11 @@ pub fn bits_for(value: u64) -> u32 {
 }
 
 /// The least and the greatest distance of `values` from a line through zero.
-#[allow(unsafe_code)]
 fn extremes(values: &[i64], slope: i64) -> (i64, i64) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2, which is all that the function requires.
-        return unsafe { avx2::extremes(values, slope) };
-    }
-    extremes_plain(values, slope)
+    vectorised(
+        #[inline(always)]
+        || extremes_plain(values, slope),
+    )
 }
 
 #[inline(always)]
@@ -84,30 +84,66 @@ fn extremes_plain(values: &[i64], slope: i64) -> (i64, i64) {
     (min, max)
 }
 
-/// Appends at most 1,024 `values`, all of which `frame` holds, and pads them to a whole byte.
-pub fn pack(values: &[i64], frame: Frame, out: &mut Vec<u8>) {
-    let distances =
-        values.iter().enumerate().map(|(index, value)| value.wrapping_sub(frame.predict(index)) as u64);
-    let width = usize::from(frame.width);
-    match width {
-        0 => {}
-        64 => distances.for_each(|distance| out.extend_from_slice(&distance.to_le_bytes())),
-        _ => {
-            let start = out.len();
-            let length = (values.len() * width).div_ceil(8);
-            out.reserve(length + 8);
-            let (mut pending, mut filled) = (0, 0);
-            for distance in distances {
-                pending |= distance << filled;
-                filled += width;
-                if filled >= 64 {
-                    out.extend_from_slice(&pending.to_le_bytes());
-                    filled -= 64;
-                    pending = distance >> (width - filled);
-                }
-            }
-            out.extend_from_slice(&pending.to_le_bytes());
-            out.truncate(start + length);
+/// How many of `values`, which are not empty, differ from the one before.
+pub fn changes(values: &[i64]) -> usize {
+    vectorised(
+        #[inline(always)]
+        || values.iter().zip(&values[1..]).map(|(a, b)| usize::from(a != b)).sum(),
+    )
+}
+
+/// Room to pack one block after another.
+pub struct Packer {
+    distances: [u64; BLOCK],
+    bytes: [u8; BLOCK * 8 + 8],
+}
+
+impl Packer {
+    pub fn new() -> Self {
+        Self { distances: [0; _], bytes: [0; _] }
+    }
+
+    /// Packs at most 1,024 `values`, all of which `frame` holds, and pads them to a whole byte.
+    pub fn pack(&mut self, values: &[i64], frame: Frame) -> &[u8] {
+        if frame.width > 0 {
+            vectorised(
+                #[inline(always)]
+                || self.fill(values, frame),
+            );
+        }
+        &self.bytes[..(values.len() * usize::from(frame.width)).div_ceil(8)]
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, values: &[i64], frame: Frame) {
+        let mut line = 0_u64;
+        for (distance, value) in self.distances.iter_mut().zip(values) {
+            line = line.wrapping_add(frame.slope as u64);
+            *distance = (value.wrapping_sub(frame.base) as u64).wrapping_sub(line >> 10);
+        }
+        let (count, width) = (values.len().next_multiple_of(8), usize::from(frame.width));
+        self.distances[values.len()..count].fill(0);
+        match width {
+            1..=8 => self.join::<8>(count, width),
+            9..=14 | 16 => self.join::<4>(count, width),
+            15..=28 | 32 => self.join::<2>(count, width),
+            _ => self.join::<1>(count, width),
+        }
+    }
+
+    /// Stores a word for each `N` distances. They take at most 56 bits or a whole number of bytes, and so fit it together
+    /// with the bits that are left over from those before.
+    #[inline(always)]
+    fn join<const N: usize>(&mut self, count: usize, width: usize) {
+        let (mut left_over, mut bit) = (0, 0);
+        for group in self.distances[..count].as_chunks::<N>().0 {
+            let joined =
+                group[..N - 1].iter().rev().fold(group[N - 1], |joined, distance| joined << width | distance);
+            let word = left_over | joined << (bit % 8);
+            self.bytes[bit / 8 % (BLOCK * 8)..][..8].copy_from_slice(&word.to_le_bytes());
+            let whole_bytes = (bit % 8 + N * width) / 8;
+            left_over = word.unbounded_shr(8 * whole_bytes as u32);
+            bit += N * width;
         }
     }
 }
@@ -147,11 +183,6 @@ mod avx2 {
     use bytemuck::{cast, pod_read_unaligned};
 
     use super::Frame;
-
-    #[target_feature(enable = "avx2")]
-    pub fn extremes(values: &[i64], slope: i64) -> (i64, i64) {
-        super::extremes_plain(values, slope)
-    }
 
     /// Eight values a step. Each pair is loaded into half a register, shuffled so that each value's
     /// bytes start its lane, then shifted and masked.
@@ -210,8 +241,8 @@ mod tests {
                     })
                     .collect();
                 assert_eq!(extremes(&values, slope), extremes_plain(&values, slope));
-                let mut bytes = Vec::new();
-                pack(&values, frame, &mut bytes);
+                assert_eq!(changes(&values), values.chunk_by(|a, b| a == b).count() - 1);
+                let mut bytes = Packer::new().pack(&values, frame).to_vec();
                 assert_eq!(bytes.len(), (values.len() * usize::from(width)).div_ceil(8));
                 for first in 0..17 {
                     bytes.extend([0xff; 7]);

@@ -1,11 +1,10 @@
 //! Few distinct integers: each once, and a code for each value.
 
 use std::fmt;
-use std::hash::Hash;
 use std::sync::OnceLock;
 
 use super::integers::{self, Sink, Tag};
-use super::{Choices, Integers, Selection, cached};
+use super::{Choices, IntegerList, Integers, Selection, cached};
 use crate::partition::layout::{LayoutReader, LayoutWriter};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
@@ -14,36 +13,31 @@ use crate::{Error, Result};
 pub const MAX_ENTRIES: u32 = 1 << 16;
 pub const MAX_BYTES: u32 = 2 << 20;
 
-/// The distinct values in order of first appearance, and each value's place among them.
-/// `None` if they are too many, or too large by `size`. Values are the same if their `key` is.
-pub fn build<T: Copy, K: Hash + Eq>(
-    values: &[T],
-    key: impl Fn(T) -> K,
-    size: impl Fn(T) -> usize,
-) -> Option<(Vec<T>, Vec<i64>)> {
-    let mut known = foldhash::HashMap::<K, u32>::default();
-    let (mut entries, mut codes, mut bytes) = (Vec::new(), Vec::with_capacity(values.len()), 0);
-    for &value in values {
-        if let Some(&code) = known.get(&key(value)) {
-            codes.push(code.into());
+/// The distinct values in order of first appearance, and each value's place among them. `None` if they are too many.
+pub fn build(values: &[i64]) -> Option<(Vec<i64>, Vec<u16>)> {
+    let mut known = foldhash::HashMap::<i64, u16>::default();
+    let (mut entries, mut codes) = (Vec::new(), vec![0; values.len()]);
+    for (code, &value) in codes.iter_mut().zip(values) {
+        if let Some(&known) = known.get(&value) {
+            *code = known;
             continue;
         }
-        bytes += size(value);
-        if entries.len() == MAX_ENTRIES as usize || bytes > MAX_BYTES as usize {
-            return None;
-        }
-        known.insert(key(value), entries.len() as u32);
-        codes.push(entries.len() as i64);
+        *code = u16::try_from(entries.len()).ok()?;
+        known.insert(value, *code);
         entries.push(value);
     }
     Some((entries, codes))
 }
 
-pub fn write(entries: &[i64], codes: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result<()> {
+pub fn write(entries: &[i64], codes: &[u16], choices: Choices, out: &mut LayoutWriter) -> Result<()> {
     out.put(Tag::DICTIONARY);
     out.put(entries.len() as u32);
     integers::write(entries, Choices { dictionary: false, runs: false, ..choices }, out)?;
-    integers::write(codes, Choices { runs: choices.runs, zstd: choices.zstd, ..Choices::PACKING }, out)
+    integers::write(
+        IntegerList::Codes(codes),
+        Choices { runs: choices.runs, zstd: choices.zstd, ..Choices::PACKING },
+        out,
+    )
 }
 
 #[cold]

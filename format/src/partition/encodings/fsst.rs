@@ -1,8 +1,7 @@
 //! FSST (Boncz, Neumann and Leis): each byte of a string's code stands for up to eight of its own.
 //!
-//! The `fsst` crate's decompressor panics on bad codes and handles one string a call. This one runs
-//! through many strings' codes at once and notes where each code's bytes land, which turns offsets
-//! into codes into offsets into bytes.
+//! The decompressor runs through many strings' codes at once and notes where each code's bytes land,
+//! which turns offsets into codes into offsets into bytes.
 
 use std::sync::OnceLock;
 

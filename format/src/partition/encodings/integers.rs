@@ -14,7 +14,7 @@ use super::heap::Zstd;
 use super::packed::{Packed, Plan};
 use super::runs::{self, Runs};
 use super::scaled::{self, Scaled};
-use super::{Selection, sample};
+use super::{IntegerList, Selection, sample};
 use crate::Result;
 use crate::partition::BLOCK;
 use crate::partition::layout::{LayoutReader, LayoutWriter};
@@ -63,7 +63,11 @@ enum Choice {
 }
 
 /// Writes `values` in the encoding that looks smallest. Whoever parses them must know their number.
-pub fn write(values: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result<()> {
+pub fn write<'a>(values: impl Into<IntegerList<'a>>, choices: Choices, out: &mut LayoutWriter) -> Result<()> {
+    write_list(values.into(), choices, out)
+}
+
+fn write_list(values: IntegerList<'_>, choices: Choices, out: &mut LayoutWriter) -> Result<()> {
     let plan = Plan::new(values);
     if plan.whole.width == 0 {
         out.put(Tag::CONSTANT);
@@ -71,19 +75,19 @@ pub fn write(values: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result
         return Ok(());
     }
     match choose(values, &plan, choices, out.favour_size) {
-        Some(Choice::Runs) => runs::write(values, choices, out),
-        Some(Choice::Scaled(factor)) => scaled::write(values, factor, choices, out),
-        Some(Choice::Alp(float, exponent)) => alp::write(values, float, exponent, choices, out),
-        Some(Choice::Dictionary) => match dictionary::build(values, |value| value, |_| 8) {
+        Some(Choice::Runs) => runs::write(&values.whole(), choices, out),
+        Some(Choice::Scaled(factor)) => scaled::write(&values.whole(), factor, choices, out),
+        Some(Choice::Alp(float, exponent)) => alp::write(&values.whole(), float, exponent, choices, out),
+        Some(Choice::Dictionary) => match dictionary::build(&values.whole()) {
             Some((entries, codes)) => dictionary::write(&entries, &codes, choices, out),
-            None => write(values, Choices { dictionary: false, ..choices }, out),
+            None => write_list(values, Choices { dictionary: false, ..choices }, out),
         },
         None => write_packed(values, &plan, choices, out),
     }
 }
 
 /// The encoding that beats packing by enough to pay for its slower decoding, if any does.
-fn choose(values: &[i64], plan: &Plan, choices: Choices, favour_size: bool) -> Option<Choice> {
+fn choose(values: IntegerList<'_>, plan: &Plan, choices: Choices, favour_size: bool) -> Option<Choice> {
     /// About what a further encoding adds to the layout.
     const OVERHEAD_BITS: u64 = 128;
     let (count, width) = (values.len() as u64, u64::from(plan.whole.width));
@@ -101,14 +105,14 @@ fn choose(values: &[i64], plan: &Plan, choices: Choices, favour_size: bool) -> O
         consider(plan.bits.saturating_sub(count * u64::from(factor.ilog2())), Choice::Scaled(factor));
     }
     if choices.runs {
-        let runs = runs::count(values) as u64;
+        let runs = plan.runs as u64;
         // Short runs decode slowly, whatever they save.
         if runs * 3 <= count {
             consider(runs * (width + u64::from(bits_for(count / runs)) + 6) + count / 64, Choice::Runs);
         }
     }
     if choices.dictionary && plan.bits > 2 * count {
-        let distinct = sample::distinct(values) as u64;
+        let distinct = sample::distinct(values.len(), |row| values.get(row)) as u64;
         if distinct <= dictionary::MAX_ENTRIES.into() {
             consider(count * u64::from(bits_for(distinct.max(2) - 1)) + distinct * width, Choice::Dictionary);
         }
@@ -117,15 +121,22 @@ fn choose(values: &[i64], plan: &Plan, choices: Choices, favour_size: bool) -> O
 }
 
 /// Packs `values`, and compresses them too if they stay wide or size is favoured, and a sample shrinks well.
-fn write_packed(values: &[i64], plan: &Plan, choices: Choices, out: &mut LayoutWriter) -> Result<()> {
+fn write_packed(
+    values: IntegerList<'_>,
+    plan: &Plan,
+    choices: Choices,
+    out: &mut LayoutWriter,
+) -> Result<()> {
     let stays_wide = plan.bits > 32 * values.len() as u64;
     if choices.zstd && values.len() >= BLOCK && (stays_wide || out.favour_size) {
         let zstd = Zstd::new(out.favour_size);
         let bytewise = plan.bytewise(values.len());
         let length =
             (values.len() / 8).clamp(BLOCK, zstd.frame_bytes * 8 / usize::from(bytewise.whole.width));
-        let sample = &values[(values.len() - length) / 2..][..length];
-        let bits = zstd.ratio(&bytewise.bytewise(length).pack(sample))? * bytewise.bits as f64;
+        let start = (values.len() - length) / 2;
+        let sample = values.slice(start..start + length);
+        let bits =
+            zstd.ratio(&bytewise.bytewise(length).pack(IntegerList::Wide(&sample)))? * bytewise.bits as f64;
         if bits < plan.bits as f64 * if out.favour_size { 0.9 } else { 0.6 } {
             return bytewise.write(values, Some(zstd), out);
         }

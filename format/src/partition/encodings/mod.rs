@@ -7,9 +7,14 @@
 mod alp;
 mod bitpack;
 mod dictionary;
+mod distinct_strings;
 mod fsst;
+mod fsst_lanes;
+mod fsst_matcher;
+mod fsst_training;
 mod fsst_writer;
 mod heap;
+mod integer_list;
 pub(super) mod integers;
 pub(super) mod offsets;
 mod packed;
@@ -20,16 +25,20 @@ mod selection;
 pub(super) mod sparse;
 mod string_arrays;
 mod string_dictionary;
+mod string_list;
 pub(super) mod strings;
 mod words;
 
 use std::sync::OnceLock;
 
 pub(super) use alp::Float;
+pub(super) use distinct_strings::Distinct;
+pub(super) use integer_list::IntegerList;
 pub(super) use integers::{Choices, Integers};
 pub(super) use offsets::Offsets;
 pub(super) use selection::Selection;
 pub(super) use sparse::Sparse;
+pub(super) use string_list::StringList;
 pub(super) use strings::Strings;
 
 use crate::Result;

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::{Choices, Integers, Selection, integers};
+use super::{Choices, IntegerList, Integers, Selection, integers};
 use crate::partition::layout::{LayoutReader, LayoutWriter};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
 
 /// Writes `offsets`, which rise from zero and are one more than the values.
-pub fn write(offsets: &[i64], out: &mut LayoutWriter) -> Result<()> {
-    out.put(offsets[offsets.len() - 1] as u64);
+pub fn write(offsets: IntegerList<'_>, out: &mut LayoutWriter) -> Result<()> {
+    out.put(offsets.get(offsets.len() - 1) as u64);
     integers::write(offsets, Choices { runs: true, ..Choices::PACKING }, out)
 }
 

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
-use super::Selection;
-use super::bitpack::{self, Frame};
+use super::bitpack::{self, Frame, Packer};
 use super::heap::{self, Heap, Zstd};
 use super::integers::{Batches, Sink, Tag};
+use super::{IntegerList, Selection};
 use crate::partition::layout::{Extent, LayoutReader, LayoutWriter};
 use crate::partition::{BLOCK, BLOCK_ROWS};
 use crate::sectors::SealedFile;
@@ -28,47 +28,55 @@ pub struct Plan {
     /// A frame for each block, if those save enough to pay for the look-up.
     blocks: Option<Vec<Frame>>,
     pub bits: u64,
+    /// The number of runs of equal values, which the same pass counts.
+    pub runs: usize,
 }
 
 impl Plan {
-    pub fn new(values: &[i64]) -> Self {
-        let (mut min, mut max) = (values.first().copied().unwrap_or(0), values.first().copied().unwrap_or(0));
-        let mut bits = 0;
-        let frames = values.chunks(BLOCK).map(|block| {
+    pub fn new(values: IntegerList<'_>) -> Self {
+        let first = if values.len() > 0 { values.get(0) } else { 0 };
+        let (mut min, mut max, mut previous) = (first, first, first);
+        let (mut frames, mut bits, mut runs) = (Vec::with_capacity(values.len().div_ceil(BLOCK)), 0, 1);
+        values.for_each_block(|block| {
             let (mut frame, greatest) = Frame::around(block);
+            runs +=
+                usize::from(block[0] != previous) + if frame.width > 0 { bitpack::changes(block) } else { 0 };
+            previous = block[block.len() - 1];
             (min, max) = (min.min(frame.base), max.max(greatest));
             // A slope can only help if the block's ends are far apart.
             if block[0].abs_diff(block[block.len() - 1]) > greatest.abs_diff(frame.base) / 4 * 3 {
                 frame = std::cmp::min_by_key(frame, Frame::along(block), |frame| frame.width);
             }
             bits += (block.len() * usize::from(frame.width) + ENTRY_BYTES * 8) as u64;
-            frame
+            frames.push(frame);
         });
-        let frames: Vec<_> = frames.collect();
         let whole = Frame::level(min, max);
         let whole_bits = values.len() as u64 * u64::from(whole.width);
         if bits + bits / 32 < whole_bits {
-            Self { whole, blocks: Some(frames), bits }
+            Self { whole, blocks: Some(frames), bits, runs }
         } else {
-            Self { whole, blocks: None, bits: whole_bits }
+            Self { whole, blocks: None, bits: whole_bits, runs }
         }
     }
 
     /// One frame of whole bytes, in which zstd can see repeats.
     pub fn bytewise(&self, count: usize) -> Self {
         let whole = Frame { width: self.whole.width.next_multiple_of(8), ..self.whole };
-        Self { whole, blocks: None, bits: count as u64 * u64::from(whole.width) }
+        Self { whole, blocks: None, bits: count as u64 * u64::from(whole.width), runs: self.runs }
     }
 
-    pub fn pack(&self, values: &[i64]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.bits as usize / 8 + 16);
-        for (index, block) in values.chunks(BLOCK).enumerate() {
-            bitpack::pack(block, self.blocks.as_ref().map_or(self.whole, |frames| frames[index]), &mut bytes);
-        }
+    pub fn pack(&self, values: IntegerList<'_>) -> Vec<u8> {
+        let (mut bytes, mut packer, mut index) =
+            (Vec::with_capacity(self.bits as usize / 8 + 16), Packer::new(), 0);
+        values.for_each_block(|block| {
+            let frame = self.blocks.as_ref().map_or(self.whole, |frames| frames[index]);
+            bytes.extend_from_slice(packer.pack(block, frame));
+            index += 1;
+        });
         bytes
     }
 
-    pub fn write(&self, values: &[i64], zstd: Option<Zstd>, out: &mut LayoutWriter) -> Result<()> {
+    pub fn write(&self, values: IntegerList<'_>, zstd: Option<Zstd>, out: &mut LayoutWriter) -> Result<()> {
         let bytes = self.pack(values);
         if let Some(frames) = &self.blocks {
             let (mut directory, mut start) = (Vec::with_capacity(frames.len() * ENTRY_BYTES), 0_u32);

@@ -11,11 +11,6 @@ use crate::partition::{BLOCK, BLOCK_ROWS};
 use crate::sectors::SealedFile;
 use crate::{Error, Result};
 
-/// The number of runs in `values`, which are not empty.
-pub fn count(values: &[i64]) -> usize {
-    1 + values.iter().zip(&values[1..]).filter(|(a, b)| a != b).count()
-}
-
 pub fn write(values: &[i64], choices: Choices, out: &mut LayoutWriter) -> Result<()> {
     let (mut firsts, mut ends, mut repeated) = (Vec::new(), Vec::new(), Vec::new());
     let mut end = 0;

@@ -16,20 +16,20 @@ pub fn positions(length: usize, count: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-/// About how many distinct values there are, from how many a sample holds once and twice (Chao's estimator).
-pub fn distinct<T: Hash + Eq + Copy>(values: &[T]) -> usize {
-    let draws = (values.len() / 8).clamp(256, 1024);
-    let mut seen = HashMap::with_capacity(draws.min(values.len()));
-    for position in positions(values.len(), draws) {
-        let (first, count) = seen.entry(values[position]).or_insert((position, 1));
+/// About how many of `length` values are distinct, from how many a sample holds once and twice (Chao's estimator).
+pub fn distinct<T: Hash + Eq>(length: usize, value: impl Fn(usize) -> T) -> usize {
+    let draws = (length / 8).clamp(256, 1024);
+    let mut seen = HashMap::with_capacity(draws.min(length));
+    for position in positions(length, draws) {
+        let (first, count) = seen.entry(value(position)).or_insert((position, 1));
         *count += usize::from(*first != position);
     }
-    if values.len() <= draws {
+    if length <= draws {
         return seen.len();
     }
     let times = |times| seen.values().filter(|(_, count)| *count == times).count();
     let (once, twice) = (times(1), times(2));
     // A sample that is a large share of the values leaves fewer of them unseen.
-    let unseen = once * once / (2 * twice + once * draws / values.len()).max(1);
-    values.len().min(seen.len() + unseen)
+    let unseen = once * once / (2 * twice + once * draws / length).max(1);
+    length.min(seen.len() + unseen)
 }

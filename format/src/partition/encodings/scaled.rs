@@ -3,23 +3,26 @@
 use std::fmt;
 
 use super::integers::{self, Sink, Tag};
-use super::{Choices, Integers, Selection};
+use super::{Choices, IntegerList, Integers, Selection};
 use crate::Result;
+use crate::partition::BLOCK;
 use crate::partition::layout::{LayoutReader, LayoutWriter};
 use crate::sectors::SealedFile;
 
-/// The greatest common divisor, if it is above 1. Most sequences rule that out within a few values.
-pub fn common_factor(values: &[i64]) -> Option<i64> {
+/// The greatest common divisor, if it is above 1. Most sequences rule that out within their first few values.
+pub fn common_factor(values: IntegerList<'_>) -> Option<i64> {
     let mut factor = 0;
-    for value in values {
-        let mut other = value.unsigned_abs();
-        while factor != 0 && other % factor != 0 {
-            (factor, other) = (other % factor, factor);
-        }
-        match factor {
-            0 => factor = other,
-            1 => return None,
-            _ => {}
+    for start in (0..values.len()).step_by(BLOCK) {
+        for value in values.slice(start..values.len().min(start + BLOCK)).iter() {
+            let mut other = value.unsigned_abs();
+            while factor != 0 && other % factor != 0 {
+                (factor, other) = (other % factor, factor);
+            }
+            match factor {
+                0 => factor = other,
+                1 => return None,
+                _ => {}
+            }
         }
     }
     i64::try_from(factor).ok().filter(|&factor| factor > 1)

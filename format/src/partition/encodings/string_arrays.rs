@@ -18,6 +18,7 @@ use super::integers::Sink;
 use super::sparse;
 use super::words::{SLACK, join_eight};
 use crate::partition::BLOCK;
+use crate::processor::vectorised;
 use crate::{Error, Result};
 
 /// The most bytes that a view holds itself.
@@ -56,7 +57,7 @@ impl Decoded {
             simdutf8::basic::from_utf8(&bytes)
                 .is_ok_and(|text| offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)))
         };
-        if text.0 && !bytes.is_ascii() && !is_utf8() {
+        if text.0 && !is_ascii(&bytes) && !is_utf8() {
             return Err(Error::corrupt(position, "text is not UTF-8"));
         }
         Ok(Self { offsets, bytes, text, position })
@@ -124,6 +125,15 @@ impl Decoded {
             }
         }
     }
+}
+
+/// Unlike the standard library's check, this doesn't look for an early end, and so takes a few vectors a step.
+fn is_ascii(bytes: &[u8]) -> bool {
+    vectorised(
+        #[inline(always)]
+        || bytes.iter().fold(0, |bits, byte| bits | byte),
+    )
+    .is_ascii()
 }
 
 /// The first sixteen bytes, padded with zeros.

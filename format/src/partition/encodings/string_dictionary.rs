@@ -10,24 +10,24 @@ use arrow_schema::DataType;
 use super::dictionary::{MAX_BYTES, MAX_ENTRIES};
 use super::string_arrays::{Entries, Text};
 use super::strings::{self, Flat};
-use super::{Choices, Integers, Selection, cached, integers};
+use super::{Choices, IntegerList, Integers, Selection, StringList, cached, integers};
 use crate::Result;
-use crate::partition::layout::{LayoutReader, LayoutWriter, total_length};
+use crate::partition::layout::{LayoutReader, LayoutWriter};
 use crate::sectors::SealedFile;
 
 /// Entries smaller than this in all stay plain, since finding symbols for them would take longer than the rest.
 const MIN_COMPRESSED_BYTES: usize = 64 << 10;
 
-pub fn write(entries: &[&[u8]], codes: &[i64], out: &mut LayoutWriter) -> Result<()> {
-    let bytes = total_length(entries);
+pub fn write(entries: &StringList, codes: &[u16], out: &mut LayoutWriter) -> Result<()> {
+    let bytes = entries.bytes();
     out.put(entries.len() as u32);
     out.put(bytes as u32);
     if bytes < MIN_COMPRESSED_BYTES && !out.favour_size {
         strings::write_plain(entries, None, out)?;
     } else {
-        strings::write_flat(entries, bytes, false, out)?;
+        strings::write_flat(entries, false, out)?;
     }
-    integers::write(codes, Choices::BITS, out)
+    integers::write(IntegerList::Codes(codes), Choices::BITS, out)
 }
 
 pub struct StringDictionary {

@@ -11,7 +11,10 @@ use super::fsst::SymbolTable;
 use super::heap::{self, Heap, Zstd};
 use super::string_arrays::{Decoded, Text};
 use super::string_dictionary::{self, StringDictionary};
-use super::{Offsets, Selection, dictionary, fsst_writer, offsets, sample};
+use super::{
+    Distinct, IntegerList, Offsets, Selection, StringList, dictionary, fsst_training, fsst_writer, offsets,
+    sample,
+};
 use crate::Result;
 use crate::partition::layout::{LayoutReader, LayoutWriter, total_length};
 use crate::sectors::SealedFile;
@@ -25,62 +28,43 @@ const MIN_COMPRESSED_BYTES: usize = 8 << 10;
 /// From this mean length on, a zstd frame holds few enough values for one of them to pay for it.
 const LONG_VALUE: usize = 256;
 
-/// Writes `values` in the encoding that looks best. Whoever parses them must know their number.
-pub fn write(values: &[&[u8]], searchable: bool, out: &mut LayoutWriter) -> Result<()> {
-    let bytes = total_length(values);
-    out.charge(bytes as u64)?;
-    out.put(bytes as u64);
-    if !searchable && let Some((entries, codes)) = try_dictionary(values, bytes) {
+/// Writes `values` in the encoding that looks best, and returns their dictionary if that is the one. Whoever parses them
+/// must know their number.
+pub fn write(values: &StringList, searchable: bool, out: &mut LayoutWriter) -> Result<Option<Distinct>> {
+    out.charge(values.bytes() as u64)?;
+    out.put(values.bytes() as u64);
+    if !searchable && let Some(distinct) = try_dictionary(values) {
         out.put(DICTIONARY);
-        return string_dictionary::write(&entries, &codes, out);
+        string_dictionary::write(&distinct.entries, &distinct.codes, out)?;
+        return Ok(Some(distinct));
     }
-    write_flat(values, bytes, searchable, out)
+    write_flat(values, searchable, out).map(|()| None)
 }
 
-fn try_dictionary<'a>(values: &[&'a [u8]], bytes: usize) -> Option<(Vec<&'a [u8]>, Vec<i64>)> {
+fn try_dictionary(values: &StringList) -> Option<Distinct> {
     let most = (values.len() * 2 / 3).min(dictionary::MAX_ENTRIES as usize);
-    if most == 0 || bytes / values.len() > dictionary::MAX_BYTES as usize || sample::distinct(values) > most {
+    if most == 0
+        || values.bytes() / values.len() > dictionary::MAX_BYTES as usize
+        || sample::distinct(values.len(), |row| values.get(row)) > most
+    {
         return None;
     }
-    let built = if values.iter().all(|value| value.len() <= 16) {
-        dictionary::build(values, short_key, <[u8]>::len)
-    } else {
-        dictionary::build(values, |value| value, <[u8]>::len)
-    };
-    built.filter(|(entries, _)| entries.len() <= most)
+    Distinct::find(values, most)
 }
 
-/// Numbers that tell strings of up to 16 bytes apart, and compare without a call: their two ends, and their length.
-#[inline]
-fn short_key(value: &[u8]) -> (u64, u64, u8) {
-    let length = value.len();
-    let (head, tail) = if length >= 4 {
-        let quad = |start: usize| u64::from(bytemuck::pod_read_unaligned::<u32>(&value[start..start + 4]));
-        let inset = (length / 8 * 4).min(4);
-        (quad(0) | quad(inset) << 32, quad(length - 4) | quad(length - 4 - inset) << 32)
-    } else {
-        (value.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0)
-    };
-    (head, tail, length as u8)
-}
-
-/// Writes `values`, which hold `bytes` in all, one after another: plain, as FSST's codes, or under zstd.
-pub(super) fn write_flat(
-    values: &[&[u8]],
-    bytes: usize,
-    searchable: bool,
-    out: &mut LayoutWriter,
-) -> Result<()> {
+/// Writes `values` one after another: plain, as FSST's codes, or under zstd.
+pub(super) fn write_flat(values: &StringList, searchable: bool, out: &mut LayoutWriter) -> Result<()> {
+    let bytes = values.bytes();
     if bytes < MIN_COMPRESSED_BYTES {
         return write_plain(values, None, out);
     }
-    let (symbols, fsst_ratio) = fsst_writer::train(values, bytes);
+    let (symbols, fsst_ratio) = fsst_training::train(values);
     let fsst_helps = fsst_ratio < 0.85;
     let long = bytes / values.len() >= LONG_VALUE;
     if long || (!searchable && (out.favour_size || !fsst_helps)) {
         let zstd = Zstd::new(out.favour_size);
         let to_beat = fsst_ratio.min(1.0) * if out.favour_size { 0.95 } else { 0.75 };
-        if zstd_ratio(values, bytes, zstd)? < to_beat {
+        if zstd_ratio(values, zstd)? < to_beat {
             return write_plain(values, Some(zstd), out);
         }
     }
@@ -90,7 +74,7 @@ pub(super) fn write_flat(
         if total_length(&codes) < bytes {
             out.put(FSST);
             fsst_writer::write_table(&symbols, out);
-            offsets::write(&offsets, out)?;
+            offsets::write(IntegerList::Offsets(&offsets), out)?;
             return heap::write(codes, None, out);
         }
     }
@@ -98,29 +82,21 @@ pub(super) fn write_flat(
 }
 
 /// What zstd makes of a frame from the middle of the values' bytes.
-fn zstd_ratio(values: &[&[u8]], bytes: usize, zstd: Zstd) -> Result<f64> {
-    let mut skip = bytes.saturating_sub(zstd.frame_bytes) / 2;
-    let mut frame = Vec::with_capacity(zstd.frame_bytes);
-    for value in values {
-        let rest = value.get(skip..).unwrap_or_default();
-        skip = skip.saturating_sub(value.len());
-        frame.extend_from_slice(&rest[..rest.len().min(zstd.frame_bytes - frame.len())]);
-        if frame.len() == zstd.frame_bytes {
-            break;
-        }
-    }
-    zstd.ratio(&frame)
+fn zstd_ratio(values: &StringList, zstd: Zstd) -> Result<f64> {
+    let start = values.bytes().saturating_sub(zstd.frame_bytes) / 2;
+    zstd.ratio(&values.copy_bytes(start..start + zstd.frame_bytes))
 }
 
-pub(super) fn write_plain(values: &[&[u8]], zstd: Option<Zstd>, out: &mut LayoutWriter) -> Result<()> {
-    let mut end = 0;
-    let ends = values.iter().map(|value| {
-        end += value.len() as i64;
-        end
-    });
+pub(super) fn write_plain(values: &StringList, zstd: Option<Zstd>, out: &mut LayoutWriter) -> Result<()> {
+    let mut offsets = Vec::with_capacity(values.len() + 1);
+    offsets.push(0);
+    for strings in values.slices() {
+        let (before, first) = (offsets[offsets.len() - 1], strings.offsets[0]);
+        offsets.extend(strings.offsets[1..].iter().map(|end| before + (end - first) as u32));
+    }
     out.put(PLAIN);
-    offsets::write(&std::iter::once(0).chain(ends).collect::<Vec<_>>(), out)?;
-    heap::write(vec![values.concat()], zstd, out)
+    offsets::write(IntegerList::Offsets(&offsets), out)?;
+    heap::write(vec![values.copy_bytes(0..values.bytes())], zstd, out)
 }
 
 /// An encoded sequence of byte strings.
@@ -190,11 +166,20 @@ impl Flat {
     pub(super) fn read(&self, file: &SealedFile, rows: &Selection, text: Text) -> Result<Decoded> {
         let (mut offsets, spans) = self.offsets.read(file, rows)?;
         let spans = spans.into_iter().map(|Range { start, end }| start.into()..end.into()).collect();
-        let mut bytes = self.heap.read(file, spans)?;
-        if let Some(symbols) = &self.symbols {
-            let expected = bytes.len() as u64 * u64::from(self.bytes) / u64::from(self.offsets.end().max(1));
-            bytes = symbols.decompress(file, &bytes, &mut offsets, expected as usize, self.bytes as usize)?;
-        }
+        let Some(symbols) = &self.symbols else {
+            return Decoded::new(offsets, self.heap.read(file, spans)?, text, self.heap.position());
+        };
+        // One stretch of codes is expanded from where it lies.
+        let (fetched, joined);
+        let codes = if rows.ranges().len() == 1 {
+            fetched = self.heap.fetch(file, spans)?;
+            fetched.iter().next().unwrap_or_default()
+        } else {
+            joined = self.heap.read(file, spans)?;
+            &joined
+        };
+        let expected = codes.len() as u64 * u64::from(self.bytes) / u64::from(self.offsets.end().max(1));
+        let bytes = symbols.decompress(file, codes, &mut offsets, expected as usize, self.bytes as usize)?;
         Decoded::new(offsets, bytes, text, self.heap.position())
     }
 }

@@ -18,11 +18,13 @@ pub fn join_eight<const WIDTH: usize>(
     out: &mut [u8],
 ) -> [u8; 8] {
     let out = &mut out[..SLACK];
+    // All the loads come before the first store, so none waits for its address.
+    let words: [_; 8] = std::array::from_fn(word);
     let lengths = (0..8).fold(0, |lengths, nth| lengths | u64::from(length(nth)) << (8 * nth));
     // No sum passes 128, so none carries into the next.
     let ends = lengths.wrapping_mul(ONES);
     for (nth, start) in (ends << 8).to_le_bytes().into_iter().enumerate() {
-        out[usize::from(start)..][..WIDTH].copy_from_slice(&word(nth));
+        out[usize::from(start)..][..WIDTH].copy_from_slice(&words[nth]);
     }
     ends.to_le_bytes()
 }

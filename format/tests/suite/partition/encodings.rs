@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::*;
 use arrow_buffer::i256;
 use firndb_format::testing::Choices;
+use firndb_format::values::Stats;
 use rand::prelude::*;
 
 use super::{FIRST, assert_holds, file_of, open, sentence};
@@ -229,6 +230,34 @@ fn fsst_escapes_the_escape_byte() {
             }
             value
         }))
+    });
+}
+
+#[test]
+fn text_that_drifts_within_a_partition_is_compressed_throughout() {
+    let rng = &mut Choices::seeded(0);
+    let words: Vec<_> = (0..6000).map(|_| sentence(rng, 9)).collect();
+    let digits: Vec<_> = (0..6000).map(|_| format!("{:040}", rng.random::<u128>())).collect();
+    for halves in [[&words, &digits], [&digits, &words]] {
+        let array = StringArray::from_iter_values(halves.into_iter().flatten());
+        let file = file_of(&[Arc::new(array.clone())], false);
+        assert!(assert_holds(rng, &file, &array).starts_with("fsst("));
+        // Either half would double if the symbols were those of the other.
+        assert!(file.len() < array.value_data().len() / 2);
+    }
+}
+
+#[test]
+fn a_dictionary_gives_each_block_its_exact_bounds() {
+    for_seeds(5, |rng| {
+        let few: Vec<_> = (0..30).map(|nth| sentence(rng, nth % 10)).collect();
+        let values: Vec<_> = (0..5000).map(|row| &few[row / 500 + rng.random_range(0..20)]).collect();
+        let array = StringArray::from_iter_values(values);
+        let file = file_of(&[Arc::new(array.clone())], false);
+        assert!(assert_holds(rng, &file, &array).starts_with("dictionary("));
+        let blocks =
+            (0..5000).step_by(1024).map(|start| Stats::of(&array.slice(start, 1024.min(5000 - start))));
+        assert_eq!(open(file).unwrap().block_stats(FIRST).unwrap(), blocks.collect::<Vec<_>>());
     });
 }
 
