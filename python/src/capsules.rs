@@ -5,11 +5,14 @@
 #![allow(unsafe_code)]
 
 use arrow::array::{
-    Array, AsArray, GenericStringArray, OffsetSizeTrait, RecordBatch, RecordBatchReader, StructArray,
+    Array, ArrayRef, AsArray, GenericStringArray, OffsetSizeTrait, RecordBatch, RecordBatchReader,
+    StructArray,
 };
 use arrow::datatypes::{DataType, Schema};
+use arrow::error::ArrowError;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use firndb::layer::map_in_parallel;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -62,17 +65,29 @@ fn take_schema(capsule: &Capsule<'_>) -> Result<FFI_ArrowSchema> {
 }
 
 pub(crate) fn validated(batch: RecordBatch) -> Result<RecordBatch> {
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let invalid = |error| Failure::input(format!("Column {} is not valid Arrow: {error}", field.name()));
-        let data = column.to_data();
-        data.validate().and_then(|()| data.validate_nulls()).map_err(invalid)?;
-        if !(column.as_string_opt::<i32>().is_some_and(is_ascii)
-            || column.as_string_opt::<i64>().is_some_and(is_ascii))
-        {
-            data.validate_full().map_err(invalid)?;
-        }
+    validate_all(std::slice::from_ref(&batch), false).map(|()| batch)
+}
+
+/// Checks every column of every batch, on all cores if `in_parallel`.
+pub(crate) fn validate_all(batches: &[RecordBatch], in_parallel: bool) -> Result<()> {
+    let columns = batches.iter().flat_map(|batch| batch.schema_ref().fields().iter().zip(batch.columns()));
+    let outcomes = map_in_parallel(columns, in_parallel, |(field, column)| Ok((field, validate(column))))?;
+    outcomes.into_iter().try_for_each(|(field, outcome)| {
+        outcome
+            .map_err(|error| Failure::input(format!("Column {} is not valid Arrow: {error}", field.name())))
+    })
+}
+
+fn validate(column: &ArrayRef) -> Result<(), ArrowError> {
+    let data = column.to_data();
+    data.validate()?;
+    data.validate_nulls()?;
+    if column.as_string_opt::<i32>().is_some_and(is_ascii)
+        || column.as_string_opt::<i64>().is_some_and(is_ascii)
+    {
+        return Ok(());
     }
-    Ok(batch)
+    data.validate_full()
 }
 
 /// A quick proof that text is valid: it is ASCII, and its offsets rise. Arrow's own check goes value by value, and

@@ -16,6 +16,20 @@ use crate::replay::Batches;
 /// The key of a schema's metadata under which pandas describes its frame.
 const PANDAS_NOTES: &str = "pandas";
 
+/// A frame's batches are checked this many at a time, so that Ctrl-C is seen in between.
+const CHECKED_TOGETHER: usize = 16;
+/// From this many values on, checking them is worth waking other cores.
+const PARALLEL_VALUES: usize = 256 << 10;
+
+/// Where a stream's batches come from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    /// A frame that is wholly in memory, so that reading ahead costs nothing.
+    Frame,
+    /// A producer that may compute each batch when it is asked for.
+    Producer,
+}
+
 /// The module `firndb._frames`.
 pub(crate) fn frame_helpers(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
@@ -23,8 +37,8 @@ pub(crate) fn frame_helpers(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 }
 
 /// The stream of an object that has `__arrow_c_stream__`.
-pub(crate) fn stream_of(data: &Bound<'_, PyAny>) -> Result<(SchemaRef, Batches)> {
-    let (schema, batches) = exported(data)?;
+pub(crate) fn stream_of(data: &Bound<'_, PyAny>, origin: Origin) -> Result<(SchemaRef, Batches)> {
+    let (schema, batches) = exported(data, origin)?;
     if !schema.fields().iter().any(|field| has_null_type(field.data_type())) {
         return Ok((schema, batches));
     }
@@ -35,7 +49,7 @@ pub(crate) fn stream_of(data: &Bound<'_, PyAny>) -> Result<(SchemaRef, Batches)>
         return Ok((schema, batches));
     }
     let wanted = Arc::clone(&schema);
-    let restored = exported(&frame)?.1.map(move |batch| {
+    let restored = exported(&frame, origin)?.1.map(move |batch| {
         let batch = batch?;
         let columns = batch.columns().iter().zip(wanted.fields());
         let columns =
@@ -45,10 +59,30 @@ pub(crate) fn stream_of(data: &Bound<'_, PyAny>) -> Result<(SchemaRef, Batches)>
     Ok((schema, Box::new(restored)))
 }
 
-fn exported(data: &Bound<'_, PyAny>) -> Result<(SchemaRef, Batches)> {
+fn exported(data: &Bound<'_, PyAny>, origin: Origin) -> Result<(SchemaRef, Batches)> {
     let capsule = data.call_method0(intern!(data.py(), "__arrow_c_stream__"))?;
     let reader = capsules::import_stream(capsule.cast().map_err(PyErr::from)?)?;
-    Ok((reader.schema(), Box::new(reader.map(|batch| capsules::validated(batch?)))))
+    let schema = reader.schema();
+    let batches: Batches = match origin {
+        Origin::Frame => Box::new(validated_together(reader)),
+        Origin::Producer => Box::new(reader.map(|batch| capsules::validated(batch?))),
+    };
+    Ok((schema, batches))
+}
+
+/// Checks several batches at a time on all cores. A frame is checked before its write starts, while they are idle.
+fn validated_together(reader: impl RecordBatchReader) -> impl Iterator<Item = Result<RecordBatch>> {
+    let mut reader = reader.fuse();
+    let mut next_group = move || -> Result<Option<Vec<RecordBatch>>> {
+        let group = reader.by_ref().take(CHECKED_TOGETHER).collect::<Result<Vec<_>, _>>()?;
+        let values: usize = group.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
+        capsules::validate_all(&group, values >= PARALLEL_VALUES)?;
+        Ok((!group.is_empty()).then_some(group))
+    };
+    std::iter::from_fn(move || next_group().transpose()).flat_map(|group| match group {
+        Ok(batches) => batches.into_iter().map(Ok).collect::<Vec<_>>(),
+        Err(failure) => vec![Err(failure)],
+    })
 }
 
 /// Applies the rule for a pandas index: a named one is a column, and an unnamed one is not. `rows` is how many there are,

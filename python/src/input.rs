@@ -15,7 +15,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use crate::arrays::guides_values;
 use crate::capsules::{self, Capsule};
 use crate::error::{Failure, Result};
-use crate::imported::{frame_helpers, stream_of, with_named_index};
+use crate::imported::{Origin, frame_helpers, stream_of, with_named_index};
 use crate::interrupt::{self, released};
 use crate::loose::{Column, Destination, LooseRows, first_types};
 use crate::replay::ReplayBuffer;
@@ -79,7 +79,7 @@ impl Input {
             return Ok(Self { has_objects: holds_objects, ..Self::of_frame(&arrow, &objects, destination)? });
         }
         if data.hasattr(intern!(py, "__arrow_c_stream__"))? {
-            let (schema, batches) = with_named_index(py, stream_of(data)?, None)?;
+            let (schema, batches) = with_named_index(py, stream_of(data, Origin::Producer)?, None)?;
             return of(schema, streamed(batches));
         }
         if let Some(export) = data.getattr_opt(intern!(py, "__arrow_c_array__"))? {
@@ -122,7 +122,7 @@ impl Input {
         objects: &BTreeMap<usize, Any<'_>>,
         destination: &Destination,
     ) -> Result<Self> {
-        let (given, batches) = stream_of(arrow)?;
+        let (given, batches) = stream_of(arrow, Origin::Frame)?;
         let mut loose = BTreeMap::new();
         for (at, objects) in objects {
             let value = |object: PyResult<Any<'_>>| {

@@ -89,6 +89,13 @@ def test_invalid_arrow_is_refused(orders: Table) -> None:
     assert orders.version == 0
 
 
+def test_invalid_arrow_late_in_a_large_table_is_refused(orders: Table) -> None:
+    good, bad = pa.repeat("open", 20_000), pa.array([b"\xff"]).view(pa.string())
+    with pytest.raises(firndb.InputError, match="status is not valid Arrow"):
+        orders.append(pa.table({"status": pa.chunked_array([*[good] * 30, bad, good])}))
+    assert orders.version == 0
+
+
 def test_a_source_that_fails_writes_nothing(orders: Table) -> None:
     batch = pa.record_batch({"id": [3]})
 

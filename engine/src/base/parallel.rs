@@ -66,7 +66,7 @@ pub(crate) fn install<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Maps `items` in order, on all cores if the work is `large` enough to pay for waking them.
-pub(crate) fn map<T: Send, U: Send>(
+pub fn map<T: Send, U: Send>(
     items: impl IntoIterator<Item = T>,
     large: bool,
     work: impl Fn(T) -> Result<U> + Send + Sync,

@@ -18,5 +18,6 @@ pub mod temporary;
 pub mod values;
 
 pub use crate::base::PerProcess;
+pub use crate::base::parallel::map as map_in_parallel;
 #[cfg(feature = "s3")]
 pub use crate::bucket::Bucket;
