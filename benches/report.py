@@ -53,13 +53,16 @@ def lead(results: Results, label: str) -> float | None:
     return min(peers) / median(own) if peers and own and median(own) > 0 else None
 
 
+def verdict(ratio: float | None) -> str:
+    return "" if ratio is None else f"{rounded(ratio)}×" + (", **a peer wins**" if ratio < 1 else "")
+
+
 def comparison(results: Results) -> str:
     systems = [system for system in results if system != "floors"]
     rows = []
     for label in dict.fromkeys(label for system in systems for label in results[system]):
-        ratio = lead(results, label)
-        verdict = "" if ratio is None else f"{rounded(ratio)}×" + (", **a peer wins**" if ratio < 1 else "")
-        rows.append([label, *(cell(label, results[system].get(label)) for system in systems), verdict])
+        cells = [cell(label, results[system].get(label)) for system in systems]
+        rows.append([label, *cells, verdict(lead(results, label))])
     return table(["ms, or MB", *systems, "best peer / Firn"], rows)
 
 
@@ -70,6 +73,20 @@ def floors(results: Results) -> str:
         for label, floor in COUNTERPARTS
     ]
     return table(["Firn's", "beside", "its ms, or MB", "Firn / that"], rows)
+
+
+def file_reads(results: Results) -> str:
+    theirs, own = results["Vortex"], results["Firn"]
+    rows = [
+        [
+            label,
+            cell(label, theirs[label]),
+            cell(label, own[label]),
+            verdict(median(theirs[label]) / median(own[label])),
+        ]
+        for label in own
+    ]
+    return table(["ms, or MB", "Vortex", "Firn", "Vortex / Firn"], rows)
 
 
 def chart(results: Results, title: str) -> str:

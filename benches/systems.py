@@ -13,6 +13,7 @@ import duckdb_extensions
 import firndb
 import lance
 import pyarrow as pa
+import vortex
 
 # Tables of any Arrow library, which together are a result that is whole in memory.
 Result = list[Any]
@@ -192,6 +193,10 @@ class Firn(System):
     def scan(self) -> Result:
         return [self.table.scan().to_arrow()]
 
+    def take(self, positions: list[int], keys: list[Any]) -> Result:
+        """Firn finds the rows by their keys."""
+        return [self.table.scan(where=[(self.key, "in", keys)]).to_arrow()]
+
     def mark(self) -> None:
         if self.db.streams():
             self.db.acknowledge(self.db.stream("changes").read().token)
@@ -206,6 +211,31 @@ class WriteTimeFirn(Firn):
     properties: ClassVar[dict[str, str]] = {"delta.enableChangeDataFeed": "true"}
 
 
+class Vortex:
+    """One file, which can't be changed. It has only the calls that `file_reads.py` makes."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.path = str(folder / "t.vortex")
+        self.key = key
+
+    def create(self, rows: pa.Table) -> None:
+        vortex.io.write(rows, self.path)
+        self.open()
+
+    def open(self) -> None:
+        self.file = vortex.open(self.path)
+
+    def close(self) -> None:
+        del self.file
+
+    def scan(self) -> Result:
+        return [self.file.to_arrow().read_all()]
+
+    def take(self, positions: list[int], keys: list[Any]) -> Result:
+        """Vortex is told where the rows are."""
+        return [self.file.to_arrow(indices=vortex.array(pa.array(positions, pa.uint64()))).read_all()]
+
+
 PEERS: dict[str, type[System]] = {
     "Delta Lake": DeltaLake,
     "Lance": Lance,
@@ -213,3 +243,4 @@ PEERS: dict[str, type[System]] = {
     "DuckLake": DuckLake,
 }
 SYSTEMS: dict[str, type[System]] = {**PEERS, "Firn": Firn, "Firn, write-time feed": WriteTimeFirn}
+READERS: dict[str, type[Vortex] | type[Firn]] = {"Vortex": Vortex, "Firn": Firn}
