@@ -11,7 +11,7 @@ use super::calls::numbered;
 use super::{Attribute, Binder, Relation, arguments_of, spelled};
 use crate::error::unsupported_subquery;
 use crate::values::variant::flatten::{Flatten, Part, container, entry_type};
-use crate::values::variant::path;
+use crate::values::variant::{followed, path};
 use crate::values::{Arithmetic, Conversion, Kind, Type, Value, invalid_types};
 use crate::{Error, Raise, Result};
 
@@ -81,7 +81,7 @@ impl Binder<'_> {
             return Err(unsupported_subquery());
         }
         let input = input.convert(&Type::variant(), Conversion::Cast, &self.context)?;
-        let input = path::followed(input, path::parse(&options.path)?);
+        let input = followed(input, path::parse(&options.path)?);
 
         // The optimiser drops the numbering and the copies of the input, unless SEQ or THIS is read.
         let sequence = self.fresh("sequence");

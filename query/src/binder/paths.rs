@@ -5,7 +5,8 @@ use sqlparser::ast::{self, DictionaryField, JsonPath, JsonPathElem};
 
 use super::Binder;
 use crate::Result;
-use crate::values::variant::path::{Step, followed};
+use crate::values::variant::followed;
+use crate::values::variant::path::Step;
 use crate::values::{Conversion, Kind, Type, Value, invalid_types};
 
 impl Binder<'_> {

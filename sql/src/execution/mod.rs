@@ -9,7 +9,9 @@ mod optimizer;
 mod projections;
 mod repetition;
 mod rows;
+mod shared_paths;
 mod simplifying;
+mod spilling;
 mod subqueries;
 
 use std::sync::atomic::AtomicBool;
@@ -181,17 +183,21 @@ impl Executor {
     }
 
     fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
-        first_rows::follow_indexes(self.state(true)?.optimize(plan)?)
+        let state = self.state(true)?;
+        Ok(shared_paths::share(first_rows::follow_indexes(state.optimize(plan)?)?, &*state)?)
     }
 
     fn start(&self, plan: LogicalPlan) -> Result<Running> {
         let plan = repetition::check_constants(plan)?;
         let (state, (sender, batches)) = (self.state(is_better_serial(&plan))?, channel());
         let room = Arc::new(Semaphore::new(BATCHES_AHEAD));
-        let permits = Arc::clone(&room);
+        let (permits, memory_limit) = (Arc::clone(&room), self.memory_limit);
         let task = runtime()?.spawn(async move {
             let produce = async {
-                let physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
+                let mut physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
+                if let Some(limit) = memory_limit {
+                    physical = spilling::with_spilling_joins(physical, &plan, limit)?;
+                }
                 let mut stream = execute_stream(with_guarded_joins(physical, 0)?, state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     if let Ok(permit) = permits.acquire().await {

@@ -17,7 +17,7 @@ use crate::values::by_row::{Cell, Row, by_row, by_row_with_memo};
 use crate::values::long_text::text_array;
 use crate::values::variant::json::{self, Shape};
 use crate::values::variant::path::{self, Step};
-use crate::values::variant::{from_json, parse, texts};
+use crate::values::variant::{followed, from_json, parse, texts};
 use crate::values::{Conversion, Kernel, Kind, Type, Value};
 use crate::{Error, Raise, Result};
 
@@ -183,7 +183,11 @@ fn get(call: Arguments) -> Result<Value> {
 
 fn get_path(call: Arguments) -> Result<Value> {
     call.count(2..=2)?;
-    let values = vec![call.variant(0)?, call.text(1)?];
+    let (variant, written) = (call.variant(0)?, call.text(1)?);
+    if let Some(steps) = written.as_constant().and_then(|text| path::parse(text.try_as_str()??).ok()) {
+        return Ok(followed(variant, steps));
+    }
+    let values = vec![variant, written];
     Ok(by_row_with_memo(call.name, values, Type::variant(), call.context, |row, memo| {
         let written = row.text(1)?;
         let steps: &Vec<Step> = memo.get([written, ""], || path::parse(written))?;

@@ -1,6 +1,8 @@
 //! VARIANT, OBJECT and ARRAY, whose values are canonical JSON (see [`firndb_files::variant`]).
 
 mod conversion;
+mod extraction;
+mod finder;
 pub(crate) mod flatten;
 pub mod json;
 mod order;
@@ -14,6 +16,8 @@ pub(crate) use firndb_files::variant::quote;
 
 pub(crate) use conversion::convert;
 pub use conversion::to_json;
+pub use extraction::SharedPaths;
+pub(crate) use extraction::followed;
 pub(crate) use order::{common_type, comparable, from_key, key, key_of, ordered};
 
 use super::long_text::text_array;

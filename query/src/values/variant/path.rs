@@ -2,9 +2,8 @@
 
 use firndb::code;
 
-use super::{Holds, json, texts};
-use crate::values::long_text::text_array;
-use crate::values::{Type, Value, excerpt};
+use super::json;
+use crate::values::excerpt;
 use crate::{Error, Raise, Result};
 
 #[derive(Clone, Debug)]
@@ -68,6 +67,14 @@ pub(crate) fn with_key(path: &str, key: &str) -> String {
     }
 }
 
+/// The text that [`parse`] reads as these steps.
+pub(super) fn spelled(steps: &[Step]) -> String {
+    steps.iter().fold(String::new(), |path, step| match step {
+        Step::Key(key) => with_key(&path, key),
+        Step::Index(index) => format!("{path}[{index}]"),
+    })
+}
+
 /// The part of a value that the steps lead to.
 pub(crate) fn follow<'a>(mut value: &'a str, steps: &[Step]) -> Result<Option<&'a str>> {
     for step in steps {
@@ -81,16 +88,4 @@ pub(crate) fn follow<'a>(mut value: &'a str, steps: &[Step]) -> Result<Option<&'
         value = found?;
     }
     Ok(Some(value))
-}
-
-/// Follows the steps in each row of a VARIANT.
-pub(crate) fn followed(variant: Value, steps: Vec<Step>) -> Value {
-    if steps.is_empty() {
-        return variant;
-    }
-    variant.map(format!("get_path{steps:?}"), Type::variant(), move |array| {
-        let values = texts(array)?;
-        let found = values.iter().map(|value| value.map_or(Ok(None), |value| follow(value, &steps)));
-        Ok(Holds::Variant.array(text_array(found)?))
-    })
 }
