@@ -1,9 +1,11 @@
 //! Which dynamic tables read which, and so must be refreshed together.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use firndb::layer::dynamic_tables;
-use firndb::{ObjectInfo, Snapshot};
+use firndb::{ObjectInfo, Snapshot, TableInfo};
+use firndb_query::binder::MaintainedQuery;
 
 use super::queries::query_of;
 use crate::Error;
@@ -14,6 +16,8 @@ pub(crate) struct Member {
     pub table: Dynamic,
     /// The IDs of the tables that it reads, dynamic or not.
     pub sources: Vec<u64>,
+    /// Its query, if finding the sources took binding it, and that succeeded.
+    pub query: Option<Arc<MaintainedQuery>>,
 }
 
 /// All the dynamic tables of a snapshot.
@@ -29,8 +33,18 @@ impl Graph {
     /// The sources are those of each table's last refresh, which needs no binding. Only the tables that are `rebound`, and those
     /// that have none or have lost one, get those of their queries.
     pub fn of(session: &Session, snapshot: &Snapshot, rebound: impl Fn(u64) -> bool) -> Self {
+        Self::of_listed(session, snapshot, dynamic_tables::all(snapshot), rebound)
+    }
+
+    /// The same, for a caller that has listed the snapshot's dynamic tables already.
+    pub fn of_listed(
+        session: &Session,
+        snapshot: &Snapshot,
+        tables: Vec<TableInfo>,
+        rebound: impl Fn(u64) -> bool,
+    ) -> Self {
         let mut graph = Self { members: BTreeMap::new(), unreadable: Vec::new(), readers: BTreeMap::new() };
-        for object in dynamic_tables::all(snapshot) {
+        for object in tables {
             let table = match Dynamic::required(&object) {
                 Ok(table) => table,
                 Err(error) => {
@@ -38,16 +52,14 @@ impl Graph {
                     continue;
                 }
             };
-            let bound = || Some(query_of(session, snapshot, &table).ok()?.sources.clone());
-            let sources = match rebound(table.id()) {
-                true => bound().or_else(|| table.followed()),
-                false => table.followed().or_else(bound),
-            };
-            let sources = sources.unwrap_or_default();
+            let followed = table.followed();
+            let needs_binding = rebound(table.id()) || followed.is_none();
+            let query = needs_binding.then(|| query_of(session, snapshot, &table).ok()).flatten();
+            let sources = query.as_ref().map(|query| query.sources.clone()).or(followed).unwrap_or_default();
             for source in sources.iter().filter(|_| table.definition.is_scheduled) {
                 graph.readers.entry(*source).or_default().push(table.id());
             }
-            graph.members.insert(table.id(), Member { table, sources });
+            graph.members.insert(table.id(), Member { table, sources, query });
         }
         graph
     }

@@ -5,14 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
+use firndb::ObjectInfo;
 use firndb::layer::dynamic_tables;
-use firndb::{ObjectInfo, Snapshot};
 
-use super::graph::Graph;
+use super::graph::{Graph, Member};
 use super::method::plan_hash;
-use super::queries::query_of;
 use crate::objects::dynamic_tables::Dynamic;
-use crate::session::Session;
 
 /// A query that can change by itself, as with CURRENT_DATE, is run no more often than this unless its sources change.
 const UNSTABLE_INTERVAL: Duration = Duration::from_secs(60);
@@ -49,7 +47,7 @@ pub(crate) fn stale_since(table: &Dynamic) -> Option<SystemTime> {
     streams.iter().filter(|stream| stream.has_data()).map(oldest).min()
 }
 
-fn need_of(session: &Session, snapshot: &Snapshot, table: &Dynamic) -> Option<Need> {
+fn need_of(Member { table, query, .. }: &Member) -> Option<Need> {
     let (progress, long_ago) = (&table.progress, SystemTime::UNIX_EPOCH);
     let filled = progress.data_time.unwrap_or(long_ago);
     let news = |since| Need { since, not_before: long_ago, is_news: true };
@@ -63,8 +61,8 @@ fn need_of(session: &Session, snapshot: &Snapshot, table: &Dynamic) -> Option<Ne
         let pause = FIRST_RETRY * 4_u32.pow(progress.failures.clamp(1, 5) as u32 - 1);
         return Some(Need { since: ended, not_before: ended.checked_add(pause)?, is_news: false });
     }
-    match query_of(session, snapshot, table) {
-        Ok(query) if progress.plan == Some(plan_hash(table, &query)) => {
+    match query {
+        Some(query) if progress.plan == Some(plan_hash(table, query)) => {
             let is_clone = !query.sources.is_empty() && table.followed().is_none();
             let by_itself = || {
                 Some(Need {
@@ -82,7 +80,8 @@ fn need_of(session: &Session, snapshot: &Snapshot, table: &Dynamic) -> Option<Ne
     }
 }
 
-pub(crate) fn due_refreshes(session: &Session, snapshot: &Snapshot, graph: &Graph) -> Vec<Due> {
+/// Every query of the graph must have been rebound.
+pub(crate) fn due_refreshes(graph: &Graph) -> Vec<Due> {
     let held_back = graph.held_back(&BTreeSet::new());
     let running = || {
         graph
@@ -90,9 +89,8 @@ pub(crate) fn due_refreshes(session: &Session, snapshot: &Snapshot, graph: &Grap
             .iter()
             .filter(|(id, member)| member.table.definition.is_scheduled && !held_back.contains(id))
     };
-    let mut needs: BTreeMap<u64, Need> = running()
-        .filter_map(|(id, member)| Some((*id, need_of(session, snapshot, &member.table)?)))
-        .collect();
+    let mut needs: BTreeMap<u64, Need> =
+        running().filter_map(|(id, member)| Some((*id, need_of(member)?))).collect();
     // A table that waits for a failed one has nothing to gain before that is tried again.
     needs.retain(|id, _| {
         let has_failed =

@@ -48,7 +48,7 @@ pub(crate) fn refresh_together(
         failures: BTreeMap::new(),
         all: Vec::new(),
     };
-    for Member { table, sources } in &ordered {
+    for Member { table, sources, .. } in &ordered {
         session.executor.check_cancelled()?;
         match sources.iter().find_map(|source| round.failures.get(source)).cloned() {
             Some(error) => {

@@ -40,12 +40,13 @@ impl Refresher {
 
     /// The graphs that have something to do, and the tables that this build can't read.
     pub fn look(&self, snapshot: &Snapshot) -> Result<(Vec<Due>, Unreadable)> {
-        if dynamic_tables::all(snapshot).is_empty() {
+        let tables = dynamic_tables::all(snapshot);
+        if tables.is_empty() {
             return Ok(Default::default());
         }
         self.with_session(|session| {
-            let graph = Graph::of(session, snapshot, |_| true);
-            Ok((due_refreshes(session, snapshot, &graph), graph.unreadable))
+            let graph = Graph::of_listed(session, snapshot, tables, |_| true);
+            Ok((due_refreshes(&graph), graph.unreadable))
         })
     }
 

@@ -107,10 +107,9 @@ impl Loader {
                 Error::compilation("INCLUDE_METADATA needs MATCH_BY_COLUMN_NAME.").at(name.span.start)
             );
         }
-        let table = binder.snapshot.table(&target.name)?;
-        let mut guessed = table.guessed_columns();
+        let mut guessed = target.table.guessed_columns();
         guessed.retain(|name| copy.items.is_none() && columns.index_of(name).is_ok());
-        let evolves = matching != Matching::Position && is_on(&table, property::SCHEMA_EVOLUTION);
+        let evolves = matching != Matching::Position && is_on(&target.table, property::SCHEMA_EVOLUTION);
         let field = |column: usize| Arc::new(target.field(column).clone());
         let defaults = target
             .with_defaults(binder, Vec::new())?

@@ -48,15 +48,15 @@ pub(crate) fn run(session: &mut Session, input: Input, target: &Target, change: 
     Rows::executed()
 }
 
-/// Events are written by the table's name, and by those of its columns.
+/// Events are written by the table's name, and none may be refused. The engine refuses changes of the columns.
 fn refuse_on_event_table(object: &ObjectInfo, change: &Alteration) -> Result<()> {
-    let is_allowed =
-        matches!(change, Alteration::Settings(_) | Alteration::Properties { .. } | Alteration::ClusterBy(_));
-    if is_allowed || !has_form(object, TableForm::Event) {
+    let is_refused =
+        matches!(change, Alteration::Rename(_) | Alteration::Swap(_) | Alteration::AddConstraint(_));
+    if !is_refused || !has_form(object, TableForm::Event) {
         return Ok(());
     }
     Err(Error::compilation(format!(
-        "Event table {} keeps its name and its columns. Only its options can be altered.",
+        "Event table {} keeps its name, and takes no constraints.",
         object.name()
     )))
 }
