@@ -22,6 +22,9 @@ from values import Columns, inline_rows, printable
 
 COMMIT, ROLL = 1, 2
 
+# The kinds of definition that are stored under their owner.
+ATTACHED = ("progress", "dynamic table", "refresh progress", "transfer progress", "task options")
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[bytes]:
@@ -140,9 +143,7 @@ class Database:
         for found in self.state.objects.values():
             if (name := self.state.live_name(found)) and (held := definition(found)):
                 kind, fields = held
-                if kind in ("progress", "dynamic table", "refresh progress") or (
-                    kind == "constraints" and found.envelope
-                ):
+                if kind in ATTACHED or (kind == "constraints" and found.envelope):
                     name = name.rpartition(".")[0]
                 lines.append(f"{name} {kind} {json_line(fields)}")
         return sorted(lines)

@@ -16,6 +16,8 @@ mod drifting_dumps;
 mod dynamic_tables;
 mod embedding;
 mod errors;
+#[cfg(all(feature = "delta", feature = "postgres"))]
+mod every_kind;
 mod get_ddl;
 mod keys;
 mod lookups;
@@ -29,6 +31,8 @@ mod scratch;
 mod script;
 mod scripting;
 mod sequences;
+mod shared_paths;
+mod spilling;
 mod staged_files;
 mod statement_ids;
 mod stored_objects;

@@ -1,6 +1,6 @@
 //! The databases that were written in each format version, with a real object of every kind, keep working.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -9,7 +9,7 @@ use firndb::{Database, ManualClock, Options};
 use firndb_sql::Connection;
 use tempfile::TempDir;
 
-use crate::support::run;
+use crate::support::{copy_folder, run};
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 /// An hour after the fixture's last commit, in seconds since 1970.
@@ -21,16 +21,28 @@ pub fn fixture(name: &str) -> PathBuf {
 
 /// Copies a folder as if years after it was written, whatever this machine's date.
 pub fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let target = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            copy(&entry.path(), &target);
-        } else {
-            fs::copy(entry.path(), &target).unwrap();
-            File::open(target).unwrap().set_modified(SystemTime::UNIX_EPOCH + NOW + 10 * YEAR).unwrap();
-        }
+    copy_folder(from, to, |_| SystemTime::UNIX_EPOCH + NOW + 10 * YEAR);
+}
+
+/// A database whose clock stands an hour before [`NOW`], to be [saved](save) as a fixture.
+pub fn new_fixture(folder: &Path) -> Database {
+    let clock = ManualClock::new(SystemTime::UNIX_EPOCH + NOW - Duration::from_secs(3600));
+    Database::open_with(folder, Options::default().clock(Arc::new(clock)).background_maintenance(false))
+        .unwrap()
+}
+
+/// Replaces a fixture with the closed database in `folder`.
+pub fn save(folder: &Path, name: &str) {
+    let _ = fs::remove_dir_all(fixture(name));
+    for transient in ["log/spare", "maintenance.lock", "write.lock"] {
+        let _ = fs::remove_file(folder.join(transient));
     }
+    let _ = fs::remove_dir_all(folder.join("locks"));
+    copy(folder, &fixture(name));
+}
+
+pub fn is_rewrite_wanted() -> bool {
+    std::env::var_os("FIRN_REWRITE_FIXTURE").is_some_and(|value| value == "1")
 }
 
 /// A session on a copy of the fixture. The copy must verify when the test is done with it.

@@ -14,7 +14,7 @@ use firndb::{Database, ObjectKind};
 use firndb_sql::Connection;
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{open, prepared, run};
+use crate::support::{copy_folder, open, prepared, run, set_time};
 
 const REFRESH: &str = "COPY INTO copied FROM @s; ALTER PIPE p REFRESH; ALTER STAGE s REFRESH; \
                        ALTER EXTERNAL TABLE e REFRESH";
@@ -52,24 +52,6 @@ fn totals(connection: &mut Connection) -> String {
     run(connection, &format!("{REFRESH}; SELECT {}, {}", sums.join(", "), counts.join(", ")))
 }
 
-/// Copies a folder. `time` gives the time of a copy by that of its source.
-fn copy(from: &Path, to: &Path, time: fn(SystemTime) -> SystemTime) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let target = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            copy(&entry.path(), &target, time);
-        } else {
-            fs::copy(entry.path(), &target).unwrap();
-            set_time(&target, time(entry.metadata().unwrap().modified().unwrap()));
-        }
-    }
-}
-
-fn set_time(file: &Path, time: SystemTime) {
-    fs::File::options().write(true).open(file).unwrap().set_modified(time).unwrap();
-}
-
 fn since_epoch(time: SystemTime) -> Duration {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap()
 }
@@ -78,11 +60,13 @@ fn since_epoch(time: SystemTime) -> Duration {
 const MOVES: [fn(&Database, &Path, &Path); 5] = [
     |database, _, to| _ = database.backup(to).unwrap(),
     |_, from, to| _ = firndb::salvage(from, to).unwrap(),
-    |_, from, to| copy(from, to, |time| time),
+    |_, from, to| copy_folder(from, to, |time| time),
     |_, from, to| {
-        copy(from, to, |time| SystemTime::UNIX_EPOCH + Duration::from_secs(since_epoch(time).as_secs()))
+        copy_folder(from, to, |time| {
+            SystemTime::UNIX_EPOCH + Duration::from_secs(since_epoch(time).as_secs())
+        })
     },
-    |_, from, to| copy(from, to, |_| SystemTime::now()),
+    |_, from, to| copy_folder(from, to, |_| SystemTime::now()),
 ];
 
 fn check_every_move(folder: &TempDir, database: &Database) {
@@ -217,7 +201,7 @@ fn an_unchanged_file_is_not_read_again() {
     put(&mut connection, "a.csv", &"x".repeat(SIZE));
     run(&mut connection, "COPY INTO t FROM @s");
     let moved = tempdir().unwrap();
-    copy(folder.path(), moved.path(), |_| SystemTime::now());
+    copy_folder(folder.path(), moved.path(), |_| SystemTime::now());
     std::thread::sleep(Duration::from_millis(30));
     let readings_of_a_new_handle = || {
         let connection = &mut Connection::new(&open(&moved)).unwrap();

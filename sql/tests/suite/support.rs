@@ -1,5 +1,9 @@
 //! What the tests share: a connection on a temporary folder, with results as text.
 
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
 use firndb::{Database, Options};
 use firndb_sql::{Connection, Result, Rows};
 use tempfile::TempDir;
@@ -33,4 +37,22 @@ pub fn prepared(script: &str) -> (TempDir, Database, Connection) {
     let mut connection = Connection::new(&database).unwrap();
     run(&mut connection, script);
     (folder, database, connection)
+}
+
+/// Copies a folder. `time` gives the time of a copy by that of its source.
+pub fn copy_folder(from: &Path, to: &Path, time: fn(SystemTime) -> SystemTime) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &target, time);
+        } else {
+            fs::copy(entry.path(), &target).unwrap();
+            set_time(&target, time(entry.metadata().unwrap().modified().unwrap()));
+        }
+    }
+}
+
+pub fn set_time(file: &Path, time: SystemTime) {
+    fs::File::open(file).unwrap().set_modified(time).unwrap();
 }

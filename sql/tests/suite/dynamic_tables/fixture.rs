@@ -1,21 +1,15 @@
 //! A stored database with dynamic tables keeps working. `FIRN_REWRITE_FIXTURE=1` writes it again.
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-
-use firndb::{Database, ManualClock, Options};
 use firndb_sql::Connection;
 
-use crate::released::{NOW, Shop, copy, fixture};
+use crate::released::{Shop, is_rewrite_wanted, new_fixture, save};
 use crate::support::run;
 
 const NAME: &str = "v2-dynamic";
 
 fn write_fixture() {
-    let (folder, start) =
-        (tempfile::tempdir().unwrap(), SystemTime::UNIX_EPOCH + NOW - Duration::from_secs(3600));
-    let options = Options::default().clock(Arc::new(ManualClock::new(start))).background_maintenance(false);
-    let mut sql = Connection::new(&Database::open_with(folder.path(), options).unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let mut sql = Connection::new(&new_fixture(folder.path())).unwrap();
     run(
         &mut sql,
         "alter account set data_retention_time_in_days = 90; create database shop; create schema shop.sales;
@@ -31,16 +25,12 @@ fn write_fixture() {
     sql.execute("alter dynamic table shares refresh", &[]).unwrap_err();
     run(&mut sql, "alter dynamic table shares suspend; update orders set amount = 20 where id = 2");
     drop(sql);
-    let _ = std::fs::remove_dir_all(fixture(NAME));
-    for transient in ["log/spare", "maintenance.lock", "write.lock"] {
-        let _ = std::fs::remove_file(folder.path().join(transient));
-    }
-    copy(folder.path(), &fixture(NAME));
+    save(folder.path(), NAME);
 }
 
 #[test]
 fn its_tables_go_on_from_where_they_stopped() {
-    if std::env::var_os("FIRN_REWRITE_FIXTURE").is_some_and(|value| value == "1") {
+    if is_rewrite_wanted() {
         write_fixture();
     }
     let mut shop = Shop::open(NAME);
