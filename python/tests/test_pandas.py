@@ -225,6 +225,6 @@ def test_an_unnamed_index_may_hold_anything(db):
 def test_periods_of_another_frequency_are_refused(db):
     months = db.create_table("months", pd.DataFrame({"c": pd.period_range("2026-01", periods=1, freq="M")}))
     months.append(pd.DataFrame({"c": pd.period_range("2026-02", periods=1, freq="M")}))
-    with pytest.raises(firndb.InputError, match="periods"):
+    with pytest.raises(firndb.InputError, match=r'pandas.period.*"M".*"D"'):
         months.append(pd.DataFrame({"c": pd.period_range("2026-01-05", periods=1, freq="D")}))
     assert len(months) == 2

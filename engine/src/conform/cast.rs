@@ -1,6 +1,7 @@
 //! Casting values to the type of a column, where nothing is lost.
 
 use arrow_array::{Array, ArrayRef};
+use arrow_schema::Field;
 use firndb_format::log::Column;
 use firndb_format::values::plain_bytes;
 
@@ -9,6 +10,29 @@ use crate::{Error, Result};
 
 /// Half of what a column of a partition can hold, which leaves room for the rows beside it.
 const LARGEST_VALUE_BYTES: usize = 1 << 30;
+
+/// Refuses values of the column's Arrow extension type that have other parameters, since those give the stored values their
+/// meaning. pandas, for one, stores a period as a count of its frequency, so days in a column of months would be other times.
+pub(crate) fn check_extension(given: &Field, column: &Column) -> Result<()> {
+    let own = &column.field;
+    let Some(name) = own.extension_type_name().filter(|name| given.extension_type_name() == Some(*name))
+    else {
+        return Ok(());
+    };
+    let [wanted, found] =
+        [&**own, given].map(|field| field.extension_type_metadata().filter(|it| !it.is_empty()));
+    // Most parameters are JSON, which two libraries may space and order differently.
+    let parsed = |text| serde_json::from_str::<serde_json::Value>(text).map_err(|_| text);
+    match wanted.zip(found) {
+        Some((wanted, found)) if wanted != found && parsed(wanted) != parsed(found) => {
+            Err(Error::invalid(format!(
+                "Column {} is of the type {name} with {wanted}, and these values have {found}: convert them first",
+                own.name()
+            )))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// A guessed column may be text only because kinds once mixed in it, so its text takes any value.
 pub(crate) fn cast_to_column(values: &ArrayRef, column: &Column) -> Result<ArrayRef> {

@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use firndb_format::log::Column;
 use firndb_format::values::plain_bytes;
 
-use super::cast::cast_to_column;
+use super::cast::{cast_to_column, check_extension};
 use super::column::check_values;
 use crate::base::{code, parallel};
 use crate::partitions::joined;
@@ -51,6 +51,7 @@ impl InputRows {
                 Some(column) if column.field.name() == field.name() => (at, column),
                 _ => table.column(field.name())?,
             };
+            check_extension(field, column)?;
             if columns[index].replace(cast_to_column(values, column)?).is_some() {
                 let message = format!("The rows have two columns for {}", column.field.name());
                 return Err(Error::invalid(message).with_code(code::DUPLICATE_COLUMN));

@@ -5,7 +5,7 @@ pub mod column;
 mod definition;
 mod input_rows;
 
-pub(crate) use cast::{cast_to_column, cast_within};
+pub(crate) use cast::{cast_to_column, cast_within, check_extension};
 pub(crate) use column::IdentitySequence;
 pub(crate) use definition::{check_columns, new_column};
 pub use input_rows::IntoBatch;

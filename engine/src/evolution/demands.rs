@@ -11,8 +11,8 @@ use firndb_format::values::stored_type;
 
 use super::{Evolution, is_guessed};
 use crate::base::code::{self, Code};
-use crate::conform::cast_within;
 use crate::conform::column::check_length;
+use crate::conform::{cast_within, check_extension};
 use crate::state::Table;
 use crate::values::shape::{filled_from, has_leaf, is_text, map_leaves, occupied_type};
 use crate::values::{Reach, convert};
@@ -225,20 +225,6 @@ impl Demands {
     }
 }
 
-/// pandas stores a period as a count of its frequency, so days in a column of months would be other times.
-fn check_period(given: &Field, own: &Field) -> Result<()> {
-    let [given_unit, own_unit] = [given, own].map(|field| {
-        field.extension_type_metadata().filter(|_| field.extension_type_name() == Some("pandas.period"))
-    });
-    match given_unit.zip(own_unit).filter(|(given, own)| given != own) {
-        Some((given, unit)) => Err(Error::invalid(format!(
-            "Column {} has periods of {unit}, and these are of {given}: convert them first",
-            own.name()
-        ))),
-        None => Ok(()),
-    }
-}
-
 fn storable(field: &Field) -> Result<DataType> {
     stored_type(field.data_type())
         .map_err(|error| Error::invalid(format!("Column {}: {error}", field.name())))
@@ -264,7 +250,7 @@ pub(crate) fn fitted(
                 Err(error) => return Err(error),
             },
         };
-        check_period(field, &column.field)?;
+        check_extension(field, column)?;
         let values = cast_within(
             values,
             column,

@@ -199,3 +199,22 @@ fn types_alone_widen_a_table_for_rows_that_are_yet_to_come() {
     db.commit(|tx| tx.evolve_for("t", &coming, evolve()));
     assert_eq!(rows(&db.now(), "t"), ["{'v':1.0,'w':null}"]);
 }
+
+#[test]
+fn values_of_an_extension_type_need_the_columns_parameters() {
+    let lengths = |parameters: &str| {
+        let mut field = Field::new("length", DataType::Int64, true);
+        let marks = [("ARROW:extension:name", "example.length"), ("ARROW:extension:metadata", parameters)];
+        field.metadata_mut().extend(marks);
+        RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![integers([1])]).unwrap()
+    };
+    let db = guessed(&lengths(r#"{"unit": "m", "scale": 1}"#));
+    db.commit(|tx| {
+        tx.append("t", [lengths(r#"{"scale":1,"unit":"m"}"#), batch([("length", integers([2]))])])
+    });
+    let feet = [lengths(r#"{"unit": "ft", "scale": 1}"#)];
+    for error in [db.write(|tx| tx.append("t", &feet)).unwrap_err(), load(&db, &feet, evolve()).unwrap_err()]
+    {
+        assert!(error.to_string().contains(r#"example.length with {"unit": "m""#), "{error}");
+    }
+}
