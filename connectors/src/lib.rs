@@ -8,6 +8,8 @@
 mod errors;
 pub mod lakes;
 #[cfg(feature = "postgres")]
+pub mod parsers;
+#[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
 pub mod pull;

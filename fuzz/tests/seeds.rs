@@ -57,9 +57,9 @@ replay!(
 );
 replay!(operations, order_index, pieces, recovery, segments, settings, tokens);
 #[cfg(feature = "files")]
-replay!(csv, file_options);
+replay!(csv, debezium, file_options);
 #[cfg(feature = "sql")]
-replay!(sql_options, statements);
+replay!(postgres_text, sql_options, statements);
 
 /// Otherwise a change to a format would leave its target fuzzing the first error alone.
 #[test]
@@ -75,6 +75,10 @@ fn the_seeds_reach_past_the_first_check() {
         let reader = Reader::open(firndb_fuzz::sealed::source(file), Default::default()).unwrap();
         reader.describe(ColumnId(1)).unwrap().encodings.ends_with("with NULLs left out")
     });
+    #[cfg(feature = "files")]
+    check_written("debezium", targets::debezium::is_accepted);
+    #[cfg(feature = "sql")]
+    check_written("postgres_text", targets::postgres_text::is_accepted);
     #[cfg(feature = "sql")]
     check_written("sql_options", targets::sql_options::is_accepted);
 }

@@ -23,6 +23,8 @@ use firndb::layer::locks::{self, ObjectLock};
 use firndb::{Database, Error, ErrorKind, Name, ObjectInfo, ObjectKind, Result, Snapshot, code};
 
 use self::run::Run;
+pub(crate) use self::text::copied;
+pub(crate) use self::values::{BatchBuilder, data_type};
 use crate::postgres::Server;
 use crate::transfer::{Control, is_same_place};
 

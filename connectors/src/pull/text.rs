@@ -89,7 +89,7 @@ pub(super) fn elements(text: &[u8], mut visit: impl FnMut(Option<&[u8]>) -> Opti
 }
 
 /// The value of a field of COPY's text format, or `None` for a NULL.
-pub(super) fn copied<'a>(field: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+pub(crate) fn copied<'a>(field: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     if !field.contains(&b'\\') {
         return Some(field);
     }

@@ -16,7 +16,7 @@ use postgres::types::Type;
 use super::text;
 
 /// The type that holds values of a base type with this modifier. What has no exact match is kept as PostgreSQL's text.
-pub(super) fn data_type(type_id: u32, modifier: i32) -> DataType {
+pub(crate) fn data_type(type_id: u32, modifier: i32) -> DataType {
     match Type::from_oid(type_id).unwrap_or(Type::TEXT) {
         Type::BOOL => DataType::Boolean,
         Type::INT2 => DataType::Int16,
@@ -161,7 +161,7 @@ impl Values {
 }
 
 /// Makes batches of some of a table's columns from PostgreSQL's text.
-pub(super) struct BatchBuilder {
+pub(crate) struct BatchBuilder {
     table: String,
     fields: Vec<FieldRef>,
     columns: Vec<Values>,

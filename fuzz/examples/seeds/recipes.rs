@@ -62,6 +62,32 @@ pub fn save_all() -> Outcome {
     ] {
         save("sql_options", name, &[&[statement], value.as_bytes()])?;
     }
+    for (name, which, text) in [
+        ("bytes", 1, r"\\x00ff"),
+        ("timestamp", 11, "0044-03-15 12:00:00.25+00 BC"),
+        ("numeric", 12, "-12.50"),
+        ("json", 13, r#"{"a": [1, null]}"#),
+        ("array", 128 + 5, r#"{a,"b,c",NULL}"#),
+        ("url", 0, "postgresql://app:s%40cret@[::1]:5433/shop?sslmode=require&application_name=a%20b"),
+    ] {
+        // The modifier is that of NUMERIC(10, 2).
+        save("postgres_text", name, &[&[which, 6, 0, 10, 0], text.as_bytes()])?;
+    }
+    let bare = r#"{"op":"c","after":{"id":1,"v":"a"}} {"op":"u","after":{"id":1,"v":2.5}} {"op":"d","before":{"id":2}} null"#;
+    save("debezium", "bare", &[bare.replace("} ", "}\n").as_bytes()])?;
+    let fields = r#"[{"field":"id","type":"int32"},{"field":"day","type":"int32","name":"io.debezium.time.Date"},
+        {"field":"price","type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}]"#;
+    let schema =
+        format!(r#"{{"type":"struct","fields":[{{"field":"after","type":"struct","fields":{fields}}}]}}"#);
+    let typed = format!(
+        r#"{{"schema":{schema},"payload":{{"op":"r","after":{{"id":1,"day":20000,"price":"BNI="}}}}}}"#
+    );
+    save("debezium", "with-schema", &[typed.replace(char::is_whitespace, "").as_bytes()])?;
+    let procedure = "CREATE PROCEDURE p(n INT) RETURNS INT AS DECLARE c CURSOR FOR SELECT a FROM t; total INT DEFAULT 0; \
+                     BEGIN FOR r IN c DO IF (r.a > n) THEN total := total + r.a; ELSE CONTINUE; END IF; END FOR; \
+                     WHILE (total > 9) DO total := total - 1; END WHILE; RETURN total; \
+                     EXCEPTION WHEN OTHER THEN RETURN SQLCODE; END; CALL p(1); EXECUTE IMMEDIATE 'SELECT 1'";
+    save("statements", "procedure", &[procedure.as_bytes()])?;
     let dynamic = "CREATE DYNAMIC TABLE d TARGET_LAG = DOWNSTREAM REFRESH_MODE = INCREMENTAL AS SELECT a FROM t; \
                    ALTER DYNAMIC TABLE d SET TARGET_LAG = '1 minute'; ALTER DYNAMIC TABLE d REFRESH";
     save("statements", "dynamic-tables", &[dynamic.as_bytes()])

@@ -3,6 +3,8 @@
 pub mod checkpoint;
 #[cfg(feature = "files")]
 pub mod csv;
+#[cfg(feature = "files")]
+pub mod debezium;
 pub mod definitions;
 pub mod encodings;
 #[cfg(feature = "files")]
@@ -15,6 +17,8 @@ pub mod operations;
 pub mod order_index;
 pub mod partition;
 pub mod pieces;
+#[cfg(feature = "sql")]
+pub mod postgres_text;
 pub mod recovery;
 pub mod segments;
 pub mod settings;
