@@ -122,10 +122,10 @@ pub mod testing;
 
 pub use audit::{Action, Affected, Backup, CommitInfo, Damage, Loss, Verification, verify};
 pub use base::{
-    Clock, Error, ErrorKind, MaintenanceFailure, ManualClock, Mismatch, Name, NameMatch, Notice, Options,
-    Remedy, Result, code,
+    Clock, Error, ErrorKind, MaintenanceFailure, ManualClock, Mismatch, Name, Notice, Options, Remedy,
+    Result, code,
 };
-pub use catalog::{DeleteLimit, Feature, ObjectKind, property};
+pub use catalog::{DeleteLimit, ObjectKind, property};
 pub use changes::{
     ACTION_COLUMN, CHANGE_TYPE_COLUMN, COMMIT_TIMESTAMP_COLUMN, COMMIT_VERSION_COLUMN, IS_UPDATE_COLUMN,
     Token,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, Fields};
-use firndb::NameMatch;
+use firndb::layer::NameMatch;
 use firndb_files::variant::Holds;
 
 use crate::error::{Failure, Result};

@@ -8,6 +8,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::UInt64Type;
 use firndb::{Scan, TableInfo};
 use firndb_sql::Connection;
+use firndb_sql::layer::conditions::{row_ids_where, rows_where};
 
 use crate::error::Result;
 use crate::interrupt;
@@ -40,14 +41,14 @@ pub(crate) fn scan(
         None => (scan, Some(table.rows())),
         Some(Where::Filter(filter)) => (scan.filter(filter)?, None),
         Some(Where::Sql(text, parameters)) if order.is_none() => {
-            let rows = connect()?.rows_where(table, columns, &text, &parameters)?;
+            let rows = rows_where(&connect()?, table, columns, &text, &parameters)?;
             let (schema, start) = (rows.schema(), move || rows.clone().into_iter().map(|batch| Ok(batch?)));
             return Ok(Rows::computed(schema, move || limited(start(), most)));
         }
         // SQL gives rows in no order, so it only says which rows of the ordered scan to keep.
         Some(Where::Sql(text, parameters)) => {
             let mut ids = HashSet::new();
-            for batch in connect()?.row_ids_where(table, &text, &parameters)? {
+            for batch in row_ids_where(&connect()?, table, &text, &parameters)? {
                 ids.extend(batch?.column(0).as_primitive::<UInt64Type>().values().iter().copied());
             }
             let (most, ids) = (most.min(ids.len()), Arc::new(ids));

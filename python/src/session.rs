@@ -43,7 +43,7 @@ pub(crate) fn run_with_frames(
             firndb::Error::external(format!("The frame {name} can't be read")).into()
         })
     };
-    let outcome = connection.with_frames(find, run);
+    let outcome = firndb_sql::layer::with_frames(connection, find, run);
     outcome.map(outcome_of).map_err(|error| raised.lock().take().unwrap_or_else(|| error.into()))
 }
 

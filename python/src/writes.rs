@@ -11,6 +11,7 @@ use firndb::{
     ACTION_COLUMN, ColumnChange, Counts, Duplicates, Evolution, IS_UPDATE_COLUMN, MergeOptions, Name,
     ROW_ID_COLUMN, RowEdit, Snapshot, TableOptions, Transaction, code,
 };
+use firndb_sql::layer::conditions::row_ids_where;
 use firndb_sql::{Connection, ScalarValue};
 
 use crate::arrays::type_among;
@@ -209,7 +210,7 @@ impl Target<'_> {
         condition: &str,
         parameters: &[ScalarValue],
     ) -> firndb::Result<impl Iterator<Item = firndb::Result<UInt64Array>> + use<>> {
-        let rows = (self.connect)()?.row_ids_where(&snapshot.table(self.table)?, condition, parameters)?;
+        let rows = row_ids_where(&(self.connect)()?, &snapshot.table(self.table)?, condition, parameters)?;
         Ok(rows.into_iter().map(|batch| Ok(batch?.column(0).as_primitive::<UInt64Type>().clone())))
     }
 }

@@ -34,7 +34,7 @@ mod connection;
 // The runner of pipes and tasks, and the checks of their health.
 mod pipelines;
 
-pub use connection::{Connection, Download, FileTransfer, MatchingRows, StreamChanges, Upload, attach};
+pub use connection::{Connection, StreamChanges, attach};
 pub use datafusion;
 pub use datafusion::common::ScalarValue;
 pub use execution::{Canceller, Rows, StatementKind};
@@ -52,4 +52,9 @@ pub mod transfers {
     pub use firndb_connectors::pull;
     pub use firndb_connectors::push;
     pub use firndb_connectors::transfer::{Control, Step};
+}
+
+/// What Firn's server and its Python package need besides. These calls may change from one release to the next.
+pub mod layer {
+    pub use crate::connection::{conditions, served, with_frames};
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::new_null_array;
 use arrow::datatypes::{DataType, Field, Schema};
+use firndb::layer::NameMatch;
 use firndb::layer::definitions;
-use firndb::{Error, NameMatch, ObjectInfo, Result, StreamInfo, code};
+use firndb::{Error, ObjectInfo, Result, StreamInfo, code};
 use serde::{Deserialize, Serialize};
 
 use super::address::invalid;

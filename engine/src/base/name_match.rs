@@ -5,7 +5,7 @@ use super::Name;
 /// What a name matches among some candidates: those with exactly that name, or else those that differ only in case.
 ///
 /// ```
-/// use firndb::NameMatch;
+/// use firndb::layer::NameMatch;
 ///
 /// let columns = [("id", 0), ("Price", 1), ("PRICE", 2)];
 /// assert_eq!(NameMatch::find("ID", columns.into_iter()), NameMatch::One(0));

@@ -6,6 +6,7 @@ pub mod composite_streams;
 pub mod definitions;
 pub mod dynamic_tables;
 pub mod evolution;
+pub mod features;
 pub mod folder;
 pub mod following;
 pub mod found_rows;
@@ -17,7 +18,7 @@ pub mod storage;
 pub mod temporary;
 pub mod values;
 
-pub use crate::base::PerProcess;
 pub use crate::base::parallel::map as map_in_parallel;
+pub use crate::base::{NameMatch, PerProcess};
 #[cfg(feature = "s3")]
 pub use crate::bucket::Bucket;

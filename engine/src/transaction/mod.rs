@@ -38,14 +38,14 @@ pub use create::TableOptions;
 pub use rows::RowEdit;
 pub use streams::StreamOptions;
 
-use crate::catalog::with_tracking;
+use crate::catalog::{Feature, with_tracking};
 use crate::engine::TimedLease;
 use crate::maintenance::Handle;
 use crate::state::State;
 use crate::storage::OpenFile;
 use crate::storage::layout::IndexFile;
 use crate::write::{Lookups, OWN_COMMIT, OwnCounters};
-use crate::{Error, Feature, Result, Snapshot, StatementId};
+use crate::{Error, Result, Snapshot, StatementId};
 use apply::Origins;
 
 /// Reads and writes that commit together or not at all. Dropping it rolls it back.
@@ -150,8 +150,7 @@ impl Transaction {
         Ok(StatementId::of_write(self.pin.state.sequence, self.id, self.statements))
     }
 
-    /// Records with the commit that the database has a feature, so that a release which lacks it refuses the folder.
-    pub fn require_feature(&mut self, feature: Feature) {
+    pub(crate) fn require_feature(&mut self, feature: Feature) {
         if !self.pending.features.contains(&feature) {
             self.pending.features.push(feature);
         }

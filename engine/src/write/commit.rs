@@ -10,12 +10,12 @@ use parking_lot::Mutex;
 
 use super::conflicts::{FileAccess, check_earlier_hidden_tables, merge_catalog};
 use super::{Removed, TableWrite};
-use crate::catalog::{check_references, features};
+use crate::catalog::{Feature, check_references, features};
 use crate::engine::Pin;
 use crate::log::{Proposed, Slot};
 use crate::retention::expire_before_settings_change;
 use crate::state::{State, TableRows, changed_rows, retirement};
-use crate::{Error, Feature, Result};
+use crate::{Error, Result};
 
 /// Stands for the sequence number that the transaction's commit will get.
 pub(crate) const OWN_COMMIT: Sequence = Sequence(u64::MAX);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use firndb::NameMatch;
+use firndb::layer::NameMatch;
 
 use crate::error::Error;
 

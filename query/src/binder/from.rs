@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Subquery, when};
-use firndb::{NameMatch, code};
+use firndb::code;
+use firndb::layer::NameMatch;
 use sqlparser::ast::{
     BinaryOperator, Ident, JoinConstraint, JoinOperator, NullInclusion, ObjectName, TableFactor,
     TableWithJoins,

@@ -9,8 +9,9 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, out_ref_col, when};
+use firndb::layer::NameMatch;
 use firndb::layer::definitions::{self, Function, Routine};
-use firndb::{Name, NameMatch, ObjectInfo, ObjectKind, code};
+use firndb::{Name, ObjectInfo, ObjectKind, code};
 use sqlparser::ast::{self, FunctionArg, FunctionArguments, SelectItem, SetExpr};
 use sqlparser::tokenizer::Token;
 

@@ -1,7 +1,8 @@
 //! The list after SELECT, and the names of its columns.
 
 use arrow::array::StringArray;
-use firndb::{NameMatch, code};
+use firndb::code;
+use firndb::layer::NameMatch;
 use sqlparser::ast::{
     self, ExcludeSelectItem, RenameSelectItem, Select, SelectItem, SelectItemQualifiedWildcardKind,
     WildcardAdditionalOptions,

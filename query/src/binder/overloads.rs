@@ -1,7 +1,8 @@
 //! Which of the functions or procedures of one name a call means, and the values of its parameters.
 
+use firndb::layer::NameMatch;
 use firndb::layer::definitions::{Parameter, Routine};
-use firndb::{Name, NameMatch, code};
+use firndb::{Name, code};
 
 use super::{Binder, Namespace};
 use crate::syntax::Source;

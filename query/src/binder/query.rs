@@ -7,7 +7,8 @@ use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::{
     Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, Union, binary_expr,
 };
-use firndb::{NameMatch, code};
+use firndb::code;
+use firndb::layer::NameMatch;
 use sqlparser::ast::{self, LimitClause, Query, SetExpr, SetOperator, SetQuantifier, TopQuantity};
 
 use super::limits::check_ctes;

@@ -2,7 +2,8 @@
 
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, out_ref_col};
-use firndb::{Name, NameMatch, code};
+use firndb::layer::NameMatch;
+use firndb::{Name, code};
 use sqlparser::ast::NamedWindowDefinition;
 
 use super::Binder;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan, Sort, SortExpr};
-use firndb::{NameMatch, code};
+use firndb::code;
+use firndb::layer::NameMatch;
 use sqlparser::ast::{self, Distinct, OrderByKind, OrderByOptions, OrderBySort, Select};
 
 use super::grouping::{Groups, has_aggregate, has_window};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use firndb::{ErrorKind, code};
-use firndb_sql::FileTransfer;
+use firndb_sql::layer::served::FileTransfer;
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, HOST};
 use hyper::http::request::Parts;

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use firndb::Database;
 use firndb_sql::Connection;
+use firndb_sql::layer::served;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -75,7 +76,7 @@ impl Sessions {
             ));
         }
         let mut connection = Connection::new(&self.database)?;
-        connection.cap_memory(self.limits.memory_bytes);
+        served::cap_memory(&mut connection, self.limits.memory_bytes);
         for (name, value) in login["SESSION_PARAMETERS"].as_object().into_iter().flatten() {
             set(&mut connection, &name.to_uppercase(), value)?;
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use firndb::code;
 use firndb_sql::Connection;
+use firndb_sql::layer::served;
 use serde_json::Value;
 
 use crate::fault::{Fault, Result};
@@ -38,7 +39,9 @@ impl Settings {
             let given = overrides.as_object().into_iter().flatten();
             let given =
                 given.filter(|(_, value)| !value.is_null()).find(|(key, _)| key.eq_ignore_ascii_case(name));
-            given.map(|(_, value)| text_of(value)).or_else(|| connection.parameter(name).map(str::to_owned))
+            given
+                .map(|(_, value)| text_of(value))
+                .or_else(|| served::parameter(connection, name).map(str::to_owned))
         };
         let bad = |name: &str, text: &str| {
             Fault::new(code::BAD_OPTION_VALUE, format!("Invalid value '{text}' for the parameter {name}."))

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use firndb_query::syntax::{Source, Statement};
-use firndb_sql::{FileTransfer, Script, Upload};
+use firndb_sql::Script;
+use firndb_sql::layer::served::{FileTransfer, Upload};
 use hyper::StatusCode;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -8,6 +8,7 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::Schema;
 use firndb::code;
+use firndb_sql::layer::served;
 use firndb_sql::{Connection, ScalarValue, Script, StatementKind};
 use serde_json::{Value, json};
 
@@ -34,7 +35,7 @@ pub(super) struct Worker {
 pub(super) fn parameters(connection: &Connection) -> Value {
     let timestamp = "YYYY-MM-DD HH24:MI:SS.FF3";
     let all = json!({
-        "TIMEZONE": connection.time_zone(), "AUTOCOMMIT": connection.autocommits(),
+        "TIMEZONE": served::time_zone(connection), "AUTOCOMMIT": served::autocommits(connection),
         "DATE_OUTPUT_FORMAT": "YYYY-MM-DD", "TIME_OUTPUT_FORMAT": "HH24:MI:SS", "BINARY_OUTPUT_FORMAT": "HEX",
         "TIMESTAMP_OUTPUT_FORMAT": format!("{timestamp} TZHTZM"), "TIMESTAMP_NTZ_OUTPUT_FORMAT": timestamp,
         "TIMESTAMP_LTZ_OUTPUT_FORMAT": "", "TIMESTAMP_TZ_OUTPUT_FORMAT": "",
@@ -128,7 +129,7 @@ impl Worker {
         let first = values.first().map_or(&[][..], Vec::as_slice);
         if order.body["describeOnly"] == true {
             let schema = self.connection.describe(sql, first)?;
-            let kind = self.connection.kind_of(sql)?;
+            let kind = served::kind_of(sql)?;
             // Without this, some drivers send a batch one row at a time.
             let extra = json!({"statementTypeId": type_id(kind), "arrayBindSupported": kind == StatementKind::Insert});
             return self.encoded(None, &schema, std::iter::empty(), format, extra);
@@ -136,7 +137,7 @@ impl Worker {
         if let Some(answer) = self.kept_answer(sql) {
             return answer;
         }
-        if let Some(transfer) = self.connection.file_transfer(sql, first)? {
+        if let Some(transfer) = served::file_transfer(&mut self.connection, sql, first)? {
             let data = self
                 .session
                 .tickets

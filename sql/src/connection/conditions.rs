@@ -17,65 +17,62 @@ use super::Connection;
 use crate::Result;
 use crate::execution::{Executor, Rows};
 
-impl Connection {
-    /// The rows of a table for which `condition`, the text that would follow WHERE, is true. They have the table's own types.
-    ///
-    /// Only `columns` are given, if there are any, and `parameters` are the values of the condition's `?` marks.
-    pub fn rows_where(
-        &self,
-        table: &TableInfo,
-        columns: Option<&[&str]>,
-        condition: &str,
-        parameters: &[ScalarValue],
-    ) -> Result<MatchingRows> {
-        let scan = columns.map_or_else(|| Ok(table.scan()), |names| table.scan().columns(names))?;
-        let (all, wanted) = (table.schema(), scan.schema());
-        let places = wanted.fields().iter().map(|field| all.index_of(field.name()));
-        let places = places.collect::<Result<Vec<_>, _>>()?;
-        self.matching(table, &scan, &places, condition, parameters)
-    }
+/// The rows of a table for which `condition`, the text that would follow WHERE, is true. They have the table's own types.
+///
+/// Only `columns` are given, if there are any, and `parameters` are the values of the condition's `?` marks.
+pub fn rows_where(
+    connection: &Connection,
+    table: &TableInfo,
+    columns: Option<&[&str]>,
+    condition: &str,
+    parameters: &[ScalarValue],
+) -> Result<MatchingRows> {
+    let scan = columns.map_or_else(|| Ok(table.scan()), |names| table.scan().columns(names))?;
+    let (all, wanted) = (table.schema(), scan.schema());
+    let places = wanted.fields().iter().map(|field| all.index_of(field.name()));
+    let places = places.collect::<Result<Vec<_>, _>>()?;
+    matching(connection, table, &scan, &places, condition, parameters)
+}
 
-    /// As [`rows_where`](Self::rows_where), with only a column of row IDs, for [`edit_rows`](firndb::Transaction::edit_rows).
-    pub fn row_ids_where(
-        &self,
-        table: &TableInfo,
-        condition: &str,
-        parameters: &[ScalarValue],
-    ) -> Result<MatchingRows> {
-        let scan = table.scan().columns(&[])?.with_row_ids();
-        self.matching(table, &scan, &[table.schema().fields().len()], condition, parameters)
-    }
+/// As [`rows_where`], with only a column of row IDs, for [`edit_rows`](firndb::Transaction::edit_rows).
+pub fn row_ids_where(
+    connection: &Connection,
+    table: &TableInfo,
+    condition: &str,
+    parameters: &[ScalarValue],
+) -> Result<MatchingRows> {
+    let scan = table.scan().columns(&[])?.with_row_ids();
+    matching(connection, table, &scan, &[table.schema().fields().len()], condition, parameters)
+}
 
-    /// `places` count the table's columns and then the row ID. `like` is a scan that gives the same columns.
-    fn matching(
-        &self,
-        table: &TableInfo,
-        like: &Scan,
-        places: &[usize],
-        condition: &str,
-        parameters: &[ScalarValue],
-    ) -> Result<MatchingRows> {
-        let source = Source::stored(condition)?;
-        let plan = source.stack.run(|| -> Result<LogicalPlan> {
-            let mut parser = source.parser();
-            let condition = parser.parse_expr()?;
-            if parser.peek_token_ref().token != Token::EOF {
-                return Ok(parser.expected("the end of the condition", parser.peek_token())?);
-            }
-            let mut binder =
-                Binder::new(&self.session, table.snapshot(), Input { source: &source, parameters });
-            let name = table.name();
-            let rows = binder.read(name.object(), Provider::of_table(table).sought())?.named(name.parts());
-            let columns = &rows.attributes[..rows.attributes.len() - 1];
-            let condition =
-                binder.with_columns(columns, |binder| binder.plain_condition(&condition, "WHERE"))?;
-            let outputs: Vec<_> = rows.outputs().collect();
-            let wanted = places.iter().map(|at| outputs[*at].clone());
-            Ok(binder.project(rows.filtered(Some(condition))?.plan, wanted)?.plan)
-        })?;
-        let (executor, schema) = (self.session.executor.clone(), like.schema());
-        Ok(MatchingRows { executor, plan: Arc::new(plan), schema, stack: source.stack })
-    }
+/// `places` count the table's columns and then the row ID. `like` is a scan that gives the same columns.
+fn matching(
+    connection: &Connection,
+    table: &TableInfo,
+    like: &Scan,
+    places: &[usize],
+    condition: &str,
+    parameters: &[ScalarValue],
+) -> Result<MatchingRows> {
+    let source = Source::stored(condition)?;
+    let plan = source.stack.run(|| -> Result<LogicalPlan> {
+        let mut parser = source.parser();
+        let condition = parser.parse_expr()?;
+        if parser.peek_token_ref().token != Token::EOF {
+            return Ok(parser.expected("the end of the condition", parser.peek_token())?);
+        }
+        let mut binder =
+            Binder::new(&connection.session, table.snapshot(), Input { source: &source, parameters });
+        let name = table.name();
+        let rows = binder.read(name.object(), Provider::of_table(table).sought())?.named(name.parts());
+        let columns = &rows.attributes[..rows.attributes.len() - 1];
+        let condition = binder.with_columns(columns, |binder| binder.plain_condition(&condition, "WHERE"))?;
+        let outputs: Vec<_> = rows.outputs().collect();
+        let wanted = places.iter().map(|at| outputs[*at].clone());
+        Ok(binder.project(rows.filtered(Some(condition))?.plan, wanted)?.plan)
+    })?;
+    let (executor, schema) = (connection.session.executor.clone(), like.schema());
+    Ok(MatchingRows { executor, plan: Arc::new(plan), schema, stack: source.stack })
 }
 
 /// A read of the rows that meet a condition, yet to start. It keeps its snapshot, and each copy reads them anew.

@@ -1,8 +1,8 @@
 //! The way in: SQL and parameters to Arrow batches.
 
-mod conditions;
+pub mod conditions;
 mod defaults;
-mod served;
+pub mod served;
 mod streams;
 mod transfers;
 
@@ -14,9 +14,7 @@ use datafusion::common::ScalarValue;
 use firndb::{Database, Transaction};
 use firndb_query::syntax::{Source, placed_in};
 
-pub use conditions::MatchingRows;
 pub use defaults::attach;
-pub use served::{Download, FileTransfer, Upload};
 pub use streams::StreamChanges;
 
 use crate::execution::{Canceller, Rows};
@@ -90,20 +88,6 @@ impl Connection {
         self.session.run_after_commit_hooks();
     }
 
-    /// Runs `work` so that its statements can read rows of the caller's by name. `find` is asked once for each unqualified
-    /// name that no table, view or stream has, in upper case unless it was in quotes. Its batches must have types that a
-    /// table's columns can have. A view can't read them.
-    pub fn with_frames<T>(
-        &mut self,
-        find: impl Fn(&str) -> Result<Option<(SchemaRef, Vec<RecordBatch>)>> + Send + Sync + 'static,
-        work: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let outer = self.session.frames.replace(Frames::new(Box::new(find)));
-        let outcome = work(self);
-        self.session.frames = outer;
-        outcome
-    }
-
     /// Has a thread that waits for a statement ask `is_interrupted` now and then, and cancel it on a yes.
     pub fn cancel_when(&mut self, is_interrupted: fn() -> bool) {
         self.session.executor.is_interrupted = Some(is_interrupted);
@@ -129,4 +113,18 @@ impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Connection").field(&self.session.database).finish()
     }
+}
+
+/// Runs `work` so that its statements can read rows of the caller's by name. `find` is asked once for each unqualified
+/// name that no table, view or stream has, in upper case unless it was in quotes. Its batches must have types that a
+/// table's columns can have. A view can't read them.
+pub fn with_frames<T>(
+    connection: &mut Connection,
+    find: impl Fn(&str) -> Result<Option<(SchemaRef, Vec<RecordBatch>)>> + Send + Sync + 'static,
+    work: impl FnOnce(&mut Connection) -> T,
+) -> T {
+    let outer = connection.session.frames.replace(Frames::new(Box::new(find)));
+    let outcome = work(connection);
+    connection.session.frames = outer;
+    outcome
 }

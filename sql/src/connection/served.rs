@@ -99,85 +99,83 @@ impl Download {
     }
 }
 
-impl Connection {
-    /// What the statement asks for, if it is a PUT or a GET. Nothing is copied, and no local path is looked at.
-    pub fn file_transfer(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<Option<FileTransfer>> {
-        let source = Source::stored(sql)?;
-        if !matches!(source.words().next().as_deref(), Some("PUT" | "GET")) {
-            return Ok(None);
+/// What the statement asks for, if it is a PUT or a GET. Nothing is copied, and no local path is looked at.
+pub fn file_transfer(
+    connection: &mut Connection,
+    sql: &str,
+    parameters: &[ScalarValue],
+) -> Result<Option<FileTransfer>> {
+    let source = Source::stored(sql)?;
+    if !matches!(source.words().next().as_deref(), Some("PUT" | "GET")) {
+        return Ok(None);
+    }
+    let transfer = source.stack.run(|| match Statement::parse(&source)? {
+        Statement::Command(Command::Files(command)) => {
+            transfer(connection, Input { source: &source, parameters }, &command)
         }
-        let transfer = source.stack.run(|| match Statement::parse(&source)? {
-            Statement::Command(Command::Files(command)) => {
-                self.transfer(Input { source: &source, parameters }, &command)
+        _ => Ok(None),
+    });
+    connection.session.take_statement_id()?;
+    transfer
+}
+
+fn transfer(connection: &Connection, input: Input, command: &FileCommand) -> Result<Option<FileTransfer>> {
+    let snapshot = connection.session.snapshot()?;
+    let binder = &mut Binder::new(&connection.session, &snapshot, input);
+    let location = staged_files::location(binder, command)?;
+    let given: Given = staged_files::options(binder, command)?;
+    let local = |url: &str| match url.split_at_checked("file://".len()) {
+        Some((scheme, path)) if scheme.eq_ignore_ascii_case("file://") => path.to_owned(),
+        _ => url.to_owned(),
+    };
+    Ok(match &command.verb {
+        FileVerb::Put(url) => {
+            let stated = given.text(binder, "SOURCE_COMPRESSION")?;
+            let source_compression = stated.map_or(COMPRESSIONS[0].to_owned(), |it| it.to_lowercase());
+            if let Some(setting) = given.get("SOURCE_COMPRESSION")
+                && !COMPRESSIONS.contains(&source_compression.as_str())
+            {
+                return Err(bad_value(setting, source_compression, "a kind of compression, such as GZIP"));
             }
-            _ => Ok(None),
-        });
-        self.session.take_statement_id()?;
-        transfer
-    }
+            let compress = given.flag(binder, "AUTO_COMPRESS")?.unwrap_or(true);
+            let overwrite = given.flag(binder, "OVERWRITE")?.unwrap_or(false);
+            Some(FileTransfer::Put(Upload {
+                source: local(url),
+                compress,
+                overwrite,
+                source_compression,
+                location,
+            }))
+        }
+        FileVerb::Get(url) => {
+            let files = location.list(given.text(binder, "PATTERN")?.as_deref())?;
+            Some(FileTransfer::Get(Download { folder: local(url), location, files }))
+        }
+        FileVerb::List | FileVerb::Remove => None,
+    })
+}
 
-    fn transfer(&self, input: Input, command: &FileCommand) -> Result<Option<FileTransfer>> {
-        let snapshot = self.session.snapshot()?;
-        let binder = &mut Binder::new(&self.session, &snapshot, input);
-        let location = staged_files::location(binder, command)?;
-        let given: Given = staged_files::options(binder, command)?;
-        let local = |url: &str| match url.split_at_checked("file://".len()) {
-            Some((scheme, path)) if scheme.eq_ignore_ascii_case("file://") => path.to_owned(),
-            _ => url.to_owned(),
-        };
-        Ok(match &command.verb {
-            FileVerb::Put(url) => {
-                let stated = given.text(binder, "SOURCE_COMPRESSION")?;
-                let source_compression = stated.map_or(COMPRESSIONS[0].to_owned(), |it| it.to_lowercase());
-                if let Some(setting) = given.get("SOURCE_COMPRESSION")
-                    && !COMPRESSIONS.contains(&source_compression.as_str())
-                {
-                    return Err(bad_value(
-                        setting,
-                        source_compression,
-                        "a kind of compression, such as GZIP",
-                    ));
-                }
-                let compress = given.flag(binder, "AUTO_COMPRESS")?.unwrap_or(true);
-                let overwrite = given.flag(binder, "OVERWRITE")?.unwrap_or(false);
-                Some(FileTransfer::Put(Upload {
-                    source: local(url),
-                    compress,
-                    overwrite,
-                    source_compression,
-                    location,
-                }))
-            }
-            FileVerb::Get(url) => {
-                let files = location.list(given.text(binder, "PATTERN")?.as_deref())?;
-                Some(FileTransfer::Get(Download { folder: local(url), location, files }))
-            }
-            FileVerb::List | FileVerb::Remove => None,
-        })
-    }
+/// The kind of a statement, as far as its text tells.
+pub fn kind_of(sql: &str) -> Result<StatementKind> {
+    Ok(StatementKind::of(&Source::stored(sql)?).unwrap_or_default())
+}
 
-    /// The kind of a statement, as far as its text tells.
-    pub fn kind_of(&self, sql: &str) -> Result<StatementKind> {
-        Ok(StatementKind::of(&Source::stored(sql)?).unwrap_or_default())
-    }
+/// Bounds the memory of sorts, joins and aggregates. MEMORY_LIMIT can then only lower the bound.
+pub fn cap_memory(connection: &mut Connection, bytes: usize) {
+    connection.session.executor.cap_memory(bytes);
+}
 
-    /// Bounds the memory of sorts, joins and aggregates. MEMORY_LIMIT can then only lower the bound.
-    pub fn cap_memory(&mut self, bytes: usize) {
-        self.session.executor.cap_memory(bytes);
-    }
+/// The name of the session's time zone.
+pub fn time_zone(connection: &Connection) -> String {
+    connection.session.context().zone_name
+}
 
-    /// The name of the session's time zone.
-    pub fn time_zone(&self) -> String {
-        self.session.context().zone_name
-    }
+/// Whether a change outside a transaction commits by itself.
+pub fn autocommits(connection: &Connection) -> bool {
+    is_autocommit(&connection.session)
+}
 
-    /// Whether a change outside a transaction commits by itself.
-    pub fn autocommits(&self) -> bool {
-        is_autocommit(&self.session)
-    }
-
-    /// The value that ALTER SESSION has given to a parameter such as `MULTI_STATEMENT_COUNT`.
-    pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.session.parameters.get(name).map(String::as_str)
-    }
+/// The value that ALTER SESSION has given to a parameter such as `MULTI_STATEMENT_COUNT`.
+pub fn parameter<'a>(connection: &'a Connection, name: &str) -> Option<&'a str> {
+    connection.session.parameters.get(name).map(String::as_str)
 }

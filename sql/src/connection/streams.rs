@@ -9,9 +9,10 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use firndb::layer::NameMatch;
 use firndb::{
-    ACTION_COLUMN, Changes, IS_UPDATE_COLUMN, Name, NameMatch, ObjectKind, ROW_ID_COLUMN, Snapshot,
-    StreamInfo, StreamOptions, Token, Transaction,
+    ACTION_COLUMN, Changes, IS_UPDATE_COLUMN, Name, ObjectKind, ROW_ID_COLUMN, Snapshot, StreamInfo,
+    StreamOptions, Token, Transaction,
 };
 use firndb_query::binder::{Binder, Visibility, unknown_column};
 

@@ -1,7 +1,8 @@
 //! Dynamic, event, interactive and hybrid tables, as the statements about any table tell them apart.
 
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use firndb::{Name, NameMatch, ObjectInfo, TableInfo, code};
+use firndb::layer::NameMatch;
+use firndb::{Name, ObjectInfo, TableInfo, code};
 use firndb_query::Raise;
 use firndb_query::binder::parts_of_text;
 use firndb_query::syntax::TableForm;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use firndb::layer::features::{self, Feature};
 use firndb::testing::Disk;
-use firndb::{Database, ErrorKind, Feature};
+use firndb::{Database, ErrorKind};
 use firndb_format::log::{Commit, Definition, Edit, Header, Object, Payload};
 use firndb_format::{FileKind, ObjectId, Sequence, Timestamp};
 
@@ -18,7 +19,7 @@ fn segment_versions(disk: &Disk) -> Vec<u32> {
 fn commit_with_feature(db: &Database) {
     let mut tx = db.begin().unwrap();
     tx.create_table("loaded", &pairs(&[]).schema()).unwrap();
-    tx.require_feature(Feature::FileDigests);
+    features::require(&mut tx, Feature::FileDigests);
     tx.commit().unwrap();
 }
 
@@ -27,7 +28,7 @@ fn the_commit_that_first_needs_a_feature_starts_the_segments_of_version_2() {
     let (disk, db) = ledger_after(0, &[Enter(SMALL), Maintain]);
     let (other, mut in_flight) = (open(&disk).unwrap(), db.begin().unwrap());
     in_flight.create_table("also_loaded", &pairs(&[]).schema()).unwrap();
-    in_flight.require_feature(Feature::FileDigests);
+    features::require(&mut in_flight, Feature::FileDigests);
     assert_eq!(segment_versions(&disk), [1]);
 
     for (image, seed) in disk.film(|| commit_with_feature(&db)).iter().zip(0..) {

@@ -41,7 +41,8 @@ fn spares_the_loaded_file(
 
 #[test]
 fn scattered_changes_are_read_without_the_tables_files_once_it_has_a_standard_stream() {
-    let writes: [&dyn Fn(&mut Transaction) -> Result<()>; 6] = [
+    type Write<'a> = &'a dyn Fn(&mut Transaction) -> Result<()>;
+    let writes: [Write; 6] = [
         &|tx| tx.merge("t", &["id"], [rows(scattered(0), "new")]).map(drop),
         &|tx| tx.merge("t", &["id"], [pairs(scattered(0).map(|id| (id, "new")))]).map(drop),
         &|tx| set_v(tx, among(scattered(0)), "new").map(drop),

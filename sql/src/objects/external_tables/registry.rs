@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt64Array};
 use arrow::datatypes::{SchemaRef, UInt64Type};
+use firndb::layer::features::{self, Feature};
 use firndb::layer::hidden_tables::{self, FILES, LAKE_COLUMNS};
 use firndb::{ObjectInfo, TableInfo, Transaction};
 use firndb_connectors::lakes::{self, LakeFile};
@@ -133,7 +134,7 @@ impl ExternalTable {
         if found != old {
             let batches = found.chunks(1024).map(rows).collect::<Result<Vec<_>>>()?;
             let batches = if batches.is_empty() { vec![rows(&[])?] } else { batches };
-            transaction.require_feature(firndb::Feature::FileDigests);
+            features::require(transaction, Feature::FileDigests);
             transaction.mirror(table(&self.object)?.name(), &["path", "identity"], batches)?;
         }
         let identities =

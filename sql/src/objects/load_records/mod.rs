@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 pub(crate) use firndb::layer::definitions::LoadStatus as Status;
+use firndb::layer::features::{self, Feature};
 use firndb::layer::hidden_tables::{self, LOADS, RELEASED_LOADS};
 use firndb::{ObjectInfo, ObjectKind, Snapshot, Transaction};
 use firndb_connectors::stages::{Location, StagedFile};
@@ -89,7 +90,7 @@ pub(crate) fn hide_history(transaction: &mut Transaction, pipe: &ObjectInfo) -> 
 
 fn save(transaction: &mut Transaction, owner: &ObjectInfo, loads: &[Load]) -> Result<()> {
     let table = hidden_tables::ensure(transaction, owner, &LOADS)?;
-    transaction.require_feature(firndb::Feature::FileDigests);
+    features::require(transaction, Feature::FileDigests);
     let batches = loads.chunks(BATCH_ROWS).map(rows::batch).collect::<Result<Vec<_>>>()?;
     transaction.merge(table, LOADS.key, batches)?;
     Ok(())

@@ -8,6 +8,7 @@ use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, Time
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::TimestampMicrosecondType;
 use chrono::{DateTime, Utc};
+use firndb::layer::features::{self, Feature};
 use firndb::layer::hidden_tables::{self, DIRECTORY};
 use firndb::{ObjectInfo, TableInfo, Transaction};
 use firndb_connectors::stages::{Location, StagedFile};
@@ -123,7 +124,7 @@ pub(crate) fn refresh(
                 texts(batch, PATH)?.map(|path| Some(!changes.contains_key(path))).collect();
             batches.push(filter_record_batch(batch, &stays)?);
         }
-        transaction.require_feature(firndb::Feature::FileDigests);
+        features::require(transaction, Feature::FileDigests);
         transaction.mirror(table.name(), &[PATH], batches)?;
     }
     Ok(changes)

@@ -1,6 +1,7 @@
 //! ALTER and COMMENT.
 
-use firndb::{Name, NameMatch, ObjectInfo, ObjectKind, Transaction, code};
+use firndb::layer::NameMatch;
+use firndb::{Name, ObjectInfo, ObjectKind, Transaction, code};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Environment, Input, Namespace, settings, spelled};
 use firndb_query::syntax::{Alteration, TableForm, Target};

@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{JoinType, lit};
-use firndb::NameMatch;
+use firndb::layer::NameMatch;
 use firndb_query::Raise;
 use firndb_query::binder::{Attribute, Binder, Visibility, refuse_clauses, unknown_column};
 use sqlparser::ast::{self, MergeAction, MergeClauseKind, MergeInsertKind, MergeUpdateKind};

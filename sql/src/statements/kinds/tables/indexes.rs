@@ -1,7 +1,8 @@
 //! CREATE INDEX, DROP INDEX and SHOW INDEXES.
 
+use firndb::layer::NameMatch;
 use firndb::layer::definitions::declared_indexes;
-use firndb::{IndexInfo, IndexKind, Name, NameMatch, ObjectKind, TableInfo, Transaction, code};
+use firndb::{IndexInfo, IndexKind, Name, ObjectKind, TableInfo, Transaction, code};
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Environment, Input, spelled};
 use firndb_query::syntax::{IfTaken, IndexDefinition};
