@@ -172,7 +172,9 @@ fn describe(action: &Action) -> Vec<String> {
         .collect();
     let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) };
     let definition = action.definition.as_ref().map(|fields| format!(" {fields}")).unwrap_or_default();
-    let first = format!("{} {name}: {what}{details}{definition}", kind.to_string().to_lowercase());
+    // The account has no name.
+    let object = format!("{} {name}", kind.to_string().to_lowercase());
+    let first = format!("{}: {what}{details}{definition}", object.trim_end());
     let alterations = action.alterations.iter().map(|alteration| format!("  {alteration}"));
     std::iter::once(first).chain(alterations).map(|line| printable(&line)).collect()
 }

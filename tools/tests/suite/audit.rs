@@ -166,13 +166,18 @@ fn the_log_and_inspect_show_definitions() {
 #[test]
 fn a_stream_is_explained_for_each_of_its_tables() {
     let folder = sample();
+    // So many rows are read from their file. The old image of the one that the sample deleted is in the log.
+    folder.pipe("sql db", "delete from t where id >= 2000");
     let table = &report(&folder, "stream explain db s")["tables"][0];
     assert_eq!(
         [&table["offset_version"], &table["version"], &table["retention_days"], &table["extension_days"]],
-        [0, 2, 1, 14]
+        [0, 3, 1, 14]
     );
-    let file = &table["partitions"][0];
-    assert_eq!((&file["file"], &file["old_images"]), (&json!(partition(&folder)[3..]), &json!(1)));
+    let partitions = table["partitions"].as_array().unwrap();
+    let (in_log, files): (Vec<_>, Vec<_>) = partitions.iter().partition(|it| it["file"].is_null());
+    assert_eq!(in_log.iter().map(|it| it["old_images"].as_u64().unwrap()).sum::<u64>(), 1);
+    let [file] = files[..] else { panic!("{files:?}") };
+    assert_eq!((&file["file"], &file["old_images"]), (&json!(partition(&folder)[3..]), &json!(1000)));
     let drawn = folder.ok("stream explain db s");
     assert!(
         ["●", "█", "░", "▲", "after version 0", "opens 1 file"].iter().all(|it| drawn.contains(it)),
