@@ -78,6 +78,7 @@ pub fn write_fixture() {
         }
     }
     run(&mut sql, WORK);
+    assert!(database.write(|transaction| transaction.claim_batch("shop.sales.audit", "writer", 7)).unwrap());
 
     let mut source = server.client("postgres");
     source.batch_execute(SOURCE).unwrap();

@@ -48,8 +48,12 @@ fn push(sql: &Connection, server: &TestServer, resync: bool) -> firndb::Result<u
 }
 
 #[test]
-fn keys_indexes_and_the_sequence_go_on() {
+fn keys_indexes_and_counters_go_on() {
     let mut shop = open();
+    let claim = |batch| {
+        shop.database.write(|transaction| transaction.claim_batch("shop.sales.audit", "writer", batch))
+    };
+    assert_eq!([7, 8].map(|batch| claim(batch).unwrap()), [false, true]);
     shop.run("insert into users (mail, age) values ('cy@example.com', 36)");
     assert_eq!(shop.run("select id from users where age = 36 order by 1"), "5, 9");
     for repeated in ["(5, 'di@example.com', 1)", "(1, 'bo@example.com', 1)"] {
