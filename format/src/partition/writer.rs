@@ -1,12 +1,14 @@
 //! Writes a partition: its columns in parallel, then the footer.
 
+use std::cmp::Reverse;
+
 use arrow_array::ArrayRef;
 use rayon::prelude::*;
 
 use super::layout::{LayoutWriter, total_length};
 use super::statistics::{Rise, Statistics};
 use super::{ColumnSummary, MAX_ROWS, column_writer};
-use crate::values::stored_type;
+use crate::values::{plain_bytes, stored_type};
 use crate::wire::{Wire, put_blob};
 use crate::{ColumnId, Error, FileKind, PartitionId, Result, sectors};
 
@@ -42,7 +44,7 @@ pub struct Written {
 /// Encodes `columns`, which have one length. The same input always gives the same bytes.
 pub fn write(id: PartitionId, columns: &[ColumnData], options: WriteOptions) -> Result<Written> {
     let rows = check(columns)?;
-    let encoded = columns.par_iter().map(|column| encode(column, options)).collect::<Result<Vec<_>>>()?;
+    let encoded = encode_all(columns, options)?;
 
     let mut footer = Vec::new();
     rows.put(&mut footer);
@@ -95,6 +97,17 @@ fn check(columns: &[ColumnData]) -> Result<u32> {
         }
     }
     Ok(rows as u32)
+}
+
+/// Starts with the largest column, so that the other cores have the small ones to take while its symbols are found.
+fn encode_all(columns: &[ColumnData], options: WriteOptions) -> Result<Vec<(ColumnSummary, LayoutWriter)>> {
+    let size = |column: &ColumnData| column.chunks.iter().map(|chunk| plain_bytes(chunk)).sum::<usize>();
+    let mut numbered: Vec<_> = columns.iter().enumerate().collect();
+    numbered.sort_by_cached_key(|(_, column)| Reverse(size(column)));
+    let jobs = numbered.into_par_iter().with_max_len(1);
+    let mut encoded: Vec<_> = jobs.map(|(at, column)| (at, encode(column, options))).collect();
+    encoded.sort_unstable_by_key(|(at, _)| *at);
+    encoded.into_iter().map(|(_, column)| column).collect()
 }
 
 fn encode(column: &ColumnData, options: WriteOptions) -> Result<(ColumnSummary, LayoutWriter)> {
