@@ -13,6 +13,7 @@ pub mod found_rows;
 pub mod hidden_tables;
 pub mod inspecting;
 pub mod locks;
+pub mod planning;
 pub mod stage_files;
 pub mod storage;
 pub mod temporary;

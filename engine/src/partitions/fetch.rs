@@ -85,7 +85,19 @@ impl<'a> Fetch<'a> {
     }
 
     pub fn columns(&self, columns: &[Column]) -> Result<Vec<ArrayRef>> {
-        parallel::map(columns, self.is_large(columns.len()), |column| self.column(column))
+        self.columns_besides(columns, &[])
+    }
+
+    /// Like [`columns`](Self::columns), but those that are `known` aren't decoded again.
+    pub fn columns_besides(
+        &self,
+        columns: &[Column],
+        known: &[(&Column, ArrayRef)],
+    ) -> Result<Vec<ArrayRef>> {
+        parallel::map(columns, self.is_large(columns.len()), |column| {
+            let known = known.iter().find(|(decoded, _)| decoded.id == column.id);
+            known.map_or_else(|| self.column(column), |(_, values)| Ok(Arc::clone(values)))
+        })
     }
 
     pub fn column(&self, column: &Column) -> Result<ArrayRef> {

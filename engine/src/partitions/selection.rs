@@ -87,6 +87,24 @@ impl Selection {
         selections.iter().map(&mut kept).filter(|selection| !selection.ranges.is_empty()).collect()
     }
 
+    /// The rows of `selections` at these indexes, which ascend. Unlike [`narrow`](Self::narrow), it costs what it keeps.
+    pub fn keep(selections: &[Self], indexes: impl Iterator<Item = usize>) -> Vec<Self> {
+        let (mut indexes, mut first, mut kept) = (indexes.peekable(), 0, Vec::new());
+        for selection in selections {
+            let mut ranges = Vec::new();
+            for range in &selection.ranges {
+                while let Some(index) = indexes.next_if(|index| *index < first + range.len()) {
+                    push_position(&mut ranges, range.start + (index - first) as u32);
+                }
+                first += range.len();
+            }
+            if !ranges.is_empty() {
+                kept.push(Self { partition: Arc::clone(&selection.partition), ranges });
+            }
+        }
+        kept
+    }
+
     /// Cuts the selection into chunks of about `rows` rows, at block boundaries if a chunk spans several blocks.
     fn split(self, rows: usize) -> Vec<Self> {
         let grain = if rows >= 4 * BLOCK_ROWS as usize { BLOCK_ROWS } else { 1 };

@@ -17,7 +17,9 @@ mod predicate;
 mod read_ahead;
 mod scan;
 mod search;
+mod sieve;
 mod sorted_file;
+mod statistics;
 
 pub(crate) use access::Access;
 pub use batches::Batches;
@@ -35,6 +37,8 @@ pub(crate) use lookup::{Found, by_reading, lookup, lookup_cost};
 pub(crate) use predicate::Predicate;
 pub(crate) use scan::TableScan;
 pub use scan::{ROW_ID_COLUMN, ScanEstimate};
+pub use sieve::Sieve;
 pub(crate) use sorted_file::{NO_ORDER, OrderKey};
+pub use statistics::{ColumnStatistics, Sample};
 #[cfg(feature = "serde")]
 pub(crate) use {filter::in_column_type, predicate::parsed};

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, SchemaRef};
-use arrow_select::filter::filter_record_batch;
 use firndb_format::log::{Column, IndexRole, LivePartition};
 use firndb_format::partition::BLOCK_ROWS;
 use firndb_format::pieces::Work;
 
-use super::access::{Candidates, SPARSE_ONE_IN};
+use super::access::Candidates;
 use super::read_ahead::reading_ahead;
-use super::{Access, Batches, Filter, Gathered, Job, KeySet, OrderKey, Predicate, assemble};
-use crate::base::parallel;
+use super::{Access, Batches, Filter, Gathered, Job, KeySet, OrderKey, Predicate, Sieve, assemble};
 use crate::conform::InputRows;
 use crate::partitions::{Fetch, Selection, Store, batched_up_to};
 use crate::state::{Table, live_rows};
@@ -41,6 +39,7 @@ pub(crate) struct TableScan {
     pub columns: Vec<Column>,
     filter: Option<(Filter, Arc<Predicate>)>,
     pub(super) keys: Option<Arc<(Vec<Column>, KeySet)>>,
+    pub sieves: Vec<(Column, Arc<dyn Sieve>)>,
     order: Option<OrderKey>,
     pub descending: bool,
     pub limit: Option<usize>,
@@ -56,6 +55,7 @@ impl TableScan {
             columns,
             filter: None,
             keys: None,
+            sieves: Vec::new(),
             order: None,
             descending: false,
             limit: None,
@@ -151,7 +151,7 @@ impl TableScan {
             let (scan, schema, rows) = (Arc::clone(&scan), Arc::clone(&schema), rows?);
             Ok(Box::new(move || match scan.order {
                 Some(_) => scan.read_in_order(&schema, rows),
-                None => scan.read(&schema, &rows.selections),
+                None => scan.read(&schema, rows.selections),
             }) as Job)
         });
         match limit {
@@ -217,19 +217,7 @@ impl TableScan {
         )
     }
 
-    fn read(&self, schema: &SchemaRef, selections: &[Selection]) -> Result<RecordBatch> {
-        let Some(predicate) = self.predicate() else { return self.fetch(schema, selections, &[]) };
-        let fetch = Fetch::new(&self.store, selections)?;
-        let tested = fetch.columns(&predicate.columns)?;
-        let matches = predicate.evaluate(&tested, fetch.rows)?;
-        if matches.count_set_bits() * SPARSE_ONE_IN < fetch.rows {
-            return self.fetch(schema, &Selection::narrow(selections, |row| matches.value(row)), &[]);
-        }
-        let known: Vec<_> = predicate.columns.iter().zip(tested).collect();
-        Ok(filter_record_batch(&self.fetch(schema, selections, &known)?, &BooleanArray::new(matches, None))?)
-    }
-
-    fn fetch(
+    pub(super) fn fetch(
         &self,
         schema: &SchemaRef,
         selections: &[Selection],
@@ -239,10 +227,7 @@ impl TableScan {
             return assemble(schema, Vec::new(), selections.iter().map(Selection::rows).sum());
         }
         let fetch = Fetch::new(&self.store, selections)?;
-        let mut columns = parallel::map(&self.columns, fetch.is_large(self.columns.len()), |column| {
-            let known = known.iter().find(|(tested, _)| tested.id == column.id);
-            known.map_or_else(|| fetch.column(column), |(_, values)| Ok(Arc::clone(values)))
-        })?;
+        let mut columns = fetch.columns_besides(&self.columns, known)?;
         if self.with_row_ids {
             columns.push(Arc::new(UInt64Array::from(fetch.row_ids()?)));
         }

@@ -18,7 +18,7 @@ use crate::{Batches, Filter, Result, ScanEstimate};
 #[derive(Clone)]
 pub struct Scan {
     pin: Arc<Pin>,
-    read: TableScan,
+    pub(crate) read: TableScan,
 }
 
 impl Scan {
