@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::{
-    Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, Union, binary_expr,
+    Expr, JoinType, LogicalPlan, LogicalPlanBuilder, MaterializedCteId, Operator, Union, binary_expr,
 };
 use firndb::code;
 use firndb::layer::NameMatch;
@@ -14,13 +14,14 @@ use sqlparser::ast::{self, LimitClause, Query, SetExpr, SetOperator, SetQuantifi
 use super::limits::check_ctes;
 use super::select::sorted;
 use super::{Binder, Relation, refuse_clauses, spelled};
+use crate::providers::{is_volatile, use_of_cte};
 use crate::values::{Conversion, Value, common_type};
 use crate::{Error, Raise, Result};
 
 /// No query gives so many rows. DataFusion adds up nested limits and offsets, which larger ones would make overflow.
 const ENDLESS: usize = 1 << 52;
 
-/// A name that WITH gives. Its query is bound anew at each use.
+/// A name that WITH gives. Its query is bound anew at each use, and the uses are marked as those of one CTE.
 pub(super) struct Cte {
     name: String,
     meaning: Meaning,
@@ -28,6 +29,7 @@ pub(super) struct Cte {
 
 enum Meaning {
     Query {
+        id: MaterializedCteId,
         cte: Box<ast::Cte>,
         earlier: Vec<Arc<Cte>>,
         frames: usize,
@@ -55,6 +57,7 @@ impl Binder<'_> {
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             check_ctes(self.ctes.len() + 1)?;
             let meaning = Meaning::Query {
+                id: MaterializedCteId::next(),
                 cte: Box::new(cte.clone()),
                 earlier: self.ctes.clone(),
                 frames: self.frames.len(),
@@ -193,13 +196,20 @@ impl Binder<'_> {
             Meaning::LastRound { table, schema, fields } => {
                 self.scan(name, Arc::new(CteWorkTable::new(table, Arc::clone(schema))), fields)?
             }
-            Meaning::Query { cte, earlier, frames } => {
+            Meaning::Query { id, cte, earlier, frames } => {
                 let inner_frames = self.frames.split_off((*frames).min(self.frames.len()));
                 let later = std::mem::replace(&mut self.ctes, earlier.clone());
                 let bound = self.cte_query(cte);
                 self.ctes = later;
                 self.frames.extend(inner_frames);
-                bound?
+                let Relation { plan, attributes } = bound?;
+                // The rules for changes need each use written out. They are never made for a volatile query.
+                let is_marked =
+                    self.tracking.as_ref().is_none_or(|it| it.unstable.is_some() && is_volatile(&plan));
+                Relation {
+                    plan: if is_marked { use_of_cte(*id, &found.name, plan) } else { plan },
+                    attributes,
+                }
             }
         };
         Ok(Some(relation.named(std::slice::from_ref(&found.name))))

@@ -16,6 +16,7 @@ use super::from::subquery;
 use super::{Binder, Relation, join_on};
 use crate::Result;
 use crate::error::subquery_rows;
+use crate::providers::marked_cte;
 use crate::values::{Kernel, Value, subquery_of};
 
 /// The subquery that this very node holds, if it must become a join. An uncorrelated subquery that stands for a value
@@ -55,6 +56,15 @@ fn first_row(plan: &LogicalPlan, value: &Expr) -> Option<(LogicalPlan, Expr, Vec
     })
 }
 
+/// DataFusion knows no bound on the rows of a marked CTE, so the marks are left out.
+fn has_one_row_at_most(plan: &LogicalPlan) -> Result<bool> {
+    let unmarked = plan.clone().transform_up(|step| match marked_cte(&step) {
+        Some(marked) => Ok(Transformed::yes(LogicalPlan::clone(&marked.cte))),
+        None => Ok(Transformed::no(step)),
+    });
+    Ok(unmarked?.data.max_rows().is_some_and(|rows| rows <= 1))
+}
+
 impl Binder<'_> {
     /// A subquery that stands for a value. DataFusion joins a correlated one only if it is an aggregate.
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Value> {
@@ -64,7 +74,7 @@ impl Binder<'_> {
             return Ok(Value::new(self.aggregated(rows, first_value(shown, order))?, value.ty));
         }
         // The rules for changes need a join here too, and a join doesn't check that there is only one row.
-        if !(is_correlated || self.tracking.is_some()) || plan.max_rows().is_some_and(|rows| rows <= 1) {
+        if !(is_correlated || self.tracking.is_some()) || has_one_row_at_most(&plan)? {
             let column = self.project(plan, [("value".to_owned(), value.clone())])?;
             return Ok(Value::new(Expr::ScalarSubquery(subquery(column.plan)?), value.ty));
         }

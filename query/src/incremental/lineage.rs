@@ -18,6 +18,7 @@ use super::leaves::{Leaf, with_inputs};
 use super::row_ids;
 use super::ties::{with_ordered_aggregates, without_ties};
 use crate::Result;
+use crate::providers::{marked_cte, use_of_cte};
 use crate::values::Value;
 use crate::values::variant::flatten::{Part, entry_type};
 
@@ -161,6 +162,11 @@ impl<'a> Tracer<'a> {
                     .into_iter()
                     .take(step.schema().fields().len() - aggregate.aggr_expr.len());
                 (over(vec![input])?, row_ids::of_values(keys.collect()))
+            }
+            LogicalPlan::MaterializedCte(_) if let Some(marked) = marked_cte(step) => {
+                let ((body, id), name) = (self.trace(&marked.cte)?, self.fresh());
+                let body = project(body, columns_of(step).into_iter().chain([id.alias(&name.name)]))?;
+                (use_of_cte(marked.id, &marked.name, body), Expr::Column(name))
             }
             LogicalPlan::EmptyRelation(_) => (step.clone(), row_ids::of_values(Vec::new())),
             // Rows that come from no table may be equal, as in VALUES, so each is also counted among its equals.

@@ -67,7 +67,7 @@ impl Provider {
             wanted = filter_record_batch(&wanted, &is_not_null(wanted.column(at))?)?;
         }
         (table.scan, table.is_looked_up) = (table.scan.clone().matching(&wanted)?, true);
-        keyed.rows = Precision::Inexact(wanted.num_rows());
+        (keyed.rows, keyed.learned) = (Precision::Inexact(wanted.num_rows()), Arc::default());
         Ok(keyed)
     }
 }

@@ -1,10 +1,13 @@
 //! Tables, streams and feeds as DataFusion's table providers.
 
+mod ctes;
 mod file_set;
 mod filters;
 mod keys;
 mod order;
 mod read_exec;
+mod sieve;
+mod statistics;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,11 +25,14 @@ use firndb::layer::definitions::declared_indexes;
 use firndb::{Changes, Feed, IndexKind, Name, ObjectKind, Scan, Snapshot, StreamInfo, TableInfo};
 
 use crate::Result;
+pub(crate) use ctes::use_of_cte;
+pub use ctes::{is_volatile, marked_cte};
 pub use file_set::FileSet;
 pub use keys::{Key, column_under, scans_table};
 pub use order::OrderedColumn;
-pub use read_exec::{PARALLEL_ROWS, Share};
-use read_exec::{Read, ReadExec};
+use read_exec::{Open, Read, ReadExec};
+pub use read_exec::{PARALLEL_ROWS, Share, with_sieve};
+pub use sieve::JoinKeys;
 
 /// The column of a generator's rows, which counts them from 0.
 pub(crate) const NUMBER_COLUMN: &str = "$number";
@@ -72,6 +78,7 @@ pub struct Provider {
     schema: SchemaRef,
     rows: Precision<usize>,
     origin: Origin,
+    learned: Arc<statistics::Learned>,
 }
 
 #[derive(Clone)]
@@ -83,6 +90,8 @@ enum Origin {
     Batches(Arc<[RecordBatch]>),
     Numbers(usize),
     External(Arc<dyn FileSet>),
+    Awaited,
+    Spooled(Open),
 }
 
 #[derive(Clone)]
@@ -104,7 +113,8 @@ impl Provider {
     fn new(label: String, declared: SchemaRef, rows: Precision<usize>, origin: Origin) -> Self {
         let plain =
             declared.fields().iter().map(|f| Field::new(f.name(), f.data_type().clone(), f.is_nullable()));
-        Self { label, schema: Arc::new(Schema::new(plain.collect::<Vec<_>>())), declared, rows, origin }
+        let schema = Arc::new(Schema::new(plain.collect::<Vec<_>>()));
+        Self { label, schema, declared, rows, origin, learned: Arc::default() }
     }
 
     /// The table with this name.
@@ -223,6 +233,7 @@ impl Provider {
             rows: self.rows,
             picks: projection.to_vec(),
             open: Arc::new(|_| Vec::new()),
+            table: None,
         };
         let width = self.schema.fields().len();
         read.open = match &self.origin {
@@ -251,6 +262,7 @@ impl Provider {
                     read.rows = Precision::Inexact(estimate.rows as usize).min(&self.rows).to_inexact();
                 }
                 read.label += &table.shown_order;
+                read.table = table.shown_order.is_empty().then(|| scan.clone());
                 Arc::new(opener(scan))
             }
             Origin::Stream(changes) => Arc::new(opener(self.narrowed(changes, &mut read.picks)?)),
@@ -274,6 +286,8 @@ impl Provider {
                     (Precision::Inexact(files.estimated_rows()), (0..columns.len()).collect());
                 Arc::new(move |count| (0..count).map(|first| files.share(&columns, first, count)).collect())
             }
+            Origin::Awaited => Arc::new(|_| Vec::new()),
+            Origin::Spooled(open) => Arc::clone(open),
             &Origin::Numbers(rows) => {
                 let schema = Arc::clone(&self.schema);
                 Arc::new(move |count| {
@@ -352,6 +366,7 @@ impl TableProvider for Provider {
             (Origin::External(files), _) if files.can_narrow_by(filter) => {
                 TableProviderFilterPushDown::Inexact
             }
+            (Origin::Awaited, _) => TableProviderFilterPushDown::Inexact,
             _ => TableProviderFilterPushDown::Unsupported,
         };
         Ok(filters.iter().map(support).collect())

@@ -1,5 +1,7 @@
 //! Narrowing the scan of a table to its first rows in the order of an index.
 
+use std::sync::Arc;
+
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
@@ -46,7 +48,7 @@ impl Provider {
         let direction = if is_ascending { "" } else { " DESC" };
         table.shown_order = format!(", order=[{}]{direction}, first={rows}", columns.join(", "));
         let rows = Precision::Inexact(rows.min(self.estimated_rows()));
-        Some(Self { origin: Origin::Table(table), rows, ..self.clone() })
+        Some(Self { origin: Origin::Table(table), rows, learned: Arc::default(), ..self.clone() })
     }
 }
 
@@ -58,7 +60,7 @@ fn start_for<'a>(index: &'a [String], wanted: &[&str], fixed: &[&str]) -> Option
     is_in_order.then_some(start)
 }
 
-fn fixed_column(filter: &Expr) -> Option<&str> {
+pub(super) fn fixed_column(filter: &Expr) -> Option<&str> {
     let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = filter else { return None };
     match (&**left, &**right) {
         (Expr::Column(column), Expr::Literal(..)) | (Expr::Literal(..), Expr::Column(column)) => {

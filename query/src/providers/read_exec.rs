@@ -14,9 +14,12 @@ use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use firndb::Scan;
+use firndb::layer::planning::column_statistics;
 use parking_lot::Mutex;
 
 use super::BATCH_ROWS;
+use super::sieve::{self, JoinKeys, SievedColumn};
 use crate::values::floats::with_plain_nans;
 
 /// Fewer rows aren't worth a second thread.
@@ -25,21 +28,51 @@ pub const PARALLEL_ROWS: usize = 64 << 10;
 /// One thread's part of a read.
 pub type Share = Box<dyn Iterator<Item = crate::Result<RecordBatch>> + Send>;
 
+/// Starts a read, in so many shares.
+pub(super) type Open = Arc<dyn Fn(usize) -> Vec<Share> + Send + Sync>;
+
 #[derive(Clone)]
 pub(super) struct Read {
     pub label: String,
     pub rows: Precision<usize>,
     /// The columns to take from each batch.
     pub picks: Vec<usize>,
-    /// Starts the read, in this many shares.
-    pub open: Arc<dyn Fn(usize) -> Vec<Share> + Send + Sync>,
+    pub open: Open,
+    /// The scan that `open` starts, if it is one of a table whose rows a join may sieve.
+    pub table: Option<Scan>,
 }
 
 pub(super) struct ReadExec {
     read: Read,
     limit: Option<usize>,
     properties: Arc<PlanProperties>,
+    sieves: Vec<SievedColumn>,
     shares: Mutex<Vec<Option<Share>>>,
+}
+
+/// The step, now free to drop the rows whose value at `column` isn't among the keys, if it is a scan of a table.
+pub fn with_sieve(
+    step: &dyn ExecutionPlan,
+    column: usize,
+    keys: &Arc<JoinKeys>,
+) -> Option<Arc<dyn ExecutionPlan>> {
+    let exec = step.downcast_ref::<ReadExec>().filter(|exec| exec.limit.is_none())?;
+    let (scan, field) = (exec.read.table.as_ref()?, Arc::clone(exec.schema().fields().get(column)?));
+    // Row IDs are no column of the table.
+    let is_stored = column_statistics(scan, field.name()).is_ok();
+    if !is_stored || !JoinKeys::takes(field.data_type()) {
+        return None;
+    }
+    let (name, data_type) = (field.name().clone(), field.data_type().clone());
+    let sieves =
+        exec.sieves.iter().cloned().chain([SievedColumn { name, data_type, keys: Arc::clone(keys) }]);
+    Some(Arc::new(ReadExec {
+        read: exec.read.clone(),
+        limit: None,
+        properties: Arc::clone(&exec.properties),
+        sieves: sieves.collect(),
+        shares: Mutex::default(),
+    }))
 }
 
 impl ReadExec {
@@ -54,7 +87,7 @@ impl ReadExec {
             Boundedness::Bounded,
         )
         .with_scheduling_type(SchedulingType::Cooperative);
-        Self { read, limit, properties: Arc::new(properties), shares: Mutex::default() }
+        Self { read, limit, properties: Arc::new(properties), sieves: Vec::new(), shares: Mutex::default() }
     }
 }
 
@@ -97,10 +130,12 @@ impl ExecutionPlan for ReadExec {
         let mut shares = self.shares.lock();
         // A share that is gone means that the plan runs again, as in a recursive query.
         if shares.get(partition).is_none_or(Option::is_none) {
-            *shares = (self.read.open)(self.properties.partitioning.partition_count())
-                .into_iter()
-                .map(Some)
-                .collect();
+            let count = self.properties.partitioning.partition_count();
+            let opened = match &self.read.table {
+                Some(scan) if !self.sieves.is_empty() => sieve::open(scan, &self.sieves, count),
+                _ => (self.read.open)(count),
+            };
+            *shares = opened.into_iter().map(Some).collect();
         }
         let share = shares.get_mut(partition).and_then(Option::take);
         let mut share = share.ok_or_else(|| internal_datafusion_err!("a scan has no share {partition}"))?;
@@ -137,6 +172,10 @@ impl DisplayAs for ReadExec {
         let schema = self.schema();
         let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
         write!(f, "FirnScan: {}, columns=[{}]", self.read.label, columns.join(", "))?;
+        if !self.sieves.is_empty() {
+            let sieved: Vec<_> = self.sieves.iter().map(|column| column.name.as_str()).collect();
+            write!(f, ", sieved=[{}]", sieved.join(", "))?;
+        }
         self.limit.map_or(Ok(()), |limit| write!(f, ", limit={limit}"))
     }
 }

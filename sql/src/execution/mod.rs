@@ -1,11 +1,13 @@
 //! Running a plan on DataFusion, from a thread that waits for its batches.
 
+mod ctes;
 mod first_rows;
 mod kind;
 pub(crate) mod listing;
 mod lookups;
 mod opaque;
 mod optimizer;
+mod planner;
 mod projections;
 mod repetition;
 mod rows;
@@ -34,6 +36,7 @@ use firndb::layer::PerProcess;
 use firndb_query::Raise;
 use firndb_query::binder::{Binder, Relation};
 use firndb_query::error::cancelled;
+use firndb_query::providers::Provider;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -51,6 +54,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const BATCHES_AHEAD: usize = 2;
 /// The most that the small side of a join may take, to have its partners looked up.
 const LOOKUP_BYTES: usize = 256 << 20;
+/// The most that the shared CTEs of a statement take in memory. The rest go to disk.
+const CTE_BYTES: usize = 1 << 30;
 /// Under a memory limit, each thread needs about this much to sort and to merge what it has spilled.
 const THREAD_BYTES: usize = 100 << 20;
 /// A task may pass 128 points of yielding before it must yield. With more above one another, it would never reach a row.
@@ -160,7 +165,16 @@ impl Executor {
 
     /// Starts the plan. It stops when the batches are dropped.
     pub fn run(&self, plan: LogicalPlan) -> Result<Running> {
-        self.run_shallow(self.tractable(plan)?)
+        let mut room = self.room_for_ctes();
+        let plan =
+            ctes::share(plan, &|plan| self.optimised(self.tractable(plan)?), &mut |_, body, schema| {
+                ctes::keep(self.run_optimised(body)?, schema, &mut room)
+            });
+        self.run_optimised(plan?)
+    }
+
+    fn room_for_ctes(&self) -> usize {
+        self.memory_limit.map_or(CTE_BYTES, |limit| CTE_BYTES.min(limit / 4))
     }
 
     /// Starts a query, whose batches have the script's names for its columns.
@@ -176,29 +190,47 @@ impl Executor {
 
     /// Starts a plan that is already tractable.
     fn run_shallow(&self, plan: LogicalPlan) -> Result<Running> {
-        let most_bytes = self.memory_limit.map_or(LOOKUP_BYTES, |limit| LOOKUP_BYTES.min(limit / 4));
-        let optimised = self.optimised(&plan)?;
-        drop(plan);
-        self.start(look_up_partners(optimised, most_bytes, &|side| self.start(side))?)
+        self.run_optimised(self.optimised(plan)?)
     }
 
-    fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+    fn optimised(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let state = self.state(true)?;
-        Ok(shared_paths::share(first_rows::follow_indexes(state.optimize(plan)?)?, &*state)?)
+        Ok(shared_paths::share(first_rows::follow_indexes(state.optimize(&plan)?)?, &*state)?)
+    }
+
+    fn run_optimised(&self, plan: LogicalPlan) -> Result<Running> {
+        let most_bytes = self.memory_limit.map_or(LOOKUP_BYTES, |limit| LOOKUP_BYTES.min(limit / 4));
+        let ordered = self.ordered(plan)?;
+        self.start(look_up_partners(ordered, most_bytes, &|side| self.start(side))?)
+    }
+
+    fn ordered(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(planner::in_cheapest_order(plan, &*self.state(true)?, self.memory_limit.is_some())?)
+    }
+
+    /// Settles how an optimised plan is to run.
+    fn settled(&self, plan: LogicalPlan) -> Result<Settled> {
+        let state = self.state(is_better_serial(&plan))?;
+        let (plan, costed) = planner::with_sides_chosen(plan, &state, self.memory_limit.is_some())?;
+        Ok(Settled {
+            plan,
+            is_costed: costed.is_some(),
+            state: costed.map_or(state, Arc::new),
+            memory_limit: self.memory_limit,
+        })
     }
 
     fn start(&self, plan: LogicalPlan) -> Result<Running> {
-        let plan = repetition::check_constants(plan)?;
-        let (state, (sender, batches)) = (self.state(is_better_serial(&plan))?, channel());
+        let (plan, (sender, batches)) = (self.settled(repetition::check_constants(plan)?)?, channel());
         let room = Arc::new(Semaphore::new(BATCHES_AHEAD));
-        let (permits, memory_limit) = (Arc::clone(&room), self.memory_limit);
+        let permits = Arc::clone(&room);
         let task = runtime()?.spawn(async move {
             let produce = async {
-                let mut physical = state.query_planner().create_physical_plan(&plan, &*state).await?;
-                if let Some(limit) = memory_limit {
-                    physical = spilling::with_spilling_joins(physical, &plan, limit)?;
+                let mut physical = plan.physical().await?;
+                if let Some(limit) = plan.memory_limit {
+                    physical = spilling::with_spilling_joins(physical, &plan.plan, limit)?;
                 }
-                let mut stream = execute_stream(with_guarded_joins(physical, 0)?, state.task_ctx())?;
+                let mut stream = execute_stream(with_guarded_joins(physical, 0)?, plan.state.task_ctx())?;
                 while let Some(batch) = stream.next().await.transpose()? {
                     if let Ok(permit) = permits.acquire().await {
                         permit.forget();
@@ -223,15 +255,45 @@ impl Executor {
         })
     }
 
-    /// The steps by which the plan would run, a line each.
+    /// The steps by which the plan would run, a line each. Those of the shared CTEs come first.
     pub fn explain(&self, plan: LogicalPlan) -> Result<String> {
-        let plan = self.optimised(&self.tractable(plan)?)?;
-        let (state, (sender, planned)) = (self.state(is_better_serial(&plan))?, channel());
-        runtime()?.spawn(async move {
-            sender.send(state.query_planner().create_physical_plan(&plan, &*state).await).is_ok()
-        });
+        let (mut text, mut room) = (String::new(), self.room_for_ctes());
+        // Deep subqueries run while they are planned, and need the rows of the CTEs that they read.
+        let needs_rows = subqueries::depth(&plan)? > subqueries::SHALLOW;
+        let plan =
+            ctes::share(plan, &|plan| self.optimised(self.tractable(plan)?), &mut |name, body, schema| {
+                text += &format!("CTE {name}\n");
+                text.extend(self.steps(body.clone())?.lines().map(|step| format!("  {step}\n")));
+                match needs_rows {
+                    true => ctes::keep(self.run_optimised(body)?, schema, &mut room),
+                    false => Ok(Provider::awaited(name, schema, planner::estimated_rows(&body))),
+                }
+            });
+        Ok(text + &self.steps(plan?)?)
+    }
+
+    fn steps(&self, plan: LogicalPlan) -> Result<String> {
+        let plan = self.settled(self.ordered(plan)?)?;
+        let (sender, planned) = channel();
+        runtime()?.spawn(async move { sender.send(plan.physical().await).is_ok() });
         let physical = planned.recv().map_err(|_| crashed())??;
         Ok(displayable(physical.as_ref()).indent(false).to_string())
+    }
+}
+
+/// An optimised plan, and the state that it is to run in.
+struct Settled {
+    plan: LogicalPlan,
+    state: Arc<SessionState>,
+    /// Whether its joins were planned by cost.
+    is_costed: bool,
+    memory_limit: Option<usize>,
+}
+
+impl Settled {
+    async fn physical(&self) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+        let physical = self.state.query_planner().create_physical_plan(&self.plan, &*self.state).await?;
+        if self.is_costed { planner::with_sieves(physical, self.memory_limit) } else { Ok(physical) }
     }
 }
 

@@ -19,6 +19,7 @@ mod errors;
 #[cfg(all(feature = "delta", feature = "postgres"))]
 mod every_kind;
 mod get_ddl;
+mod join_plans;
 mod keys;
 mod lookups;
 mod model;
@@ -26,11 +27,13 @@ mod prepared;
 #[cfg(feature = "sqlite")]
 mod pushes;
 mod queries;
+mod random_joins;
 mod released;
 mod scratch;
 mod script;
 mod scripting;
 mod sequences;
+mod shared_ctes;
 mod shared_paths;
 mod spilling;
 mod staged_files;
