@@ -1,63 +1,128 @@
-"""Time TPC-H's queries 1 and 6 in Firn's SQL, beside DuckDB on a Parquet file of the same line items."""
+"""Time TPC-H, TPC-DS and three whole jobs in Firn's SQL and in DuckDB, and check that the answers agree."""
 
 import argparse
+import sys
 import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import geometric_mean, median
 
 import duckdb
 import firndb
 import pyarrow.parquet as pq
 
-import datasets
 import report
-from measure import repeated
+from query_answers import Row, difference
+from query_jobs import Job, jobs
+from query_suites import Suite, connect
 
-QUERIES = {
-    "Q1": """
-        SELECT l_returnflag, l_linestatus, SUM(l_quantity), SUM(l_extendedprice),
-            SUM(l_extendedprice * (1 - l_discount)), SUM(l_extendedprice * (1 - l_discount) * (1 + l_tax)),
-            AVG(l_quantity), AVG(l_extendedprice), AVG(l_discount), COUNT(*)
-        FROM lineitem WHERE l_shipdate <= DATE '1998-09-02'
-        GROUP BY l_returnflag, l_linestatus ORDER BY l_returnflag, l_linestatus""",
-    "Q6": """
-        SELECT SUM(l_extendedprice * l_discount) FROM lineitem
-        WHERE l_shipdate >= DATE '1994-01-01' AND l_shipdate < DATE '1995-01-01'
-            AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24""",
-}
+PARTS = ["tpch", "tpcds", "jobs"]
+WORST_SHOWN = 5
 
 
-def agree(own: Any, other: Any) -> bool:
-    """DuckDB's averages are floats, where Firn's are decimals. All else must be equal."""
-    return bool(abs(float(own) - other) < 1e-6 if isinstance(other, float) else own == other)
+@dataclass
+class Race:
+    label: str
+    own: list[float] = field(default_factory=list)
+    other: list[float] = field(default_factory=list)
+    fault: str | None = None
+
+    def lead(self) -> float:
+        return median(self.other) / median(self.own)
 
 
-def race(name: str, db: firndb.Database, duck: duckdb.DuckDBPyConnection) -> list[str]:
-    runs = [lambda: db.sql(QUERIES[name]).to_tuples(), lambda: duck.sql(QUERIES[name]).fetchall()]
-    for rows in zip(*(run() for run in runs), strict=True):
-        if not all(agree(*values) for values in zip(*rows, strict=True)):
-            raise RuntimeError(f"{name} gave {rows[0]}, and DuckDB {rows[1]}")
-    own, other = (repeated(run, 9) for run in runs)
-    return [name, report.cell(name, own), report.cell(name, other), f"{median(other) / median(own):.2f}×"]
+def timed(run: Callable[[str], list[Row]], statement: str, samples: list[float]) -> list[Row]:
+    start = time.perf_counter()
+    rows = run(statement)
+    samples.append(time.perf_counter() - start)
+    return rows
+
+
+def race(job: Job, db: firndb.Database, duck: duckdb.DuckDBPyConnection) -> Race:
+    """The systems take turns, so that a busy moment slows both. The first round only warms them."""
+
+    def own(statement: str) -> list[Row]:
+        return db.sql(statement).to_tuples()
+
+    def other(statement: str) -> list[Row]:
+        return duck.execute(statement).fetchall()
+
+    result = Race(job.label)
+    for own_text, other_text in job.rounds:
+        answers = timed(own, own_text, result.own), timed(other, other_text, result.other)
+        if job.check:
+            answers = own(job.check), other(job.check)
+        result.fault = result.fault or difference(*answers)
+    del result.own[0], result.other[0]
+    return result
+
+
+@contextmanager
+def systems(folder: Path) -> Iterator[tuple[firndb.Database, duckdb.DuckDBPyConnection]]:
+    with (
+        tempfile.TemporaryDirectory(prefix="bench-", dir=folder) as scratch,
+        firndb.open(Path(scratch, "firn")) as db,
+        connect() as duck,
+    ):
+        duck.execute(f"ATTACH '{Path(scratch, 'duck.db')}' AS stored; USE stored")
+        yield db, duck
+
+
+def run_suite(suite: Suite, folder: Path, rounds: int) -> list[Race]:
+    with systems(folder) as (db, duck):
+        for file in suite.files(folder):
+            db.create_table(file.stem, pq.read_table(file))
+            duck.execute(f"CREATE VIEW {file.stem} AS FROM '{file}'")
+        queries = suite.queries().items()
+        races = [race(Job(name, [(text, text)] * rounds), db, duck) for name, text in queries]
+    print(table(f"{suite.title} at scale {suite.scale:g}, ms", races))
+    own = geometric_mean(median(each.own) for each in races)
+    other = geometric_mean(median(each.other) for each in races)
+    print(f"Geometric mean: Firn {own * 1e3:.1f} ms, DuckDB {other * 1e3:.1f} ms, {other / own:.2f}×")
+    worst = sorted(races, key=Race.lead)[:WORST_SHOWN]
+    print("Worst:", ", ".join(f"{each.label} {each.lead():.2f}×" for each in worst), end="\n\n", flush=True)
+    return races
+
+
+def run_jobs(folder: Path, orders: int, rounds: int) -> list[Race]:
+    with systems(folder) as (db, duck):
+        races = [race(job, db, duck) for job in jobs(db, duck, folder, orders, rounds)]
+    print(table("whole jobs, ms", races), flush=True)
+    return races
+
+
+def table(title: str, races: list[Race]) -> str:
+    rows = [
+        [each.label, report.cell("", each.own), report.cell("", each.other), f"{each.lead():.2f}×"]
+        for each in races
+    ]
+    return report.table([title, "Firn", "DuckDB", "DuckDB / Firn"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--orders", type=int, default=1_500_000, help="how many orders' line items")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS, help="the parts to run")
+    parser.add_argument("--tpch-scale", type=float, default=1)
+    parser.add_argument("--tpcds-scale", type=float, default=0.1)
+    parser.add_argument("--orders", type=int, default=6_000_000, help="how many the whole jobs have")
+    parser.add_argument("--rounds", type=int, default=5, help="timed runs of each query")
     parser.add_argument("--folder", type=Path, default=Path("target/benches"), help="for data, on a disk")
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    file = datasets.generated(arguments.folder, "lineitem", arguments.orders, "--line-items")
-    duck = duckdb.connect()
-    duck.read_parquet(str(file)).create_view("lineitem")
-    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder, firndb.open(folder) as db:
-        db.create_table("lineitem", pq.read_table(file))
-        print(
-            report.table(
-                ["ms", "Firn", "DuckDB", "DuckDB / Firn"], [race(name, db, duck) for name in QUERIES]
-            )
-        )
+    folder, rounds = arguments.folder, arguments.rounds + 1
+    folder.mkdir(parents=True, exist_ok=True)
+    parts: dict[str, Callable[[], list[Race]]] = {
+        "tpch": lambda: run_suite(Suite("TPC-H", "tpch", "dbgen", arguments.tpch_scale), folder, rounds),
+        "tpcds": lambda: run_suite(Suite("TPC-DS", "tpcds", "dsdgen", arguments.tpcds_scale), folder, rounds),
+        "jobs": lambda: run_jobs(folder, arguments.orders, rounds),
+    }
+    races = [(part, each) for part in arguments.only for each in parts[part]()]
+    faults = [f"{part} {each.label}: Firn gave {each.fault}" for part, each in races if each.fault]
+    if faults:
+        sys.exit("\n".join(faults))
+    print(f"All {len(races)} answers agree.")
 
 
 if __name__ == "__main__":

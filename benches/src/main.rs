@@ -85,9 +85,9 @@ enum Benchmark {
         /// How many orders to generate
         #[arg(long, default_value_t = FULL_ROWS, value_parser = row_count())]
         rows: usize,
-        /// Write their line items instead, about four for each
+        /// Write their customers instead, a tenth as many
         #[arg(long)]
-        line_items: bool,
+        customers: bool,
     },
     #[command(subcommand, hide = true)]
     Step(scaling::Step),
@@ -127,8 +127,10 @@ fn main() -> Result<()> {
         Benchmark::Large(large) => large.run(scratch()?.path()),
         Benchmark::Dimension(dimension) => dimension.run(scratch()?.path()),
         Benchmark::Commits(commits) => commits.run(scratch()?.path()),
-        Benchmark::Generate { file, rows, line_items: false } => orders::write_parquet(&file, rows),
-        Benchmark::Generate { file, rows, line_items: true } => orders::write_line_items(&file, rows),
+        Benchmark::Generate { file, rows, customers: false } => orders::write_parquet(&file, rows),
+        Benchmark::Generate { file, rows, customers: true } => {
+            orders::write_batches(&file, orders::customers(rows))
+        }
         Benchmark::Latency(latency) => latency.run(scratch()?.path()),
         Benchmark::Metadata(metadata) => metadata.run(scratch()?.path()),
         Benchmark::Step(step) => step.run(),

@@ -16,9 +16,9 @@ use parquet::file::properties::WriterProperties;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tpchgen::distribution::Distributions;
-use tpchgen::generators::{CustomerGenerator, LineItemGenerator, OrderGenerator};
+use tpchgen::generators::{CustomerGenerator, OrderGenerator};
 use tpchgen::text::TextPool;
-use tpchgen_arrow::{CustomerArrow, LineItemArrow, OrderArrow};
+use tpchgen_arrow::{CustomerArrow, OrderArrow};
 
 pub const TABLE: &str = "orders";
 pub const CUSTOMERS: &str = "customers";
@@ -81,12 +81,6 @@ pub fn read_parquet(path: &Path) -> Result<impl Iterator<Item = Batch> + use<>> 
 /// Writes `rows` generated orders.
 pub fn write_parquet(path: &Path, rows: usize) -> Result<()> {
     write_batches(path, generate(rows))
-}
-
-/// Writes the line items of `orders` generated orders.
-pub fn write_line_items(path: &Path, orders: usize) -> Result<()> {
-    let generator = LineItemGenerator::new(scale_factor(orders), 1, 1);
-    write_batches(path, LineItemArrow::new(generator).with_batch_size(BATCH_ROWS).map(without_views))
 }
 
 /// Writes a Parquet file.
