@@ -151,3 +151,23 @@ fn few_groups_of_several_keys_are_found_by_a_code() {
     assert_eq!(run(&mut sql, query), expected);
     assert_eq!(run(&mut sql, &format!("explain {query}")).matches("code_of_keys").count(), 1);
 }
+
+#[test]
+fn a_condition_that_can_fail_sees_no_row_that_an_earlier_join_drops() {
+    let (_folder, _, mut sql) = prepared(
+        "create table t as select n as id, n % 5 as z from (select seq8()::int + 1 as n from table(generator(rowcount => 2000)))",
+    );
+    run(&mut sql, "create table ok as select id from t where z > 0");
+    run(&mut sql, "create table s as select id from t where id <= 10");
+    for (rows, expected) in [
+        ("t join ok on t.id = ok.id join s on s.id = t.id / t.z", "8"),
+        ("(select * from t where id in (select id from ok)) x join s on s.id = x.id / x.z", "8"),
+        ("t join ok on t.id = ok.id where t.id / t.z in (select id from s)", "8"),
+        (
+            "t join ok on t.id = ok.id where exists (select 1 from s where s.id = t.id and s.id / t.z > 1)",
+            "4",
+        ),
+    ] {
+        assert_eq!(run(&mut sql, &format!("select count(*) from {rows}")), expected, "{rows}");
+    }
+}

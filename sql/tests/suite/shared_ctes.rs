@@ -176,3 +176,30 @@ fn dynamic_tables_and_streams_on_views_follow_a_cte_with_two_uses() {
     assert_eq!(run(&mut sql, "select count(*), max(gain) from kept"), "9 507");
     assert_eq!(run(&mut sql, "select count(*) from drawn"), "5001");
 }
+
+#[test]
+fn sharing_makes_no_query_fail_for_rows_that_its_uses_leave_out() {
+    let (_folder, _, mut sql) = sales();
+    for (query, expected) in [
+        (
+            "with x as (select distinct id, shop from sales)
+             select (select count(*) from x where shop = 1 and id / shop > 3) + (select count(*) from x where id = 2 and id / shop < 3)",
+            "500",
+        ),
+        (
+            "with x as (select shop, 10 / shop as r from sales group by shop), y as (select * from x)
+             select (select r from y where shop = 1)::int + (select count(*) from y)",
+            "20",
+        ),
+        (
+            "with x as (select shop, sum(1 / shop) as r, count(*) as n from sales group by shop)
+             select (select r from x where shop = 1)::int + (select sum(n) from x)",
+            "5500",
+        ),
+    ] {
+        assert_eq!(run(&mut sql, query), expected, "{query}");
+    }
+    let failing = "with x as (select shop, sum(1 / shop) as r from sales group by shop) select r from x union all select r from x";
+    let error = sql.execute(failing, &[]).and_then(|rows| rows.collect::<Result<Vec<_>, _>>()).unwrap_err();
+    assert!(error.to_string().contains("Division by zero"), "{error}");
+}

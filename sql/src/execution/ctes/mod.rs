@@ -16,7 +16,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, MaterializedCteId};
 use firndb_query::providers::{Provider, marked_cte};
 
 pub(super) use spool::keep;
@@ -39,10 +39,32 @@ pub(super) fn share(plan: LogicalPlan, optimise: Optimise, work_out: WorkOut) ->
     if plan.apply_with_subqueries(stop_at_cte)? != TreeNodeRecursion::Stop {
         return optimise(plan);
     }
-    let mut inlined = HashSet::new();
+    let mut for_speed = HashSet::new();
+    match share_all_but(HashSet::new(), plan.clone(), optimise, work_out, &mut for_speed) {
+        // Shared, a CTE works out each wanted column for all wanted rows. So it can meet a zero divisor that no use would.
+        Err(error) if !error.is_cancelled() && !for_speed.is_empty() => {
+            share_all_but(for_speed, plan, optimise, work_out, &mut HashSet::new())
+        }
+        outcome => outcome,
+    }
+}
+
+/// Writes the CTEs that are `inlined` out. Notes in `for_speed` those that it shares although they aren't volatile.
+fn share_all_but(
+    mut inlined: HashSet<MaterializedCteId>,
+    plan: LogicalPlan,
+    optimise: Optimise,
+    work_out: WorkOut,
+    for_speed: &mut HashSet<MaterializedCteId>,
+) -> Result<LogicalPlan> {
+    let mut split = |plan, inlined: &HashSet<_>| -> Result<Split> {
+        let split = uses::split(plan, inlined)?;
+        for_speed.extend(split.shared.iter().filter(|cte| !cte.is_volatile).map(|cte| cte.id));
+        Ok(split)
+    };
     // Deep subqueries run while their plan is optimised, so the CTEs must be there before, and whole.
     if subqueries::depth(&plan)? > subqueries::SHALLOW {
-        let (Split { main, shared, scans }, mut rows) = (uses::split(plan, &inlined)?, HashMap::new());
+        let (Split { main, shared, scans }, mut rows) = (split(plan, &inlined)?, HashMap::new());
         for (at, cte) in shared.into_iter().enumerate() {
             let body = optimise(filled(cte.body, &scans, &rows)?)?;
             rows.insert(at, work_out(&cte.name, body, cte.schema)?);
@@ -50,7 +72,7 @@ pub(super) fn share(plan: LogicalPlan, optimise: Optimise, work_out: WorkOut) ->
         return optimise(filled(main, &scans, &rows)?);
     }
     loop {
-        let Split { main, shared, scans } = uses::split(plan.clone(), &inlined)?;
+        let Split { main, shared, scans } = split(plan.clone(), &inlined)?;
         let main = optimise(main)?;
         let mut wants = vec![Wants::default(); shared.len()];
         wants::note(&main, &scans, &mut wants)?;

@@ -169,7 +169,7 @@ fn leads_to_join(mut plan: &LogicalPlan) -> bool {
             LogicalPlan::Projection(it) if it.expr.iter().all(|expr| plain_column(expr).is_some()) => {
                 &it.input
             }
-            LogicalPlan::Filter(filter) if !filter.predicate.is_volatile() => &filter.input,
+            LogicalPlan::Filter(filter) if is_movable(&filter.predicate) => &filter.input,
             LogicalPlan::Join(join) => {
                 let mut exprs = join.on.iter().flat_map(|(left, right)| [left, right]).chain(&join.filter);
                 let may_move = match join.join_type {
@@ -177,11 +177,33 @@ fn leads_to_join(mut plan: &LogicalPlan) -> bool {
                     JoinType::Left | JoinType::Right | JoinType::LeftSemi | JoinType::LeftAnti => true,
                     _ => false,
                 };
-                return may_move && !exprs.any(Expr::is_volatile);
+                return may_move && exprs.all(is_movable);
             }
             _ => return false,
         };
     }
+}
+
+/// Whether an expression may be worked out for other rows than those that reach it as the query is written. A quotient or a
+/// conversion may not, since an earlier join may have dropped the rows for which it fails.
+fn is_movable(expr: &Expr) -> bool {
+    /// These fail for no value, or only past the range of their type.
+    #[rustfmt::skip]
+    const TOTAL: &[&str] = &[
+        "add", "subtract", "multiply", "negate", "plus_days", "minus_days", "days_between", "plus_interval", "minus_interval",
+        "ABS", "COALESCE", "LOWER", "SUBSTR", "TRIM", "UPPER",
+    ];
+    let may_fail = |node: &Expr| {
+        Ok(match node {
+            // A name may end in the function's settings, as in `plus_days[UTC]`.
+            Expr::ScalarFunction(call) => {
+                let name = call.name().split('[').next().unwrap_or_default();
+                !TOTAL.iter().any(|total| total.eq_ignore_ascii_case(name))
+            }
+            _ => false,
+        })
+    };
+    !expr.is_volatile() && !expr.exists(may_fail).unwrap_or(true)
 }
 
 /// The column that an expression gives as it is, perhaps under another name.
