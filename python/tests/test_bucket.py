@@ -216,7 +216,8 @@ def test_scattered_changes_take_few_requests(tmp_path, url, proxy, properties):
     proxy.requests.clear()
     with firndb.open(tmp_path / "db") as db:
         assert pa.table(db.table("t").changes(1)).num_rows == 12_000
-    assert proxy.requests == ["GET", "GET"]
+    # The new images are one file. The old ones lack the unchanged columns, and so fit in the log.
+    assert proxy.requests == ["GET"]
 
 
 def test_credentials_come_from_a_profile_and_are_never_shown(path, tmp_path, proxy, monkeypatch):
