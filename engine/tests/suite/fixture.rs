@@ -47,6 +47,17 @@ fn copy_data(from: &Path, to: &Path) {
     }
 }
 
+/// A copy of the fixture with this name. `FIRN_REWRITE_FIXTURE=1` first makes the fixture again.
+fn copy_of_fixture(name: &str, fresh: fn() -> TempDir) -> TempDir {
+    let (kept, copy) = (in_checkout("conformance/fixtures").join(name), tempfile::tempdir().unwrap());
+    if std::env::var_os("FIRN_REWRITE_FIXTURE").is_some_and(|value| value == "1") {
+        let _ = fs::remove_dir_all(&kept);
+        copy_data(fresh().path(), &kept);
+    }
+    copy_data(&kept, copy.path());
+    copy
+}
+
 fn kept() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     copy_data(&KEPT, folder.path());
